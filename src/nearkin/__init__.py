@@ -1,0 +1,54 @@
+"""Fast, exact k-nearest neighbours.
+
+Names load on first use, so that ``import nearkin`` and ``nearkin --help`` do not wait for Numba or scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor, MetricLearner
+    from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.search import Index
+    from nearkin.storage import load, save
+    from nearkin.tuning import NeighborsSearchCV
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "AutoKNNClassifier": "auto",
+    "AutoKNNRegressor": "auto",
+    "Index": "search",
+    "KNeighborsClassifier": "neighbors",
+    "KNeighborsRegressor": "neighbors",
+    "MetricLearner": "auto",
+    "NeighborsSearchCV": "tuning",
+    "load": "storage",
+    "save": "storage",
+}
+_MODULES = ("distributed", "neighbors", "plot")
+
+__all__ = [
+    "AutoKNNClassifier",
+    "AutoKNNRegressor",
+    "Index",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "MetricLearner",
+    "NeighborsSearchCV",
+    "load",
+    "save",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"nearkin.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_MODULES})

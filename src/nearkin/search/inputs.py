@@ -1,0 +1,122 @@
+"""Checks and conversions of what callers pass in. Kernels check nothing, so everything goes through here."""
+
+import sys
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.search.results import Floats
+from nearkin.search.threads import run, spans
+
+_BLOCK_CELLS = 1 << 17
+
+
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # whoever holds a sparse matrix has imported it
+    return sparse is not None and sparse.issparse(X)
+
+
+def is_tensor(X: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(X, torch.Tensor)
+
+
+def as_table(X: Any, name: str) -> Any:
+    """X as a two-dimensional array of real numbers, or a CSR array; copied only if it has to be converted."""
+    if type(X) is not np.ndarray:
+        if np.ma.is_masked(X):
+            raise ValueError(f"{name} has masked cells. Fill or drop them first.")
+        if not is_sparse(X):
+            try:
+                X = np.asarray(X)
+            except ValueError as error:
+                raise ValueError(f"{name} must be a table with rows of equal length: {error}") from None
+    if X.ndim != 2:
+        hint = " Use reshape(1, -1) for a single row, or reshape(-1, 1) for a single column." * (X.ndim == 1)
+        raise ValueError(f"{name} must be two-dimensional (rows × columns), but has shape {X.shape}.{hint}")
+    if X.dtype.kind == "O":
+        try:
+            X = X.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold numbers only: {error}") from None
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, but its type is {X.dtype}.")
+    if not X.shape[1]:
+        raise ValueError(f"{name} has no columns.")
+    if not isinstance(X, np.ndarray):
+        from scipy.sparse import csr_array
+
+        return csr_array(X)
+    return X
+
+
+def storage_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The narrowest of the three types that the kernels read which loses nothing that float64 would keep."""
+    if dtype.kind in "bu" and dtype.itemsize == 1:
+        return np.dtype(np.uint8)
+    return np.dtype(np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64)
+
+
+def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False) -> Any:
+    """A checked, read-only copy of a table, in C order and in its storage type."""
+    if is_sparse(X):
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+        check_finite(X, name, allow_nan=allow_nan)
+        return X
+    rows = np.empty(X.shape, storage_type(X.dtype))
+
+    def copy(span: slice) -> bool:
+        rows[span] = X[span]
+        return X.dtype.kind != "f" or bool(np.isfinite(rows[span]).all())
+
+    if not all(run(copy, row_blocks(X), threads)):
+        check_finite(rows, name, allow_nan=allow_nan)
+    rows.flags.writeable = False
+    return rows
+
+
+def row_blocks(X: Any) -> list[slice]:
+    """Runs of rows that fit the processor's cache."""
+    return spans(X.shape[0], max(1, _BLOCK_CELLS // X.shape[1]))
+
+
+def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int = 0) -> None:
+    """Raise for the first NaN or infinity, naming its place. ``first_row`` is the number of X's first row."""
+    if X.dtype.kind != "f":
+        return
+    if not isinstance(X, np.ndarray):
+        bad = np.flatnonzero(np.isinf(X.data) if allow_nan else ~np.isfinite(X.data))
+        if len(bad):
+            row = np.searchsorted(X.indptr, bad[0], side="right") - 1
+            raise _not_finite(name, X.data[bad[0]], first_row + row, X.indices[bad[0]])
+        return
+    for span in row_blocks(X):
+        good = ~np.isinf(X[span]) if allow_nan else np.isfinite(X[span])
+        if not good.all():
+            row, column = np.argwhere(~good)[0]
+            raise _not_finite(name, X[span][row, column], first_row + span.start + row, column)
+
+
+def _not_finite(name: str, value: float, row: Any, column: Any) -> ValueError:
+    what = "NaN" if np.isnan(value) else "infinity"
+    return ValueError(f"Input {name} contains {what} at row {row}, column {column} (counting from 0).")
+
+
+def check_k(k: Any, n_rows: int) -> int:
+    if type(k) is not int and (isinstance(k, bool) or not isinstance(k, Integral)):
+        raise TypeError(f"k must be a whole number, got {k!r}.")
+    if not 1 <= k <= n_rows:
+        raise ValueError(f"k must be between 1 and the number of rows ({n_rows}), got {k}.")
+    return int(k)
+
+
+def as_radii(radius: Any, n_queries: int) -> Floats:
+    radii: NDArray[Any] = np.asarray(radius, dtype=np.float64)
+    if radii.shape not in ((), (1,), (n_queries,)):
+        raise ValueError(f"radius must be one number, or one for each of the {n_queries} queries.")
+    if np.isnan(radii).any():
+        raise ValueError("radius must not be NaN.")
+    return np.broadcast_to(radii, n_queries).copy()

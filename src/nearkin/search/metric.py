@@ -1,0 +1,220 @@
+"""What a metric's name and parameters mean, settled once at fit."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from nearkin.search.inputs import is_sparse, row_blocks
+from nearkin.search.results import Floats
+
+ALIASES = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
+_PARAMETERS = {"seuclidean": {"V"}, "mahalanobis": {"V", "VI"}, "minkowski": {"p", "w"}}
+
+#: Metrics that both trees serve. Brute force also serves ``inner_product`` and Minkowski with p < 1.
+TREE_METRICS = (
+    *_POWERS,
+    "sqeuclidean",
+    "minkowski",
+    "hamming",
+    "jaccard",
+    "cosine",
+    "haversine",
+    "seuclidean",
+    "mahalanobis",
+)
+COMPILED_METRICS = (*TREE_METRICS, "inner_product")
+#: Metrics that SciPy or scikit-learn computes for the generic engine.
+GENERIC_METRICS = (
+    "braycurtis",
+    "canberra",
+    "correlation",
+    "dice",
+    "jensenshannon",
+    "nan_euclidean",
+    "precomputed",
+    "rogerstanimoto",
+    "russellrao",
+    "sokalsneath",
+    "yule",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A metric with nothing left to estimate.
+
+    ``name`` is canonical (Minkowski with p=1 is ``manhattan``) or a callable. ``params`` holds ``p`` for Minkowski,
+    ``V`` for ``seuclidean``, ``VI`` for ``mahalanobis``, and SciPy's ``w`` or a callable's arguments if given.
+    """
+
+    name: str | Callable[..., float]
+    params: dict[str, Any] = field(default_factory=dict)
+    feature_weights: Floats | None = None
+
+    @property
+    def p(self) -> float:
+        """The power that each column's difference is raised to."""
+        powers = {**_POWERS, "hamming": 1.0, "jaccard": 1.0, "minkowski": self.params.get("p", 2.0)}
+        return float(powers.get(self.name, 2.0)) if isinstance(self.name, str) else 2.0
+
+    def factors(self) -> Floats | None:
+        """What each column is multiplied by, with ``feature_weights``, ``w`` and ``V`` folded in (compiled metrics)."""
+        parts = [] if self.feature_weights is None else [self.feature_weights]
+        if "w" in self.params:
+            w = self.params["w"]
+            parts.append((w > 0) * 1.0 if self.p == np.inf else w ** (1 / self.p))
+        if self.name == "seuclidean":
+            parts.append(1 / np.sqrt(self.params["V"]))
+        return np.prod(parts, axis=0) if parts else None
+
+    def whitening(self) -> Floats | None:
+        """For Mahalanobis, the matrix W such that the distance is ‖(q − x) W‖; None if ``VI`` is indefinite."""
+        inverse = (self.params["VI"] + self.params["VI"].T) / 2
+        scale = np.sqrt(np.abs(np.diag(inverse)))
+        scale[scale == 0] = 1
+        values, vectors = np.linalg.eigh(inverse / np.outer(scale, scale))
+        if values[0] < -1e-12 * abs(values[-1]):
+            return None
+        factors = scale if self.feature_weights is None else scale * self.feature_weights
+        return np.ascontiguousarray(factors[:, None] * vectors * np.sqrt(values.clip(0)))
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.name in COMPILED_METRICS and (self.name != "mahalanobis" or self.whitening() is not None)
+
+
+def resolve(
+    metric: Any, p: float, params: Mapping[str, Any] | None, feature_weights: Any, X: Any, columns: Any = None
+) -> Metric:
+    """Check a metric's arguments against the rows X, and estimate from X what was left out."""
+    params = {key: value for key, value in (params or {}).items() if value is not None or callable(metric)}
+    width = X.shape[1]
+    weights = None if feature_weights is None else _column_weights(feature_weights, width, columns)
+    if callable(metric):
+        return Metric(metric, params, weights)
+    name = canonical_name(metric)
+    if name in COMPILED_METRICS:
+        _check_parameter_names(name, params)
+    if weights is not None and name in ("haversine", "precomputed"):
+        raise ValueError(f"feature_weights has no meaning for metric={name!r}.")
+    if "w" in params:
+        params["w"] = _vector(params["w"], width, "metric_params['w']")
+    if name == "minkowski":
+        power = params.pop("p", p)
+        if not isinstance(power, Real) or not float(power) > 0:
+            raise ValueError(f"p must be a number greater than 0 for the Minkowski metric, got {power!r}.")
+        name = next((other for other in _POWERS if _POWERS[other] == power), name)
+        params |= {"p": float(power)} if name == "minkowski" else {}
+    elif name == "seuclidean":
+        params = {"V": _variances(params.get("V"), X)}
+    elif name == "mahalanobis":
+        params = {"VI": _inverse_covariance(params, X)}
+    resolved = Metric(name, params, weights)
+    if name in ("hamming", "jaccard") and (factors := resolved.factors()) is not None and not factors.any():
+        raise ValueError(f"metric={name!r} needs at least one column with a weight above 0.")
+    return resolved
+
+
+def canonical_name(metric: Any) -> str:
+    known = (*COMPILED_METRICS, *GENERIC_METRICS, *ALIASES)
+    if not isinstance(metric, str) or metric not in known:
+        close = get_close_matches(str(metric).lower(), known, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"Pass a callable, or one of {', '.join(sorted(known))}."
+        raise ValueError(f"Unknown metric {metric!r}. {hint}")
+    return ALIASES.get(metric, metric)
+
+
+def check_domain(metric: Metric, X: Any, name: str, first_row: int = 0) -> None:
+    """Raise for finite values that the metric cannot take."""
+    if metric.name != "haversine":
+        return
+    if X.shape[1] != 2:
+        raise ValueError(
+            f"Haversine distance only valid in 2 dimensions (latitude, longitude); {name} has {X.shape[1]}."
+        )
+    latitudes = X[:, [0]].toarray()[:, 0] if is_sparse(X) else X[:, 0]
+    beyond = np.flatnonzero(np.abs(latitudes.astype(np.float64)) > 2 * np.pi)
+    if len(beyond):
+        raise ValueError(
+            f"The haversine metric takes radians, but row {first_row + beyond[0]} of {name} has the latitude "
+            f"{latitudes[beyond[0]]:g}, which can only be degrees. Convert with numpy.radians."
+        )
+
+
+def _check_parameter_names(name: str, params: Iterable[str]) -> None:
+    allowed = _PARAMETERS.get(name, set() if name in ("haversine", "inner_product") else {"w"})
+    if unknown := sorted(set(params) - allowed):
+        takes = f"takes only {', '.join(sorted(allowed))}" if allowed else "takes no parameters"
+        raise ValueError(f"metric={name!r} {takes}, but metric_params has {', '.join(unknown)}.")
+
+
+def _column_weights(weights: Any, width: int, columns: Any) -> Floats:
+    if hasattr(weights, "keys") and (columns is not None or isinstance(weights, Mapping)):
+        if columns is None:
+            raise ValueError("feature_weights by name needs a data frame with named columns. Pass an array instead.")
+        names, weights = list(columns), dict(weights)
+        for key in weights:
+            if key not in names:
+                close = get_close_matches(str(key), [str(name) for name in names], 1)
+                hint = f" Did you mean {close[0]!r}?" if close else ""
+                raise ValueError(f"feature_weights names {key!r}, which is not a column.{hint}")
+        weights = [weights.get(name, 1.0) for name in names]
+    return _vector(weights, width, "feature_weights")
+
+
+def _vector(values: Any, width: int, name: str) -> Floats:
+    vector = np.array(values, dtype=np.float64)
+    if vector.shape != (width,):
+        raise ValueError(f"{name} needs one value for each of the {width} columns, but has shape {vector.shape}.")
+    if len(bad := np.flatnonzero(~(np.isfinite(vector) & (vector >= 0)))):
+        raise ValueError(f"{name} must be finite and not negative, but is {vector[bad[0]]:g} for column {bad[0]}.")
+    return vector
+
+
+def _scatter(X: Any, name: str, *, full: bool) -> Floats:
+    """The sample covariance of X's columns, or only its diagonal."""
+    if X.shape[0] < 2:
+        raise ValueError(f"metric={name!r} needs at least 2 rows to estimate variances, but got 1 sample.")
+
+    def blocks() -> Iterable[Floats]:
+        return ((X[span].toarray() if is_sparse(X) else X[span]).astype(np.float64) for span in row_blocks(X))
+
+    origin = next(iter(blocks()))[0]  # taken off first, so that an offset costs no digits and a constant gives 0
+    mean = sum((block - origin).sum(axis=0) for block in blocks()) / X.shape[0]
+    centred = (block - origin - mean for block in blocks())
+    return np.asarray(sum(block.T @ block if full else (block**2).sum(axis=0) for block in centred)) / (X.shape[0] - 1)
+
+
+def _variances(given: Any, X: Any) -> Floats:
+    variances = _vector(_scatter(X, "seuclidean", full=False) if given is None else given, X.shape[1], "V")
+    if len(constant := np.flatnonzero(variances == 0)):
+        raise ValueError(f"metric='seuclidean' divides by variances, but that of column {constant[0]} is 0. Drop it.")
+    return variances
+
+
+def _inverse_covariance(params: Mapping[str, Any], X: Any) -> Floats:
+    key = "VI" if "VI" in params else "V"
+    matrix = np.array(params[key], dtype=np.float64) if params else _scatter(X, "mahalanobis", full=True)
+    if matrix.shape != (X.shape[1],) * 2 or not np.isfinite(matrix).all():
+        raise ValueError(f"{key} must be a finite {X.shape[1]} × {X.shape[1]} matrix, but has shape {matrix.shape}.")
+    if key == "VI":
+        return matrix
+    deviations = np.sqrt(np.abs(np.diag(matrix)))
+    scale = np.outer(deviations, deviations)
+    if not deviations.all() or np.linalg.cond(matrix / scale) > 1e13:
+        raise ValueError(
+            "metric='mahalanobis' inverts the covariance matrix, which is singular: a column is constant or follows "
+            "from others, or there are too few rows. Drop such columns, or pass metric_params={'VI': ...}."
+        )
+    return np.linalg.inv(matrix / scale) / scale

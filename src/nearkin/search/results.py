@@ -1,0 +1,83 @@
+"""The shapes of answers, and how the answers of several parts of the data merge."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Nearest = tuple[Floats, Integers]
+
+
+class Matches(NamedTuple):
+    """Any number of neighbours for each query, laid end to end and ordered by (distance, row).
+
+    Those of query ``i`` are at ``offsets[i]:offsets[i + 1]``.
+    """
+
+    offsets: Integers
+    distances: Floats
+    indices: Integers
+
+    @classmethod
+    def from_counts(cls, counts: NDArray[Any], distances: Floats, indices: Integers) -> "Matches":
+        return cls(np.concatenate(([0], np.cumsum(counts, dtype=np.int64))), distances, indices)
+
+    @classmethod
+    def from_pairs(cls, n_queries: int, queries: NDArray[Any], distances: Floats, indices: Integers) -> "Matches":
+        """Order (query, distance, row) triples that come in any order."""
+        order = np.lexsort((indices, distances, queries))
+        return cls.from_counts(np.bincount(queries, minlength=n_queries), distances[order], indices[order])
+
+    @classmethod
+    def chain(cls, parts: Sequence["Matches"]) -> "Matches":
+        """Join the answers to consecutive blocks of queries."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*((part.counts, part.distances, part.indices) for part in parts), strict=True)
+        return cls.from_counts(*map(np.concatenate, columns))
+
+    @property
+    def counts(self) -> Integers:
+        return np.diff(self.offsets)
+
+    @property
+    def queries(self) -> Integers:
+        """The query that each match belongs to."""
+        return np.repeat(np.arange(len(self.offsets) - 1), self.counts)
+
+    def split(self, values: NDArray[Any]) -> NDArray[np.object_]:
+        """One array for each query, out of ``distances``, ``indices`` or anything aligned with them."""
+        pieces = (values[start:stop] for start, stop in pairwise(self.offsets.tolist()))
+        return np.fromiter(pieces, dtype=object, count=len(self.offsets) - 1)
+
+
+class Engine(Protocol):
+    """Searches one fixed set of rows. Its arguments have been checked, and there is at least one query."""
+
+    def nearest(self, queries: Any, k: int) -> Nearest:
+        """The k first rows by (distance, row number)."""
+
+    def within(self, queries: Any, radii: Floats) -> Matches:
+        """The rows at no more than each query's radius."""
+
+
+def merge_nearest(parts: Sequence[Nearest], starts: Sequence[int], k: int) -> Nearest:
+    """The k nearest over consecutive parts of the data, whose first rows are at ``starts``."""
+    distances = np.hstack([distances for distances, _ in parts])
+    indices = np.hstack([indices + start for (_, indices), start in zip(parts, starts, strict=True)])
+    order = np.argsort(distances, axis=1, kind="stable")[:, :k]  # stable, so ties stay in row order
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
+
+
+def merge_within(parts: Sequence[Matches], starts: Sequence[int]) -> Matches:
+    """All matches over consecutive parts of the data, whose first rows are at ``starts``."""
+    return Matches.from_pairs(
+        len(parts[0].counts),
+        np.concatenate([part.queries for part in parts]),
+        np.concatenate([part.distances for part in parts]),
+        np.concatenate([part.indices + start for part, start in zip(parts, starts, strict=True)]),
+    )

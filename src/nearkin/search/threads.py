@@ -1,0 +1,94 @@
+"""One thread pool for the whole process.
+
+Kernels are serial and release the GIL. Numba's own ``prange`` is not used, as it survives neither a fork nor
+callers on several threads.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 1024
+_pool: ThreadPoolExecutor
+_task = threading.local()
+
+
+def _reset_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="nearkin")
+
+
+_reset_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_pool)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads that ``n_jobs`` stands for: -1 is all cores, -2 all but one; None obeys OMP_NUM_THREADS."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, got {n_jobs!r}.")
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), _MOST_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is not None:
+        return max(1, cores + 1 + int(n_jobs))
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+class _AbandonedError(Exception):
+    """Another task of the same job failed or was interrupted."""
+
+
+def checkpoint() -> None:
+    """Leave a long task early if its job has been interrupted. Call it between kernels."""
+    if getattr(_task, "failures", None):
+        raise _AbandonedError
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut ``range(count)`` into slices of at most ``size``."""
+    return [slice(start, min(count, start + size)) for start in range(0, count, size)]
+
+
+def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """``[task(item) for item in items]`` on up to ``threads`` threads, of which the caller's is one."""
+    if threads == 1 or len(items) <= 1:
+        return [task(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = list(range(len(items)))[::-1]
+    failures: list[BaseException] = []
+
+    def take() -> int | None:
+        try:
+            return None if failures else waiting.pop()
+        except IndexError:
+            return None
+
+    def work() -> None:
+        outer, _task.failures = getattr(_task, "failures", None), failures
+        try:
+            while (position := take()) is not None:
+                results[position] = task(items[position])
+        except BaseException as failure:
+            failures.append(failure)
+        finally:
+            _task.failures = outer
+
+    try:
+        helpers = [_pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as interrupt:
+        failures.append(interrupt)
+    if failures:
+        raise failures[0]
+    return results
