@@ -1,0 +1,92 @@
+"""The bytes of a model file: named arrays in safetensors' layout, the last of which is a checksum of all before it."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+VERSION = 1
+
+# Every version of the format starts with these bytes, after the header's length.
+_OPENING = re.compile(rb'\{"__metadata__":\{"nearkin":"(\d{1,9})"')
+_CHECKSUM_BYTES = 32
+_PIECE = 1 << 24  # Ctrl-C is heard between pieces
+
+
+class ModelFileError(ValueError):
+    """A file is no model file, or is cut short, damaged or from a newer release."""
+
+
+def write_arrays(file: BinaryIO, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Write arrays of numbers or booleans.
+
+    safetensors' own writers are not used: one holds two more copies of the arrays, and the other opens the file
+    itself and never syncs it.
+    """
+    # With the widest items first, each array starts at a multiple of its item size.
+    names = sorted(arrays, key=lambda name: -arrays[name].itemsize)
+    header = _header({name: arrays[name] for name in names} | {"checksum": np.empty(_CHECKSUM_BYTES, np.uint8)})
+    checksum = hashlib.sha256(header)
+    file.write(header)
+    for name in names:
+        data = np.ascontiguousarray(arrays[name], arrays[name].dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
+        for start in range(0, len(data), _PIECE):
+            checksum.update(data[start : start + _PIECE])
+            file.write(data[start : start + _PIECE])
+    file.write(checksum.digest())
+
+
+def _header(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    entries: dict[str, Any] = {"__metadata__": {"nearkin": str(VERSION)}}
+    start = 0
+    for name, array in arrays.items():
+        dtype = "BOOL" if array.dtype.kind == "b" else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        entries[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, start + array.nbytes]}
+        start += array.nbytes
+    text = json.dumps(entries, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text
+
+
+def read_arrays(path: str) -> dict[str, NDArray[Any]]:
+    """The arrays of a file whose version and checksum are right, without the checksum."""
+    with open(path, "rb") as file:
+        _check_version(file, path)
+        size = file.seek(0, os.SEEK_END)
+        if not _checksum_matches(file, size):
+            raise ModelFileError(f"{path} is cut short or damaged: its checksum does not match. Copy or fit it again.")
+    try:
+        with safe_open(path, "numpy", backend="pread") as tensors:
+            arrays = {name: tensors.get_tensor(name) for name in tensors.offset_keys() if name != "checksum"}
+    except (SafetensorError, AttributeError, TypeError, ValueError) as error:  # the last three: types that NumPy lacks
+        raise ModelFileError(f"{path} is damaged: {error}") from error
+    # An empty array takes no room however long one side is, but a loop over that side would never end.
+    if any(max(array.shape, default=0) > size or array.dtype.kind not in "biuf" for array in arrays.values()):
+        raise ModelFileError(f"{path} is damaged: an array has an impossible shape or type.")
+    return arrays
+
+
+def _check_version(file: BinaryIO, path: str) -> None:
+    start = file.read(64)
+    if not (opening := _OPENING.match(start, 8)):
+        hint = " It looks like a pickle, which is never opened, as it could run code." if start[:1] == b"\x80" else ""
+        raise ModelFileError(f"{path} is not a nearkin model file, or its start is cut or damaged.{hint}")
+    if (version := int(opening[1])) > VERSION:
+        raise ModelFileError(
+            f"{path} was saved by a newer nearkin: its format version is {version}, and this release reads up to "
+            f"version {VERSION}. Upgrade nearkin."
+        )
+
+
+def _checksum_matches(file: BinaryIO, size: int) -> bool:
+    checksum, length = hashlib.sha256(), size - _CHECKSUM_BYTES
+    file.seek(0)
+    for start in range(0, length, _PIECE):
+        checksum.update(file.read(min(_PIECE, length - start)))
+    return checksum.digest() == file.read()

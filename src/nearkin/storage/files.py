@@ -1,0 +1,101 @@
+"""Saving and loading a model."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.atomic import replacing
+from nearkin.search import Index
+from nearkin.storage.container import ModelFileError, read_arrays, write_arrays
+from nearkin.storage.models import is_model, refusal
+from nearkin.storage.values import Decoder, Encoder
+
+# What made-up contents raise on their way through the constructors.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def save(model: Any, path: str | os.PathLike[str], *, notes: Any = None) -> None:
+    """Write a fitted model to a file, without pickle.
+
+    A nearest-neighbour model holds its training rows, so share the file as you would share the data. An existing
+    file is replaced only once the new one is whole.
+
+    Parameters
+    ----------
+    model : Index, estimator or Pipeline
+        An index, estimator or automatic model of nearkin's, or a pipeline of those and scikit-learn's scalers.
+    path : str or path
+    notes : optional
+        Anything else to keep with the model, made of dicts, lists, strings, numbers, dates and arrays.
+        `load_with_notes` gives it back.
+
+    Raises
+    ------
+    TypeError
+        If a part of the model cannot be stored, such as a callable metric. Nothing is written.
+    NotFittedError
+        If the model is not fitted.
+
+    Examples
+    --------
+    >>> nearkin.save(nearkin.Index(X), "rows.nearkin")  # doctest: +SKIP
+    """
+    if not is_model(model):
+        raise refusal(model, "this model")
+    if not isinstance(model, Index):
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(model)
+    encoder = Encoder()
+    contents = {"model": encoder.encode(model, type(model).__name__), "notes": encoder.encode(notes, "notes")}
+    text = json.dumps(contents, separators=(",", ":"), allow_nan=False).encode()
+    with replacing(path) as file:
+        write_arrays(file, encoder.arrays | {"contents": np.frombuffer(text, np.uint8)})
+
+
+def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
+    """Read a model that `save` or ``nearkin fit --model`` wrote. No code in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    device : str, default="cpu"
+        Where the model searches, such as ``"cuda"``. The file does not record where it was fitted.
+
+    Returns
+    -------
+    model : Index, estimator or Pipeline
+        It predicts bit for bit what the saved one did.
+
+    Raises
+    ------
+    ModelFileError
+        A ``ValueError``, if the file is no model file, or is cut short, damaged or from a newer release.
+    """
+    return load_with_notes(path, device=device)[0]
+
+
+def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu") -> tuple[Any, Any]:
+    """`load`, with the ``notes`` that were given to `save`, or None."""
+    path = os.fspath(path)
+    arrays = read_arrays(path)
+    try:
+        return _rebuild(arrays, device)
+    except _MALFORMED as error:
+        if device == "cpu":
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise ModelFileError(f"{path} is damaged, or needs a newer nearkin: {cause}") from error
+        load(path)  # a file that opens on the CPU is sound, and the error is about the device
+        raise
+
+
+def _rebuild(arrays: dict[str, NDArray[Any]], device: str) -> tuple[Any, Any]:
+    contents = json.loads(arrays["contents"].tobytes())
+    decoder = Decoder(arrays, device)
+    model = decoder.decode(contents["model"])
+    if not is_model(model):
+        raise ValueError("it holds no model")
+    return model, decoder.decode(contents["notes"])
