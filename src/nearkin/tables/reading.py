@@ -1,0 +1,72 @@
+"""Opening a file of any supported kind. The kind comes from the first bytes, since names often mislead."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from nearkin.tables import table as limits
+from nearkin.tables.delimited import read_delimited
+from nearkin.tables.layout import column_names, find_table
+from nearkin.tables.table import ReadOptions, Table, TableError, check_shape, check_size
+from nearkin.tables.workbook import read_workbook
+
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(path: str | Path, options: ReadOptions | None = None, expected: Collection[str] = ()) -> Table:
+    """Read a CSV, TSV, xlsx or Parquet file, gzipped or not.
+
+    Parameters
+    ----------
+    path : str or Path
+    options : ReadOptions, optional
+    expected : collection of str
+        Column names that the file should have. They help to find the sheet and the header.
+
+    Returns
+    -------
+    Table
+        The data rows, with their cells as typed.
+    """
+    source, options = Path(path).name, options or ReadOptions()
+    content = _unpacked(Path(path))
+    if content.startswith(_WORKBOOK_STARTS):
+        table = read_workbook(content, source, options, expected)
+    elif content.startswith(b"PAR1") and b"\0" in content:
+        table = _read_parquet(content, source, options)
+    else:
+        table = find_table(read_delimited(content, source, options), source, options, expected)
+    if not len(table):
+        raise TableError(f"{source} has a header, but no rows of data.")
+    return table
+
+
+def _unpacked(path: Path) -> bytes:
+    check_size(path.name, path.stat().st_size)
+    content = path.read_bytes()
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.open(io.BytesIO(content)) as file:
+            size = file.seek(limits.MAX_BYTES + 1)  # measures without keeping anything
+            check_size(path.name, size)
+            file.seek(0)
+            return file.read(size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise TableError(f"{path.name} is a damaged or incomplete gzip file: {error}.") from None
+
+
+def _read_parquet(content: bytes, source: str, options: ReadOptions) -> Table:
+    try:
+        scan = pl.scan_parquet(content)
+        check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        cells = scan.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise TableError(f"{source} is a damaged or incomplete Parquet file: {error}") from None
+    cells.columns = column_names(cells.columns)
+    lines = pl.int_range(1, cells.height + 1, eager=True)
+    return Table(source, cells, lines, "Parquet", options, line_word="row")
