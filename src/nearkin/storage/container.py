@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -66,10 +67,14 @@ def read_arrays(path: str) -> dict[str, NDArray[Any]]:
             arrays = {name: tensors.get_tensor(name) for name in tensors.offset_keys() if name != "checksum"}
     except (SafetensorError, AttributeError, TypeError, ValueError) as error:  # the last three: types that NumPy lacks
         raise ModelFileError(f"{path} is damaged: {error}") from error
-    # An empty array takes no room however long one side is, but a loop over that side would never end.
-    if any(max(array.shape, default=0) > size or array.dtype.kind not in "biuf" for array in arrays.values()):
+    if any(is_hollow(array.shape, size) or array.dtype.kind not in "biuf" for array in arrays.values()):
         raise ModelFileError(f"{path} is damaged: an array has an impossible shape or type.")
     return arrays
+
+
+def is_hollow(shape: Sequence[int], room: int) -> bool:
+    """Whether a shape is far larger than the room it takes. An empty array is free, but a loop over it is not."""
+    return math.prod(side for side in shape if side) > max(room, 1 << 20)
 
 
 def _check_version(file: BinaryIO, path: str) -> None:

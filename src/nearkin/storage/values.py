@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from nearkin.search.inputs import is_sparse, is_tensor
 from nearkin.storage import models
+from nearkin.storage.container import is_hollow
 
 _JSON_SCALARS = (type(None), bool, int, str)
 _TIME_TYPE = re.compile(r"(datetime|timedelta)64(\[[A-Za-z]{1,2}\])?")
@@ -114,8 +115,10 @@ class Decoder:
             case "array", str() if content in self.unused:
                 array = self.unused.pop(content)  # each is used once, so that memory stays in step with the file's size
                 return array.view(np.uint8) != 0 if array.dtype.kind == "b" else array
-            case "objects", [list(shape), list(items)] if max(shape, default=0) <= max(len(items), 1):
-                return np.fromiter(self.decode(items), object, len(items)).reshape(shape)
+            case "objects", [list(shape), list(items)]:
+                objects = np.fromiter(self.decode(items), object, len(items)).reshape(shape)
+                if not is_hollow(objects.shape, len(items)):
+                    return objects
             case "times", [str(dtype), ticks] if _TIME_TYPE.fullmatch(dtype):
                 return self.decode(ticks).astype(dtype)
             case "text", _:
