@@ -9,7 +9,6 @@ estimate; less its largest possible error it is a lower bound. The distance itse
 which adds the terms in the order of the dense kernels.
 """
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,6 +59,8 @@ class Inverted(BoundedMeasure):
     cells = 1 << 19
 
     def __init__(self, rows: Any, metric: Metric) -> None:
+        from scipy.sparse import csr_array
+
         self.name, self.shape = str(metric.name), rows.shape
         factors = metric.factors()
         self.weights = np.ones(rows.shape[1]) if factors is None else factors
@@ -68,13 +69,8 @@ class Inverted(BoundedMeasure):
         self.term, self.has_whole_factors = TERMS[self.name], _is_whole(self.factors)
         self.total_weight = np.cumsum(self.factors)[-1]
         self.rows = self.prepare(rows)
-
-    @cached_property
-    def _columns(self) -> Lines:
-        from scipy.sparse import csr_array
-
         offsets, places, values = self.rows.lines
-        return Lines.of(csr_array((values, places, offsets), shape=self.shape).tocsc())
+        self.columns = Lines.of(csr_array((values, places, offsets), shape=self.shape).tocsc())
 
     def prepare(self, queries: Any) -> Block:
         matrix = canonical(queries)
@@ -96,10 +92,10 @@ class Inverted(BoundedMeasure):
         error = 0.0 if self.is_exact(queries) else 16 * _EPSILON * (queries.longest + self.rows.longest + 4)
         totals = np.empty((len(queries.sizes), self.shape[0]))
         if self.name == "cosine":
-            _sum_shared(PRODUCT, queries.lines, self._columns, self.factors, totals)
+            _sum_shared(PRODUCT, queries.lines, self.columns, self.factors, totals)
             _bound_cosines(totals, error)
             return totals
-        _sum_shared(self.term, queries.lines, self._columns, self.factors, totals)
+        _sum_shared(self.term, queries.lines, self.columns, self.factors, totals)
         if self.term != PRODUCT:
             _add_sizes(totals, queries.sizes, self.rows.sizes, 1 - error, _UNDERFLOW if error else 0.0)
         if self.name == "jaccard":  # a mismatch counts in one of the two sizes, and a match in both

@@ -1,0 +1,132 @@
+"""Shards: local indexes of the chunks that one worker holds."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from distributed import Client, Future
+from numpy.typing import NDArray
+
+from nearkin.distributed.chunks import Chunk, nbytes, settle
+from nearkin.distributed.pinning import SHARD, Pinning
+from nearkin.search import Index
+from nearkin.search.inputs import is_sparse
+from nearkin.search.results import Integers
+
+#: Each shard costs every query something, so chunks are joined; but a shard's rows exist twice while it is built.
+_SHARD_BYTES = 1 << 28
+
+
+@dataclass
+class Shard:
+    """An index of some chunks, in their order. Chunk i begins at ``local_starts[i]`` here, ``starts[i]`` in all."""
+
+    index: Index
+    local_starts: Integers
+    starts: Integers
+    voters: Any = None
+
+    def global_rows(self, rows: Integers) -> Integers:
+        return rows + (self.starts - self.local_starts)[np.searchsorted(self.local_starts, rows, side="right") - 1]
+
+    def __sizeof__(self) -> int:
+        """What Dask counts towards a worker's memory, and as the cost of moving the shard."""
+        return nbytes(self.index.rows)
+
+
+def build_shards(
+    client: Client,
+    chunks: Sequence[Chunk],
+    first_row: int,
+    settings: dict[str, Any],
+    columns: Sequence[Sequence[Chunk]] = (),
+    make_voters: Callable[..., Any] | None = None,
+) -> list[Future]:
+    """Build the shards and wait for them. ``make_voters`` gets a shard's index, and its rows of each of ``columns``."""
+    client.register_plugin(Pinning())
+    shards = []
+    for worker, held in _share_out(client, chunks).items():
+        for group in _groups(held):
+            shards.append(
+                client.submit(
+                    _build,
+                    [chunk.future for chunk in group],
+                    np.array([(chunk.start, chunk.stop) for chunk in group]) + first_row,
+                    settings,
+                    [[part for chunk in group for part in _overlaps(column, chunk)] for column in columns],
+                    make_voters,
+                    key=f"{SHARD}-{uuid4().hex}",
+                    workers=worker and [worker],
+                    allow_other_workers=worker is not None,
+                )
+            )
+    settle(shards)
+    return shards
+
+
+def _share_out(client: Client, chunks: Sequence[Chunk]) -> dict[str | None, list[Chunk]]:
+    """Leave each chunk on its worker, unless that one has its share of the rows: the fullest sets the pace."""
+    holders = client.who_has([chunk.future for chunk in chunks])
+    loads: dict[str | None, int] = dict.fromkeys(client.nthreads() or [None], 0)
+    held: dict[str | None, list[Chunk]] = {worker: [] for worker in loads}
+    share, homeless = sum(chunk.nbytes for chunk in chunks) / len(loads), []
+
+    def give(chunk: Chunk, worker: str | None) -> None:
+        held[worker].append(chunk)
+        loads[worker] += chunk.nbytes
+
+    for chunk in sorted(chunks, key=attrgetter("nbytes"), reverse=True):
+        worker = next(iter(holders.get(chunk.future.key, ())), None)
+        if worker in loads and (not held[worker] or loads[worker] + chunk.nbytes <= share):
+            give(chunk, worker)
+        else:
+            homeless.append((chunk, worker))
+    for chunk, worker in homeless:
+        give(chunk, min(loads, key=lambda other: (loads[other], other != worker)))
+    return held
+
+
+def _groups(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
+    groups: list[list[Chunk]] = []
+    room = -1
+    for chunk in sorted(chunks, key=attrgetter("start")):
+        if chunk.nbytes > room:
+            groups.append([])
+            room = _SHARD_BYTES
+        groups[-1].append(chunk)
+        room -= chunk.nbytes
+    return groups
+
+
+def _overlaps(column: Sequence[Chunk], chunk: Chunk) -> list[tuple[Future, int, int]]:
+    """Where a chunk's rows are in a column that may be cut differently."""
+    first = bisect_right(column, chunk.start, key=attrgetter("stop"))
+    last = bisect_left(column, chunk.stop, key=attrgetter("start"))
+    return [(part.future, max(0, chunk.start - part.start), chunk.stop - part.start) for part in column[first:last]]
+
+
+def _build(
+    chunks: list[Any],
+    bounds: Integers,
+    settings: dict[str, Any],
+    columns: list[list[tuple[NDArray[Any], int, int]]],
+    make_voters: Callable[..., Any] | None,
+) -> Shard:
+    starts, lengths = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
+    if [chunk.shape[0] for chunk in chunks] != lengths.tolist():
+        raise RuntimeError("A lost shard cannot be rebuilt, because its input has changed since the fit. Fit again.")
+    if is_sparse(chunks[0]):
+        from scipy.sparse import vstack
+
+        rows = vstack(chunks, format="csr")
+    else:
+        rows = np.concatenate(chunks)
+    shard = Shard(Index(rows, copy=False, **settings), np.cumsum(lengths) - lengths, starts)
+    if make_voters is not None:
+        joined = (np.concatenate([part[start:stop] for part, start, stop in column]) for column in columns)
+        shard.voters = make_voters(shard.index, *joined)
+    return shard
