@@ -1,0 +1,99 @@
+"""scikit-learn's ways of naming a metric, and its rules for them, in the terms of ``Index``."""
+
+import warnings
+from typing import Any
+
+from nearkin.search import Index
+from nearkin.search.inputs import is_sparse
+from nearkin.search.metric import ALIASES, COMPILED_METRICS, GENERIC_METRICS, TREE_METRICS, Metric, canonical_name
+
+_TREE_NAMES = (*TREE_METRICS, *ALIASES)
+#: scikit-learn's ball tree takes these too. Here they are searched by brute force, with the same answers.
+_SCANNED = ("braycurtis", "canberra", "dice", "pyfunc", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath")
+
+#: The names of the metrics that each ``algorithm`` takes.
+VALID_METRICS = {
+    "ball_tree": sorted({*_TREE_NAMES, *_SCANNED}),
+    "kd_tree": sorted({*_TREE_NAMES} - {"haversine", "mahalanobis"}),
+    "brute": sorted({*COMPILED_METRICS, *GENERIC_METRICS, *ALIASES}),
+}
+#: The same for sparse input.
+VALID_METRICS_SPARSE = {
+    "ball_tree": [],
+    "kd_tree": [],
+    "brute": set(VALID_METRICS["brute"]) - {"haversine", "nan_euclidean"},
+}
+
+
+def translate(metric: Any, p: float | None, metric_params: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
+    """The canonical name or the callable, and its parameters with ``p`` among them."""
+    params = dict(metric_params or {})
+    if hasattr(metric, "rdist_to_dist"):
+        metric, params = _from_object(metric)
+    if metric == "pyfunc":
+        metric = params.pop("func", None)
+    if callable(metric):
+        return metric, params
+    name = "rogerstanimoto" if metric == "sokalmichener" else canonical_name(metric)  # one formula under two names
+    if name == "minkowski":
+        params.setdefault("p", 2 if p is None else p)
+    else:
+        params.pop("p", None)
+    return name, params
+
+
+def _from_object(metric: Any) -> tuple[Any, dict[str, Any]]:
+    """The name and parameters of a ``sklearn.metrics.DistanceMetric``, which shows them only in its pickled state."""
+    name = type(metric).__name__.partition("Distance")[0].lower()
+    p, vector, matrix, *function = metric.__getstate__()
+    if function:
+        return function[0], dict(function[1])
+    params = {
+        "minkowski": {"p": p, "w": vector if len(vector) else None},
+        "seuclidean": {"V": vector},
+        "mahalanobis": {"VI": matrix},
+    }
+    return name, params.get(name, {})
+
+
+def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: str, **options: Any) -> Index:
+    """An index for a translated metric, with the warnings and errors that scikit-learn gives for it."""
+    if is_sparse(X):
+        if algorithm.endswith("tree"):
+            warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=2)
+            algorithm = "brute"
+        if not callable(metric) and metric not in VALID_METRICS_SPARSE["brute"]:
+            raise ValueError(f"Metric {metric!r} not valid for sparse input. Use one of VALID_METRICS_SPARSE['brute'].")
+    if metric == "minkowski" and 0 < params["p"] < 1:
+        _check_small_power(algorithm)
+    if algorithm.endswith("tree"):
+        _check_tree(metric, params, algorithm)
+        if metric not in TREE_METRICS or ("VI" in params and not Metric(metric, params).is_compiled):
+            algorithm = "brute"
+    return Index(X, metric, algorithm, metric_params=params, **options)
+
+
+def _check_small_power(algorithm: str) -> None:
+    if algorithm.endswith("tree"):
+        raise ValueError(
+            f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. To resolve this problem '
+            'either set p >= 1 or algorithm="brute".'
+        )
+    warnings.warn(
+        "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. Continuing the execution with "
+        "`algorithm='brute'`.",
+        stacklevel=2,
+    )
+
+
+def _check_tree(metric: Any, params: dict[str, Any], algorithm: str) -> None:
+    if ("pyfunc" if callable(metric) else metric) not in VALID_METRICS[algorithm]:
+        raise ValueError(
+            f"Metric {metric!r} not valid for algorithm={algorithm!r}. Use algorithm='auto', or one of "
+            f"{', '.join(VALID_METRICS[algorithm])}."
+        )
+    if algorithm == "kd_tree" and metric == "minkowski" and params.get("w") is not None:
+        raise ValueError(
+            "algorithm='kd_tree' is not valid for metric='minkowski' with a weight parameter 'w'. Use "
+            "algorithm='auto', or feature_weights."
+        )

@@ -1,0 +1,187 @@
+"""What the classifiers and regressors share: fitting targets beside the rows, and polling the neighbours."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from nearkin.neighbors.base import NeighborsBase
+from nearkin.neighbors.labels import check_targets, check_weights
+from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
+from nearkin.neighbors.ties import Neighborhoods
+from nearkin.neighbors.voting import Poll, Rule, Targets, Voters, collect
+from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights
+from nearkin.search import Index
+from nearkin.search.results import Floats
+
+
+class VotingBase(NeighborsBase):
+    """The base of the classifiers and regressors.
+
+    One subclass says who votes (``_k``, ``_neighborhoods``), and another what on (``_new_targets``, ``_more_targets``).
+    """
+
+    weights: Weights
+    targets_: Targets
+    outputs_2d_: bool
+    _numeric_targets: bool
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Index the training rows, and keep their targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``metric="precomputed"``, the square matrix of distances.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            Scales each row's vote. It does not change which rows are neighbours.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight, None)
+
+    def vote_shares(self, X: Any) -> csr_array:
+        """Each training row's part in the vote on each query.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None for leave-one-out
+
+        Returns
+        -------
+        csr_array of shape (n_queries, n_samples_fit)
+            Ties and all weights are taken into account (of class weights, those of the first output). A row sums to 1,
+            and is empty if no neighbour has a vote.
+        """
+        queries = self._queries(X)
+        parts = [self._shares(piece.by_row()) for piece in self._neighborhoods(queries)]
+        owners, rows, shares = map(np.concatenate, zip(*parts, strict=True))
+        return csr_array((shares, (owners, rows)), shape=(self._count(queries), self.n_samples_fit_))
+
+    def _shares(self, piece: Neighborhoods) -> tuple[NDArray[Any], ...]:
+        rule, owners, ballots = self._rule(), piece.owners, self.targets_.ballots(piece.indices)
+        # A ballot's weight stands in its last cell in regression, and in every cell in classification.
+        cells = ballots.offsets[1:] - 1 if rule.n_classes is None else ballots.offsets[:-1]
+        own = ballots.values[cells]
+        if rule.class_weight is not None:
+            electorate = rule.electorate(self.targets_.ballots(piece.queries) if piece.leaves_out else None)
+            factors = np.broadcast_to(rule.class_factors(electorate), (len(piece.queries), 1, ballots.n_columns))
+            own = own * factors[owners, 0, ballots.columns[cells]]
+        weights = own * row_weights(piece, self._k, self.weights)
+        silent = np.bincount(owners, weights)[owners] == 0
+        weights[silent] = (own * row_weights(piece, self._k, "uniform"))[silent]
+        kept = weights != 0
+        return (
+            piece.queries[owners[kept]],
+            piece.indices[kept],
+            weights[kept] / np.bincount(owners, weights)[owners[kept]],
+        )
+
+    @property
+    def _k(self) -> int:
+        raise NotImplementedError
+
+    def _neighborhoods(self, queries: Any) -> Iterator[Neighborhoods]:
+        raise NotImplementedError
+
+    def _new_targets(self, y: NDArray[Any], sample_weight: Floats | None, classes: Any) -> Targets:
+        raise NotImplementedError
+
+    def _more_targets(self, y: NDArray[Any], classes: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.metric == "inner_product" and not callable(self.weights) and self.weights not in (None, "uniform"):
+            raise ValueError(f"weights={self.weights!r} needs distances, but metric='inner_product' can be negative.")
+
+    def _checked_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[NDArray[Any], Floats | None]:
+        y = check_targets(y, n_rows, type(self).__name__, numeric=self._numeric_targets)
+        return y, None if sample_weight is None else check_weights(sample_weight, n_rows, "sample_weight")
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+        index = self._new_index(X)
+        y, sample_weight = self._checked_targets(y, sample_weight, len(index))
+        if sample_weight is not None and not sample_weight.any():
+            raise ValueError("sample_weight is zero for every row.")
+        self.outputs_2d_ = y.ndim == 2
+        self.targets_ = self._new_targets(y, sample_weight, classes)
+        self._adopt(index)
+        return self
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+        if not self.__sklearn_is_fitted__():
+            return self._fit(X, y, sample_weight, classes)
+        if self.metric == "precomputed":
+            raise ValueError("partial_fit cannot add to a matrix of precomputed distances. Call fit again.")
+        rows = self._queries(np.asarray(X) if X is None else X)
+        y, sample_weight = self._checked_targets(y, sample_weight, rows.shape[0])
+        if (outputs := y[:1].size) != self.targets_.values.shape[1]:
+            raise ValueError(f"y has {outputs} outputs, but the model has {self.targets_.values.shape[1]}.")
+        values = self._more_targets(y, classes)
+        self.index_.add(rows)
+        self.targets_.extend(values, sample_weight)
+        self._adopt(self.index_)
+        return self
+
+    def _adopt(self, index: Index) -> None:
+        self._voters = Voters(index, self.targets_)
+        super()._adopt(index)
+
+    def _rule(self) -> Rule:
+        weighted = self.targets_.sample_weight is not None
+        return Rule(None, self.weights, everyone=self.targets_.everyone if weighted else None)
+
+    def _gather(self, X: Any, decide: Callable[[Rule, Poll, list[int]], NDArray[Any]]) -> NDArray[Any]:
+        """What a method of ``Rule`` decides for each query, without the axis of ks."""
+        queries = self._queries(X)
+        polls, rule, ks = self._voters.polls_of(self._neighborhoods(queries)), self._rule(), [self._k]
+        return collect(polls, self._count(queries), lambda poll: decide(rule, poll, ks))[:, 0]
+
+    def _stored_state(self) -> dict[str, Any]:
+        return super()._stored_state() | {
+            "targets": self.targets_.values,
+            "sample_weight": self.targets_.sample_weight,
+            "outputs_2d": self.outputs_2d_,
+        }
+
+    def _restore_targets(self, state: dict[str, Any], n_classes: tuple[int, ...] | None) -> None:
+        values, weights, self.outputs_2d_ = state["targets"], state["sample_weight"], bool(state["outputs_2d"])
+        if values.ndim != 2 or not values.size or (values.shape[1] > 1 and not self.outputs_2d_):
+            raise ValueError(f"The targets have the shape {values.shape}.")
+        if n_classes is None:
+            valid = values.dtype == np.float64 and np.isfinite(values).all()
+        else:
+            valid = values.dtype == np.int64 and values.shape[1] == len(n_classes)
+            valid = valid and ((values >= 0) & (values < n_classes)).all()
+        if not valid:
+            raise ValueError("The targets are out of range.")
+        weights = None if weights is None else check_weights(weights, len(values), "sample_weight")
+        self.targets_ = Targets(values, n_classes, weights)
+
+
+class NearestVote(KNeighborsMixin, VotingBase):
+    """The k nearest rows vote."""
+
+    @property
+    def _k(self) -> int:
+        return int(self.n_neighbors)
+
+    def _neighborhoods(self, queries: Any) -> Iterator[Neighborhoods]:
+        return self._voters.search.nearest(queries, self._checked_k(self.n_neighbors, queries))
+
+
+class RadiusVote(RadiusNeighborsMixin, VotingBase):
+    """The rows within a radius vote."""
+
+    @property
+    def _k(self) -> int:
+        return EVERY_ROW
+
+    def _neighborhoods(self, queries: Any) -> Iterator[Neighborhoods]:
+        return self._voters.search.within(queries, self.radius)

@@ -1,0 +1,181 @@
+"""The first step of a vote: find each query's neighbours, with every row that ties with the last of them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.neighbors.kernels import TOLERANCE
+from nearkin.search import Index
+from nearkin.search.duplicates import Duplicates
+from nearkin.search.inputs import as_radii, is_sparse
+from nearkin.search.metric import COMPILED_METRICS
+from nearkin.search.results import Floats, Integers, Matches
+from nearkin.search.threads import spans
+
+#: The most neighbours that one search returns, over all its queries.
+_BLOCK_ENTRIES = 1 << 20
+#: The fewest queries from which the needs of the others are estimated.
+_PROBE = 256
+
+
+def offsets_of(lengths: NDArray[Any]) -> Integers:
+    """Where runs of these lengths start when laid end to end, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+class Neighborhoods(NamedTuple):
+    """The neighbours of some of the queries.
+
+    Those of query ``queries[i]`` are the entries ``offsets[i]:offsets[i + 1]``, ordered by distance. An entry is the
+    training row ``indices[entry]`` or, if ``groups`` is set, ``counts[entry]`` rows of that group of equal rows.
+    With ``leaves_out``, the queries are the training rows, and none is among its own neighbours.
+    """
+
+    queries: Integers
+    offsets: Integers
+    distances: Floats
+    indices: Integers
+    counts: Integers
+    groups: Duplicates | None = None
+    leaves_out: bool = False
+    radius: float = np.inf
+
+    @property
+    def owners(self) -> Integers:
+        """For each entry, the position in ``queries`` of the query that it belongs to."""
+        return np.repeat(np.arange(len(self.queries)), np.diff(self.offsets))
+
+    def part(self, span: slice) -> "Neighborhoods":
+        """The neighbourhoods of a run of the queries."""
+        offsets = self.offsets[span.start : span.stop + 1]
+        return self._select(slice(offsets[0], offsets[-1]), offsets - offsets[0])._replace(queries=self.queries[span])
+
+    def without_own_rows(self) -> "Neighborhoods":
+        own = self.queries if self.groups is None else self.groups.group_of_row[self.queries]
+        counts = self.counts - (self.indices == np.repeat(own, np.diff(self.offsets)))
+        kept = counts > 0
+        return self._replace(counts=counts, leaves_out=True)._select(kept, offsets_of(kept)[self.offsets])
+
+    def by_row(self) -> "Neighborhoods":
+        """The same neighbourhoods with one entry for each row, however many rows the groups have."""
+        if self.groups is None:
+            return self
+        starts = self.groups.offsets[self.indices]
+        sizes = self.groups.offsets[self.indices + 1] - starts
+        offsets = offsets_of(sizes)
+        rows = self.groups.members[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)]
+        expanded = Neighborhoods(
+            self.queries, offsets[self.offsets], np.repeat(self.distances, sizes), rows, np.ones_like(rows)
+        )._replace(radius=self.radius)
+        return expanded.without_own_rows() if self.leaves_out else expanded
+
+    def _select(self, entries: Any, offsets: Integers) -> "Neighborhoods":
+        distances, indices, counts = self.distances[entries], self.indices[entries], self.counts[entries]
+        return self._replace(offsets=offsets, distances=distances, indices=indices, counts=counts)
+
+
+class TieSearch:
+    """Finds neighbourhoods that cut no tie, in pieces of bounded size.
+
+    It asks for one row more than it needs, and goes back with a larger k for the queries at which that row ties. Once
+    it has met a tie it searches groups of equal rows, so that a row with a million copies costs as much as any other.
+    Queries are a checked array or CSR matrix, or None for the training rows, each without itself.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self.index = index
+        self._grouped: tuple[Index, Duplicates | None] | None = None
+
+    def nearest(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
+        """All rows that are nearer than the k-th or tied with it, and at least one more if there is one."""
+        leave_out = queries is None
+        queries, k = (self.index.rows, k + 1) if leave_out else (queries, k)
+        is_graph = self.index.metric.name == "precomputed" and is_sparse(queries)
+        pieces = self._stored(queries, k) if is_graph else self._blocks(queries, k)
+        return map(Neighborhoods.without_own_rows, pieces) if leave_out else pieces
+
+    def within(self, queries: Any, radius: Any) -> Iterator[Neighborhoods]:
+        """All rows at no more than ``radius``, which may differ from query to query. The pieces come in order."""
+        leave_out = queries is None
+        queries = self.index.rows if leave_out else queries
+        start, size, radii = 0, _PROBE, as_radii(radius, queries.shape[0])
+        while start < queries.shape[0]:
+            index, groups = self._grouped or (self.index, None)
+            matches = index.matches(queries[start : start + size], radii[start : start + size])
+            piece = _from_matches(matches, start, groups)._replace(radius=float(radii[start]))
+            yield piece.without_own_rows() if leave_out else piece
+            found = 1 + len(matches.indices) // size
+            if found > _PROBE:
+                self._group()
+            start, size = start + size, min(16 * size, 1 + _BLOCK_ENTRIES // found)
+
+    def _group(self) -> None:
+        if self._grouped is None:
+            self._grouped = self.index.distinct()
+
+    def _stored(self, graph: Any, k: int) -> Iterator[Neighborhoods]:
+        """A graph of distances holds its neighbourhoods already, and there is nothing to go back for."""
+        self.index.query(graph[[np.diff(graph.indptr).argmin()]], k)  # raises if a row has too few
+        yield _from_matches(self.index.matches(graph, np.inf), 0, None)
+
+    def _blocks(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
+        """Search block by block, each time asking for as many rows as nine in ten queries of the last block needed."""
+        n_queries, start, width = queries.shape[0], 0, k + 1
+        size = n_queries if n_queries < 4 * _PROBE else max(_PROBE, n_queries // 16)
+        while start < n_queries:
+            stop = min(n_queries, start + size, start + 1 + _BLOCK_ENTRIES // width)
+            offsets = []
+            for piece in self._complete(queries[start:stop], np.arange(start, stop), k, width):
+                offsets.append(piece.offsets)
+                yield piece
+            if stop < n_queries:
+                needed = np.bincount(np.concatenate([np.diff(part) for part in offsets])).cumsum()
+                width = max(k + 1, int(np.searchsorted(needed, 0.9 * needed[-1])))
+            start, size = stop, n_queries
+
+    def _complete(self, queries: Any, positions: Integers, k: int, width: int) -> Iterator[Neighborhoods]:
+        """Search ``width`` entries for each query, and again with more for those whose last entry still ties."""
+        index, groups = self._grouped or (self.index, None)
+        width = min(width, len(index))
+        distances, indices = index.query(queries, width)
+        if index.metric.name not in COMPILED_METRICS:
+            distances[np.isnan(distances)] = np.inf
+        if groups is None:
+            kth = distances[:, min(k, width) - 1]
+        else:
+            nearer = (_sizes(indices[:, :k], groups).cumsum(axis=1)[:, :-1] < k).sum(axis=1)
+            kth = distances[np.arange(len(distances)), nearer]
+        limits = kth + np.abs(kth) * TOLERANCE
+        cut = np.zeros(len(limits), bool) if width == len(index) else distances[:, -1] <= limits
+        n_cut = np.count_nonzero(cut)
+        if width <= k + 1 and not n_cut:
+            offsets, indices = np.arange(0, indices.size + 1, width), indices.ravel()
+            yield Neighborhoods(positions, offsets, distances.ravel(), indices, _sizes(indices, groups), groups)
+            return
+        if n_cut < len(cut):
+            lengths = np.where(cut, 0, np.minimum(width, 1 + (distances <= limits[:, None]).sum(axis=1)))
+            kept = np.arange(width) < lengths[:, None]
+            offsets, indices = offsets_of(lengths[~cut]), indices[kept]
+            yield Neighborhoods(positions[~cut], offsets, distances[kept], indices, _sizes(indices, groups), groups)
+        if n_cut:
+            self._group()
+            again, width = np.flatnonzero(cut), max(32, 4 * width)
+            for span in spans(
+                n_cut, 1 + _BLOCK_ENTRIES // max(width, 0 if is_sparse(queries) else queries.shape[1] // 4)
+            ):
+                yield from self._complete(queries[again[span]], positions[again[span]], k, width)
+
+
+def _sizes(indices: Integers, groups: Duplicates | None) -> Integers:
+    if groups is None:
+        return np.ones(indices.shape, np.int64)
+    return groups.offsets[indices + 1] - groups.offsets[indices]
+
+
+def _from_matches(matches: Matches, start: int, groups: Duplicates | None) -> Neighborhoods:
+    positions = np.arange(start, start + len(matches.offsets) - 1)
+    return Neighborhoods(positions, *matches, _sizes(matches.indices, groups), groups)

@@ -1,0 +1,99 @@
+"""The last step of a vote: turn a poll into probabilities, classes or means."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.neighbors import kernels
+from nearkin.neighbors.ballots import Ballots, Targets
+from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.neighbors.weights import Weights
+from nearkin.search.results import Floats, Integers
+
+__all__ = ["Ballots", "Poll", "Rule", "Targets", "Voters", "collect"]
+
+Ks = Sequence[int] | Integers
+
+
+class Rule(NamedTuple):
+    """How votes are counted. Each method answers for several values of k at once, which must ascend.
+
+    Parameters
+    ----------
+    n_classes : tuple of int, or None for regression
+    weights : str, callable or None
+    class_weight : "balanced", ndarray with a factor for each class of each output, or None
+    vote_ties : {"lowest", "nearest"}
+    everyone : Ballots
+        The sum of all training rows' ballots. It is needed wherever rows or classes have weights.
+    """
+
+    n_classes: tuple[int, ...] | None
+    weights: Weights = "uniform"
+    class_weight: Floats | str | None = None
+    vote_ties: str = "lowest"
+    everyone: Ballots | None = None
+
+    def probabilities(self, poll: Poll, ks: Ks) -> Floats:
+        """Queries × ks × the classes of all outputs. A query with no votes gets zeros."""
+        return self.election(poll, ks)[0]
+
+    def winners(self, poll: Poll, ks: Ks) -> Integers:
+        """The class codes, as queries × ks × outputs. A query with no votes gets -1."""
+        return self.election(poll, ks)[1]
+
+    def election(self, poll: Poll, ks: Ks) -> tuple[Floats, Integers]:
+        """``probabilities`` and ``winners`` from one count."""
+        bounds, totals = self._bounds(), self._totals(poll, ks)
+        lines = totals.reshape(-1, totals.shape[2])
+        winners = np.empty((len(lines), len(bounds) - 1), np.int64)
+        kernels.elect(lines, bounds, winners)
+        if self.vote_ties == "nearest":
+            kernels.prefer_nearest(poll.for_kernels(), np.array(ks, np.int64), lines, bounds, winners)
+        return totals, winners.reshape(len(totals), len(ks), -1)
+
+    def means(self, poll: Poll, ks: Ks) -> Floats:
+        """The weighted means, as queries × ks × outputs. A query with no votes gets NaN."""
+        totals = self._totals(poll, ks)
+        weights = totals[..., -1:]
+        if np.count_nonzero(weights) < weights.size:
+            weights[weights == 0] = np.nan
+        return totals[..., :-1] / weights
+
+    def electorate(self, left_out: Ballots | None) -> Floats:
+        """The totals of all rows that may vote on each query, in a shape that broadcasts against a poll's totals."""
+        if self.everyone is None:
+            raise ValueError("A rule with class weights needs the sum of all ballots.")
+        return (self.everyone.dense() - (0 if left_out is None else left_out.dense()))[:, None]
+
+    def class_factors(self, electorate: Floats) -> Floats | float:
+        """What each class's votes are multiplied by."""
+        if isinstance(self.class_weight, str):
+            return 1 / np.where(electorate > 0, electorate, np.inf)
+        return 1.0 if self.class_weight is None else self.class_weight
+
+    def _bounds(self) -> Integers:
+        return np.array([0, *accumulate(self.n_classes or ())])
+
+    def _totals(self, poll: Poll, ks: Ks) -> Floats:
+        """Where zero weights of rows or classes silence a vote, the k rows vote uniformly or, failing that, all do."""
+        totals = poll.totals(ks, self.weights)
+        if self.everyone is None and self.class_weight is None:
+            return totals
+        electorate = self.electorate(poll.left_out)
+        factors = self.class_factors(electorate)
+        totals *= factors
+        if (silent := self._silent(poll, totals)).any():
+            totals = np.where(silent, poll.totals(ks, "uniform") * factors, totals)
+            totals = np.where(self._silent(poll, totals), electorate * factors, totals)
+        return totals
+
+    def _silent(self, poll: Poll, totals: Floats) -> np.ndarray:
+        """Which totals belong to a vote that has voters but no weight."""
+        if self.n_classes is None:
+            silent = totals[..., -1:] == 0
+        else:
+            silent = np.repeat(np.add.reduceat(totals, self._bounds()[:-1], axis=2) == 0, self.n_classes, axis=2)
+        return silent & (np.diff(poll.offsets) > 0)[:, None, None]
