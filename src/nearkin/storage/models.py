@@ -33,6 +33,7 @@ _CLASSES = {
     ),
     "nearkin.tuning": ("NeighborsSearchCV",),
     "nearkin.auto": ("AutoKNNClassifier", "AutoKNNRegressor", "MetricLearner"),
+    "nearkin.auto.plain": ("PlainKNNClassifier", "PlainKNNRegressor"),
     "sklearn.pipeline": ("Pipeline",),
     "sklearn.preprocessing": tuple(_SCALERS),
 }

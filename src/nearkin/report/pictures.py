@@ -1,0 +1,85 @@
+"""The report's plots, as SVG images. The browser sets their text, so it has a font for any script."""
+
+import base64
+import io
+import warnings
+from dataclasses import dataclass
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nearkin import plot
+from nearkin.analysis.summary import Evidence, Summary
+
+# Small in inches, so that the text is still readable when the picture is as wide as a phone.
+_WIDTH = 4.8
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nearkin",  # the same analysis gives the same page
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 9.5,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    address: str  # a data: address
+    description: str
+    caption: str
+
+
+def draw_pictures(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
+    """``train`` and ``test`` boundaries, and ``elbow`` and ``residuals`` where they apply."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        pictures = _boundaries(summary, evidence)
+        if curve := summary.curve:
+            display = plot.error_curve(
+                curve.k,
+                curve.validation,
+                spread=curve.spread,
+                training=curve.training,
+                chosen=summary.k,
+                label=curve.label[:1].upper() + curve.label[1:],
+                ax=_axes(3.3),
+            )
+            pictures["elbow"] = _picture(display, f"The {curve.label} against k. k = {summary.k} was chosen.")
+        if summary.task == "regression":
+            display = plot.residuals(evidence.test_target, evidence.test_prediction, max_rows=1000, ax=_axes(3.3))
+            pictures["residuals"] = _picture(display, "The error of each test row against its prediction.")
+    return pictures
+
+
+def _boundaries(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
+    model = evidence.model
+    # Each grid point is a search of all training rows, so a large table gets a coarser grid.
+    cells = evidence.train.height * evidence.train.width
+    resolution = 140 if cells < 200_000 else 90 if cells < 2_000_000 else 60
+    train = plot.decision_boundary(
+        model, evidence.train, evidence.train_target, resolution=resolution, max_rows=600, ax=_axes(4.1)
+    )
+    test = plot.decision_boundary(model, evidence.test, evidence.test_target, like=train, max_rows=600, ax=_axes(4.1))
+    columns = " and ".join(train.features_)
+    return {
+        "train": _picture(train, f"The predicted {summary.target} over {columns}, with the training rows."),
+        "test": _picture(test, f"The predicted {summary.target} over {columns}, with the test rows."),
+    }
+
+
+def _axes(height: float) -> Axes:
+    return Figure((_WIDTH, height)).add_subplot()
+
+
+def _picture(display: plot.Display, description: str) -> Picture:
+    """The caption moves from the image to the page, where it wraps to the screen."""
+    caption = ""
+    if display.caption_:
+        caption = display.caption_.get_text().replace("\n", " ")
+        display.caption_.remove()
+    if legend := getattr(display, "legend_", None):  # a long legend gets room of its own
+        figure = display.figure_
+        figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+    image = io.BytesIO()
+    display.figure_.savefig(image, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
+    return Picture("data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode(), description, caption)
