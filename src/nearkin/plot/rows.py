@@ -58,13 +58,16 @@ class Rows:
 
     def one_like(self, row: Any) -> "Rows":
         """One row, given as a table or as its values, as a table of this kind."""
-        if np.ndim(row) == 1 and self.is_frame:
+        is_values = isinstance(row, Mapping) or len(np.shape(row)) == 1
+        if is_values and self.is_frame:
             values = [row[name] for name in self.names] if hasattr(row, "keys") else list(row)
             if len(values) != len(self.names):
                 raise ValueError(f"The query has {len(values)} values, but X has {len(self.names)} columns.")
             cells = {name: [value] for name, value in zip(self.names, values, strict=True)}
             row = nw.from_dict(cells, backend=self._table.implementation).to_native()
-        table = Rows(np.reshape(np.asarray(row), (1, -1)) if np.ndim(row) == 1 else row)
+        elif is_values:
+            row = np.asarray(row)[None]
+        table = Rows(row)
         if len(table) != 1:
             raise ValueError(f"The query must be one row, but has {len(table)}.")
         return table.aligned(self.names)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.atomic import replacing
-from nearkin.search import Index
 from nearkin.storage.container import ModelFileError, read_arrays, write_arrays
 from nearkin.storage.models import is_model, refusal
 from nearkin.storage.values import Decoder, Encoder
@@ -45,7 +44,7 @@ def save(model: Any, path: str | os.PathLike[str], *, notes: Any = None) -> None
     """
     if not is_model(model):
         raise refusal(model, "this model")
-    if not isinstance(model, Index):
+    if hasattr(model, "fit"):
         from sklearn.utils.validation import check_is_fitted
 
         check_is_fitted(model)

@@ -5,6 +5,7 @@ gives what it learned in ``_stored_state()``, and checks and takes it back in ``
 """
 
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,11 @@ _SCALERS = {
     "RobustScaler": ("scale", "center"),
     "StandardScaler": ("scale", "mean", "var", "n_samples_seen"),
 }
+_TREES = ("BallTree", "KDTree")
 _CLASSES = {
     "nearkin.search": ("Index",),
     "nearkin.neighbors": (
+        *_TREES,
         "KNeighborsClassifier",
         "KNeighborsRegressor",
         "KNeighborsTransformer",
@@ -68,6 +71,10 @@ def take_apart(model: Any, place: str) -> tuple[str, dict[str, Any]]:
     name = type(model).__name__
     if isinstance(model, Index):
         return name, {"settings": _without_device(model.settings()), "rows": model.rows}
+    if name in _TREES:
+        metric = model.index_.metric
+        settings = {"leaf_size": model._leaf_size, "metric": metric.name, "sample_weight": model.sample_weight}
+        return name, {"settings": settings | metric.params, "rows": model.index_.rows}
     if name == "Pipeline":
         return name, {"steps": model.steps}  # not its cache folder, from which joblib would load pickles
     fields: dict[str, Any] = {"settings": _without_device(model.get_params(deep=False))}
@@ -93,9 +100,13 @@ def rebuild(name: str, fields: dict[str, Any], device: str) -> Any:
     settings = _without_device(fields["settings"])
     if model_class is Index:
         return Index(fields["rows"], **settings, copy=False, device=device)
+    if "device" in signature(model_class).parameters:
+        settings["device"] = device
+    elif device != "cpu" and _HOMES[name] == "nearkin.neighbors":
+        raise ValueError(f"{name} searches on the CPU only, so it cannot be loaded with device={device!r}.")
+    if name in _TREES:
+        return model_class(fields["rows"], **settings)
     model = model_class(**settings)
-    if "device" in model.get_params(deep=False):
-        model.device = device
     if "output" in fields:
         model.set_output(transform=fields["output"])
     if "state" in fields:
@@ -108,7 +119,9 @@ def rebuild(name: str, fields: dict[str, Any], device: str) -> Any:
 
 
 def _checked_steps(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    if not steps or not all(is_model(step) or step in (None, "passthrough") for _, step in steps):
+    if not steps or not all(
+        (is_model(step) and hasattr(step, "fit")) or step in (None, "passthrough") for _, step in steps
+    ):
         raise ValueError("a pipeline needs steps that are estimators")
     return steps
 
