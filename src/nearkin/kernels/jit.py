@@ -1,28 +1,84 @@
 """The one way in which Numba is called: serial kernels that release the GIL, cached on disk where possible."""
 
 import hashlib
+import os
+import pickle
+import sys
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import serialize
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
-_DIGEST = _SOURCES.hexdigest()
 
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
-class _Cache(FunctionCache):
-    """Numba's disk cache, made to notice a changed callee and to survive damage, races and a full disk."""
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _DIGEST, bool(numba.config.BOUNDSCHECK)
+
+_SOURCES = _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+class _Files:
+    """One checksummed file for each compiled specialisation.
+
+    Numba's own store numbers its files through an index with no lock, so two processes can swap each other's code,
+    and it notices edits only to the file that defines a kernel, not to what the kernel calls.
+    """
+
+    def __init__(self, folder: str, function: Any) -> None:
+        self.folder = Path(folder)
+        self.name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
+        self.source = Path(function.__code__.co_filename)
+
+    def _version(self) -> str:
+        return _digest(_SOURCES + self.source.read_bytes() + numba.__version__.encode()).hex()[:12]
+
+    def _path(self, key: Any) -> Path:
+        specialisation = _digest(repr((key, bool(numba.config.BOUNDSCHECK))).encode()).hex()[:20]
+        return self.folder / f"{self.name}-{self._version()}-{specialisation}.nbc"
+
+    def load(self, key: Any) -> Any:
+        try:
+            content = self._path(key).read_bytes()
+        except OSError:
+            return None
+        return pickle.loads(content[32:]) if content[:32] == _digest(content[32:]) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        content = serialize.dumps(compiled)
+        draft = self.folder / f"{self.name}-{uuid.uuid4().hex}.tmp"
+        with suppress(OSError):  # a full disk costs the next process a compilation, nothing more
+            try:
+                draft.write_bytes(_digest(content) + content)
+                os.replace(draft, self._path(key))
+            finally:
+                draft.unlink()
+        with suppress(OSError):
+            for stale in set(self.folder.glob(f"{self.name}-*.nbc")) - set(self.folder.glob(f"*-{self._version()}-*")):
+                stale.unlink()
+
+
+class _Cache(FunctionCache):
+    """The only use of Numba's private interfaces, with ``_nrt`` above. tests/kernels/test_jit.py guards it."""
+
+    def __init__(self, function: Any, *, allocates: bool) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, function)
+        self._allocates = allocates
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        if self._allocates:
+            return super().load_overload(signature, context)
+        return self._load_overload(signature, context)  # spares a third of a second of loading the compiler
 
 
 def kernel(function: Function | None = None, **options: Any) -> Any:
@@ -31,10 +87,15 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
         return lambda function: kernel(function, **options)
     dispatcher = numba.njit(**_OPTIONS | options)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function, allocates=options.get("_nrt", False))
     return dispatcher
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call, and inline it there."""
     return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """A helper that is too large to inline."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))

@@ -1,10 +1,16 @@
 """Rows that repeat are searched once, which keeps heavy ties from costing quadratic time."""
 
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.search.results import Integers
+from nearkin.search.inputs import row_blocks, sample_rows
+from nearkin.search.results import Floats, Integers
+
+#: Grouping pays once the average row has about this many copies.
+_COPIES = 3
+_FEWEST_ROWS = 256
 
 
 class Duplicates(NamedTuple):
@@ -26,12 +32,38 @@ class Duplicates(NamedTuple):
         return np.diff(self.offsets)
 
 
-def find_duplicates(rows: Any) -> Duplicates | None:
-    """Group equal rows, or return None where too few repeat for that to pay."""
-    if not isinstance(rows, np.ndarray):
+def find_duplicates(rows: Any, factors: Floats | None = None) -> Duplicates | None:
+    """Group rows that are equal in all columns of some weight, or return None where too few repeat for that to pay."""
+    columns = slice(None) if factors is None or factors.all() or not factors.any() else factors > 0
+    if len(rows) < _FEWEST_ROWS or _estimate_copies(rows, columns) < _COPIES:
         return None
-    _, firsts, groups = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    if len(firsts) > 0.8 * len(rows):
-        return None
-    groups = np.argsort(np.argsort(firsts))[groups]
-    return Duplicates(groups, np.concatenate(([0], np.cumsum(np.bincount(groups)))), np.argsort(groups, kind="stable"))
+    from nearkin.kernels.groups import list_members, number_groups
+
+    words = _words(rows[:, columns])
+    groups, table = np.empty(len(rows), np.int64), np.full(2 << len(rows).bit_length(), -1)
+    multipliers, count = _multipliers(words.shape[1]), 0
+    for span in row_blocks(words):
+        count = number_groups(words, multipliers, table, groups, span.start, span.stop, count)
+    offsets = np.concatenate(([0], np.cumsum(np.bincount(groups))))
+    members = np.empty_like(groups)
+    list_members(groups, offsets[:-1].copy(), members)
+    return Duplicates(groups, offsets, members)
+
+
+def _words(rows: Any) -> Any:
+    words = np.ascontiguousarray(rows).view(f"u{rows.itemsize}")
+    words.flags.writeable = False
+    return words
+
+
+def _multipliers(count: int) -> Any:
+    mixed = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
+
+
+def _estimate_copies(rows: Any, columns: Any) -> float:
+    """The copies of the average row, from the equal pairs in a sample: √n rows are enough to meet some."""
+    words = _words(rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns]).astype(np.uint64)
+    digests = np.sort((words ^ (words >> np.uint64(32))) @ _multipliers(words.shape[1]))
+    pairs = (np.arange(len(digests)) - np.searchsorted(digests, digests)).sum()
+    return float(2 * pairs * len(rows) / len(digests) ** 2)

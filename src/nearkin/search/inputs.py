@@ -1,5 +1,6 @@
 """Checks and conversions of what callers pass in. Kernels check nothing, so everything goes through here."""
 
+import os
 import sys
 from numbers import Integral
 from typing import Any
@@ -10,7 +11,9 @@ from numpy.typing import NDArray
 from nearkin.search.results import Floats
 from nearkin.search.threads import run, spans
 
-_BLOCK_CELLS = 1 << 17
+BLOCK_CELLS = 1 << 17
+#: The types that kernels read, by NumPy's character, and what they are passed as.
+_KERNEL_TYPES = {"d": np.float64, "f": np.float32, "e": np.uint16, "B": np.uint8, "?": np.uint8, "b": np.int8}
 
 
 def is_sparse(X: Any) -> bool:
@@ -23,9 +26,13 @@ def is_tensor(X: Any) -> bool:
     return torch is not None and isinstance(X, torch.Tensor)
 
 
-def as_table(X: Any, name: str) -> Any:
+def as_table(X: Any, name: str, *, keep_tensor: bool = False) -> Any:
     """X as a two-dimensional array of real numbers, or a CSR array; copied only if it has to be converted."""
     if type(X) is not np.ndarray:
+        if keep_tensor and is_tensor(X) and X.ndim == 2 and X.shape[1] and not X.is_complex():
+            return X
+        if is_tensor(X):
+            X = dense_block(X, slice(None))
         if np.ma.is_masked(X):
             raise ValueError(f"{name} has masked cells. Fill or drop them first.")
         if not is_sparse(X):
@@ -59,11 +66,12 @@ def storage_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64)
 
 
-def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False) -> Any:
+def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False, is_graph: bool = False) -> Any:
     """A checked, read-only copy of a table, in C order and in its storage type."""
     if is_sparse(X):
         X = X.astype(np.float64, copy=True)
-        X.sum_duplicates()
+        if not is_graph:  # whose entries are ordered by distance
+            X.sum_duplicates()
         check_finite(X, name, allow_nan=allow_nan)
         return X
     rows = np.empty(X.shape, storage_type(X.dtype))
@@ -78,9 +86,45 @@ def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False) -> Any
     return rows
 
 
-def row_blocks(X: Any) -> list[slice]:
-    """Runs of rows that fit the processor's cache."""
-    return spans(X.shape[0], max(1, _BLOCK_CELLS // X.shape[1]))
+def as_kernel_array(X: Any, dtype: Any = None) -> Any:
+    """A read-only, C-ordered view or copy: Numba would compile anew for any other kind of array."""
+    X = np.ascontiguousarray(X, dtype)
+    if X.dtype.char not in _KERNEL_TYPES or not X.dtype.isnative:
+        X = X.astype(storage_type(X.dtype))
+    X = X.view(_KERNEL_TYPES[X.dtype.char])
+    X.flags.writeable = False
+    return X
+
+
+def values_of(X: Any) -> Any:
+    """The numbers in an array that ``as_kernel_array`` returned."""
+    return X.view(np.float16) if X.dtype == np.uint16 else X
+
+
+def sample_rows(count: int, size: int) -> Any:
+    """Up to ``size`` ascending row numbers, one from each stretch of rows, at places that no period lines up with."""
+    if size >= count:
+        return np.arange(count)
+    edges = np.arange(size + 1) * count // size
+    return edges[:-1] + (np.arange(size) ** 2 * 2654435761 >> 7) % np.diff(edges)
+
+
+def can_borrow(X: Any) -> bool:
+    """Whether kernels can read an array where it is."""
+    return isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype.char in _KERNEL_TYPES and X.dtype.isnative
+
+
+def row_blocks(X: Any, times: int = 1) -> list[slice]:
+    """Runs of rows that fit the processor's cache, or so many times that."""
+    return spans(X.shape[0], max(1, times * BLOCK_CELLS // X.shape[1]))
+
+
+def dense_block(X: Any, span: slice) -> Any:
+    """Some rows of an array, a sparse matrix or a tensor, as an array."""
+    if is_tensor(X):
+        block = X[span].detach().cpu()
+        return (block.float() if str(X.dtype) == "torch.bfloat16" else block).numpy()
+    return X[span].toarray() if is_sparse(X) else X[span]
 
 
 def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int = 0) -> None:
@@ -92,6 +136,8 @@ def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int =
         if len(bad):
             row = np.searchsorted(X.indptr, bad[0], side="right") - 1
             raise _not_finite(name, X.data[bad[0]], first_row + row, X.indices[bad[0]])
+        return
+    if X.size <= BLOCK_CELLS and np.isfinite(X).all():
         return
     for span in row_blocks(X):
         good = ~np.isinf(X[span]) if allow_nan else np.isfinite(X[span])
@@ -111,6 +157,16 @@ def check_k(k: Any, n_rows: int) -> int:
     if not 1 <= k <= n_rows:
         raise ValueError(f"k must be between 1 and the number of rows ({n_rows}), got {k}.")
     return int(k)
+
+
+def check_answer_fits(n_queries: int, k: int) -> None:
+    """Refuse at once an answer that the operating system would promise and then kill the process for."""
+    needed = 16 * n_queries * k
+    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise MemoryError(
+            f"{k:,} neighbours for each of {n_queries:,} queries need {needed / 2**30:,.1f} GiB, more than this machine "
+            "has. Ask for fewer neighbours, or pass the queries in parts."
+        )
 
 
 def as_radii(radius: Any, n_queries: int) -> Floats:

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.search.inputs import is_sparse, row_blocks
+from nearkin.search.inputs import dense_block, row_blocks
 from nearkin.search.results import Floats
 
+ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 ALIASES = {
     "l2": "euclidean",
     "l1": "manhattan",
     "cityblock": "manhattan",
     "infinity": "chebyshev",
     "p": "minkowski",
+    "sokalmichener": "rogerstanimoto",
 }
 _POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
 _PARAMETERS = {"seuclidean": {"V"}, "mahalanobis": {"V", "VI"}, "minkowski": {"p", "w"}}
@@ -34,6 +36,8 @@ TREE_METRICS = (
     "mahalanobis",
 )
 COMPILED_METRICS = (*TREE_METRICS, "inner_product")
+#: ``ball_tree`` also takes callables, and these, as scikit-learn's does.
+BALL_TREE_EXTRAS = ("braycurtis", "canberra", "dice", "rogerstanimoto", "russellrao", "sokalsneath")
 #: Metrics that SciPy or scikit-learn computes for the generic engine.
 GENERIC_METRICS = (
     "braycurtis",
@@ -90,6 +94,10 @@ class Metric:
         return np.ascontiguousarray(factors[:, None] * vectors * np.sqrt(values.clip(0)))
 
     @property
+    def suits_trees(self) -> bool:
+        return self.name in TREE_METRICS and self.p >= 1
+
+    @property
     def is_compiled(self) -> bool:
         return self.name in COMPILED_METRICS and (self.name != "mahalanobis" or self.whitening() is not None)
 
@@ -135,6 +143,26 @@ def canonical_name(metric: Any) -> str:
     return ALIASES.get(metric, metric)
 
 
+def check_algorithm(metric: Metric, algorithm: str, *, sparse: bool) -> None:
+    if algorithm not in ALGORITHMS:
+        raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}; got {algorithm!r}.")
+    if not algorithm.endswith("tree"):
+        return
+    if sparse:
+        cause = "sparse rows"
+    elif metric.name == "minkowski" and metric.p < 1:
+        cause = f"p={metric.p:g}: below 1 there is no triangle inequality"
+    elif metric.name == "mahalanobis" and not metric.is_compiled:
+        cause = "a VI that is not positive semi-definite"
+    elif metric.suits_trees or (
+        algorithm == "ball_tree" and (callable(metric.name) or metric.name in BALL_TREE_EXTRAS)
+    ):
+        return
+    else:
+        cause = f"metric={metric.name!r}"
+    raise ValueError(f"algorithm={algorithm!r} cannot serve {cause}. Use 'auto' or 'brute'.")
+
+
 def check_domain(metric: Metric, X: Any, name: str, first_row: int = 0) -> None:
     """Raise for finite values that the metric cannot take."""
     if metric.name != "haversine":
@@ -143,7 +171,7 @@ def check_domain(metric: Metric, X: Any, name: str, first_row: int = 0) -> None:
         raise ValueError(
             f"Haversine distance only valid in 2 dimensions (latitude, longitude); {name} has {X.shape[1]}."
         )
-    latitudes = X[:, [0]].toarray()[:, 0] if is_sparse(X) else X[:, 0]
+    latitudes = dense_block(X, slice(None))[:, 0]
     beyond = np.flatnonzero(np.abs(latitudes.astype(np.float64)) > 2 * np.pi)
     if len(beyond):
         raise ValueError(
@@ -188,7 +216,7 @@ def _scatter(X: Any, name: str, *, full: bool) -> Floats:
         raise ValueError(f"metric={name!r} needs at least 2 rows to estimate variances, but got 1 sample.")
 
     def blocks() -> Iterable[Floats]:
-        return ((X[span].toarray() if is_sparse(X) else X[span]).astype(np.float64) for span in row_blocks(X))
+        return (dense_block(X, span).astype(np.float64) for span in row_blocks(X))
 
     origin = next(iter(blocks()))[0]  # taken off first, so that an offset costs no digits and a constant gives 0
     mean = sum((block - origin).sum(axis=0) for block in blocks()) / X.shape[0]

@@ -49,6 +49,16 @@ class Matches(NamedTuple):
         """The query that each match belongs to."""
         return np.repeat(np.arange(len(self.offsets) - 1), self.counts)
 
+    def filled(self, which: NDArray[np.bool_], others: "Matches") -> "Matches":
+        """These matches, with ``others`` given to the queries ``which``, which have none."""
+        counts = self.counts
+        counts[which] = others.counts
+        from_others = np.repeat(which, counts)
+        merged = Matches.from_counts(counts, np.empty(len(from_others)), np.empty(len(from_others), np.int64))
+        for column, own, other in zip(merged[1:], self[1:], others[1:], strict=True):
+            column[from_others], column[~from_others] = other, own
+        return merged
+
     def split(self, values: NDArray[Any]) -> NDArray[np.object_]:
         """One array for each query, out of ``distances``, ``indices`` or anything aligned with them."""
         pieces = (values[start:stop] for start, stop in pairwise(self.offsets.tolist()))
@@ -69,7 +79,7 @@ def merge_nearest(parts: Sequence[Nearest], starts: Sequence[int], k: int) -> Ne
     """The k nearest over consecutive parts of the data, whose first rows are at ``starts``."""
     distances = np.hstack([distances for distances, _ in parts])
     indices = np.hstack([indices + start for (_, indices), start in zip(parts, starts, strict=True)])
-    order = np.argsort(distances, axis=1, kind="stable")[:, :k]  # stable, so ties stay in row order
+    order = np.lexsort((indices, distances))[:, :k]
     return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
 
 

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: The most that one kernel call should do, so that Ctrl-C is noticed in time.
+CYCLES_PER_CALL = 3e8
 _MOST_THREADS = 1024
 _pool: ThreadPoolExecutor
 _task = threading.local()
@@ -40,6 +42,19 @@ def thread_count(n_jobs: int | None) -> int:
         return max(1, cores + 1 + int(n_jobs))
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+class Lock:
+    """A lock that a forked child finds open, whichever of the parent's threads held it."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, threading.Lock] = {}
+
+    def __enter__(self) -> None:
+        self._locks.setdefault(os.getpid(), threading.Lock()).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._locks[os.getpid()].release()
 
 
 class _AbandonedError(Exception):

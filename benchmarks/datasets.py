@@ -1,0 +1,65 @@
+"""Seeded synthetic tables, and the real ones that are on this machine."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import data_folder
+
+_FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+
+
+def _gaussian(rng, shape):
+    return rng.standard_normal(shape, dtype=np.float32)
+
+
+def _clustered(rng, shape):
+    return _gaussian(rng, (50, shape[1]))[rng.integers(50, size=shape[0])] + 0.02 * _gaussian(rng, shape)
+
+
+def _low_rank(rng, shape):
+    return _gaussian(rng, (shape[0], 4)) @ _gaussian(rng, (4, shape[1])) + 0.001 * _gaussian(rng, shape)
+
+
+KINDS = {
+    "gaussian": _gaussian,
+    "log-normal": lambda rng, shape: np.exp(_gaussian(rng, shape)),
+    "heavy-tailed": lambda rng, shape: rng.standard_t(2, shape),
+    "clustered": _clustered,
+    "decaying": lambda rng, shape: _gaussian(rng, shape) / np.arange(1, shape[1] + 1, dtype=np.float32),
+    "low-rank": _low_rank,
+    "few-valued": lambda rng, shape: rng.integers(4, size=shape, dtype=np.uint8),
+    "binary": lambda rng, shape: rng.integers(2, size=shape, dtype=np.uint8),
+    "sorted": _gaussian,
+    "duplicated": lambda rng, shape: _gaussian(rng, (shape[0] // 20 + 1, shape[1]))[
+        rng.integers(shape[0] // 20 + 1, size=shape[0])
+    ],
+}
+
+
+def synthetic(kind, n_rows, width, n_queries, dtype="float32", seed=0):
+    """Rows and queries from one distribution."""
+    both = KINDS[kind](np.random.default_rng(seed), (n_rows + n_queries, width)).astype(dtype, copy=False)
+    rows = both[:n_rows]
+    return rows[np.argsort(rows[:, 0])] if kind == "sorted" else rows, both[n_rows:]
+
+
+def real(name):
+    """A real table as float32 (cities in radians, as float64), or None if it is not here."""
+    if name == "fashion":
+        files = [_FASHION / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
+        if not files[0].exists():
+            return None
+        images = [np.frombuffer(gzip.decompress(file.read_bytes()), np.uint8, offset=16) for file in files]
+        return np.concatenate(images).reshape(-1, 784).astype(np.float32)
+    if (folder := data_folder()) is None:
+        return None
+    import pandas as pd
+
+    if name == "cities":
+        return np.radians(pd.read_csv(folder / "large/cities1000.csv.gz")[["lat", "lon"]].to_numpy()).copy()
+    if name == "sift":
+        return np.loadtxt(folder / "large/sift5k.tsv", np.float32)[:, :128].copy()
+    table = pd.read_csv(next(folder.glob(f"*/{name}.csv*")), header=None, skiprows=1).iloc[:, :-1]
+    return np.ascontiguousarray(table.select_dtypes("number").dropna().to_numpy(np.float32))

@@ -1,0 +1,89 @@
+"""The other exact engines, each as ``build(X) -> query(Q, k) -> indices``, on as many threads as nearkin uses."""
+
+import logging
+from contextlib import suppress
+
+import faiss
+import numpy as np
+from pykdtree.kdtree import KDTree as PyKDTree
+from scipy.spatial import cKDTree
+from sklearn.neighbors import NearestNeighbors
+
+from nearkin.search.threads import thread_count
+
+THREADS = thread_count(None)
+_POWERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
+_FAISS = {
+    "euclidean": faiss.METRIC_L2,
+    "manhattan": faiss.METRIC_L1,
+    "chebyshev": faiss.METRIC_Linf,
+    "cosine": faiss.METRIC_INNER_PRODUCT,
+    "inner_product": faiss.METRIC_INNER_PRODUCT,
+}
+
+IntelNeighbors = None
+with suppress(ImportError):  # x86 only
+    from sklearnex.neighbors import NearestNeighbors as IntelNeighbors
+
+    logging.getLogger("sklearnex").setLevel(logging.ERROR)
+
+
+def _faiss(metric):
+    def convert(X):
+        if metric == "hamming":
+            return np.packbits(X.astype(np.uint8, copy=False), axis=1)
+        X = np.array(X, np.float32, order="C", copy=True if metric == "cosine" else None)
+        if metric == "cosine":
+            faiss.normalize_L2(X)
+        return X
+
+    def build(X):
+        X = convert(X)
+        index = (
+            faiss.IndexBinaryFlat(8 * X.shape[1])
+            if metric == "hamming"
+            else faiss.IndexFlat(X.shape[1], _FAISS[metric])
+        )
+        index.add(X)
+        return lambda Q, k: index.search(convert(Q), k)[1]
+
+    return build
+
+
+def _estimator(estimator, **options):
+    def build(X):
+        model = estimator(n_jobs=THREADS, **options).fit(X)
+        return lambda Q, k: model.kneighbors(Q, k)[1]
+
+    return build
+
+
+def _scipy(p):
+    def build(X):
+        tree = cKDTree(X)
+        return lambda Q, k: tree.query(Q, k, p=p, workers=THREADS if len(Q) > 50 else 1)[1].reshape(len(Q), k)
+
+    return build
+
+
+def _pykdtree(X):
+    tree = PyKDTree(X)
+    return lambda Q, k: tree.query(Q, k)[1].reshape(len(Q), k)
+
+
+def peers(metric="euclidean", p=2, *, width, trees=True, scans=True):
+    """The peers that serve a metric, by name. ``trees`` or ``scans`` leaves out a family that cannot win."""
+    found = {}
+    options = {"metric": metric, **({"p": p} if metric == "minkowski" else {})}
+    if scans and (metric in _FAISS or metric == "hamming"):
+        found["FAISS"] = _faiss(metric)
+    if trees and metric in (*_POWERS, "minkowski"):
+        found["SciPy"] = _scipy(_POWERS.get(metric, p))
+        if metric == "euclidean" and width <= 127:
+            found["pykdtree"] = _pykdtree
+    if metric != "inner_product":
+        options["algorithm"] = "auto" if trees else "brute"
+        if IntelNeighbors and metric in (*_POWERS, "cosine"):
+            found["intelex"] = _estimator(IntelNeighbors, **options)
+        found["scikit-learn"] = _estimator(NearestNeighbors, **options)
+    return found

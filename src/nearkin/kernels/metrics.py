@@ -1,0 +1,175 @@
+"""The one definition of each compiled distance: float64 direct differences, summed from the first column to the last.
+
+A metric is a named tuple whose class selects the code. A column's ``term`` is folded into a total by ``combine``,
+and ``finish`` turns the total into the distance.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from nearkin.kernels.columns import LANES, Columns, Computed, Gathered
+from nearkin.kernels.simd import FLOAT64, INT64, Value, Variable, apply, constant, maximum, minimum, when, where
+
+#: Gives a query's value in a column.
+Query = Callable[[Any], Value]
+#: A vector is divided by its length or by this, whose inverse is finite.
+SHORTEST = 1e-308
+
+
+def _origin(_: Any) -> Value:
+    return constant(0, FLOAT64)
+
+
+class Metric(NamedTuple):
+    factors: Any  #: float64, one for each column
+    parameter: Any  #: a float64, whose meaning is the metric's
+
+    def term(self, query: Value, values: Value, factor: Value) -> Value:
+        return self.power((query - values) * factor)
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return total + term
+
+    def finish(self, total: Value, columns: Columns, query: Query) -> Value:
+        return self.root(total)
+
+    def power(self, length: Value) -> Value:
+        """The total that a length amounts to."""
+        return abs(length)
+
+    def root(self, total: Value) -> Value:
+        return total
+
+    def total(self, columns: Columns, query: Query) -> Value:
+        return columns.fold(lambda j, values: self.term(query(j), values, self.factors.load(j)), self.combine)
+
+    def measure(self, columns: Any, query: Query) -> Value:
+        return self.finish(self.total(columns, query), columns, query)
+
+
+class Manhattan(Metric):
+    pass
+
+
+class Chebyshev(Metric):
+    def combine(self, total: Value, term: Value) -> Value:
+        return maximum(term, total)
+
+
+class Minkowski(Metric):
+    """``parameter`` is p."""
+
+    def power(self, length: Value) -> Value:
+        return apply("pow", abs(length), self.parameter)
+
+    def root(self, total: Value) -> Value:
+        return apply("pow", total, 1 / self.parameter)
+
+    def finish(self, total: Value, columns: Columns, query: Query) -> Value:
+        """Where the powers overflow or lose digits to underflow, sum them again in units of the largest gap."""
+
+        def gap(column: Value, values: Value) -> Value:
+            return abs((query(column) - values) * self.factors.load(column))
+
+        distance = Variable(self.root(total))
+        unsafe = ~((total > 1e-306) & (total < float("inf")))
+        with when(unsafe.any()):
+            largest = columns.fold(gap, maximum)
+            unsafe &= largest > 0
+            with when(unsafe.any()):
+                unit = self.unit(largest)
+                scaled = columns.fold(lambda column, values: self.power(gap(column, values) / unit))
+                distance.value = where(unsafe, unit * self.root(scaled), distance.value)
+        return distance.value
+
+    def unit(self, largest: Value) -> Value:
+        return largest
+
+
+class Euclidean(Minkowski):
+    def power(self, length: Value) -> Value:
+        return length * length
+
+    def root(self, total: Value) -> Value:
+        return apply("sqrt", total)
+
+    def unit(self, largest: Value) -> Value:
+        """A power of two, so that rescaling changes no digit."""
+        return maximum((largest.view(INT64) & (0x7FF << 52)).view(FLOAT64), 2.0**-1022)
+
+
+class SquaredEuclidean(Metric):
+    def power(self, length: Value) -> Value:
+        return length * length
+
+
+class InnerProduct(Metric):
+    def term(self, query: Value, values: Value, factor: Value) -> Value:
+        return (query * factor) * (values * factor)
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return total - term
+
+
+class Hamming(Metric):
+    """``parameter`` is the sum of the factors."""
+
+    def term(self, query: Value, values: Value, factor: Value) -> Value:
+        return where(values != query, factor, 0)
+
+    def power(self, length: Value) -> Value:
+        return length * self.parameter
+
+    def root(self, total: Value) -> Value:
+        return total / self.parameter
+
+
+class Jaccard(Metric):
+    def term(self, query: Value, values: Value, factor: Value) -> Value:
+        return where((values != 0) ^ (query != 0), factor, 0)
+
+    def finish(self, total: Value, columns: Columns, query: Query) -> Value:
+        either = columns.fold(lambda j, values: where((values != 0) | (query(j) != 0), self.factors.load(j), 0))
+        return where(either > 0, total / either, 0)
+
+
+class Cosine(Metric):
+    """Half the squared distance between unit vectors, which unlike 1 − cos is exact near 0.
+
+    A query comes as its unit vector. Where the product is 0, as with a zero vector, the distance is exactly 1.
+    """
+
+    def measure(self, columns: Gathered, query: Query) -> Value:
+        inverse = 1 / maximum(Euclidean(*self).measure(columns, _origin), SHORTEST)
+        squares, product = (Variable(constant(0, FLOAT64, LANES)) for _ in range(2))
+        for column, values in columns:
+            unit = values * self.factors.load(column) * inverse
+            squares.value += (query(column) - unit) * (query(column) - unit)
+            product.value += query(column) * unit
+        return where(product.value == 0, 1, minimum(squares.value * 0.5, 2))
+
+
+class Mahalanobis(Metric):
+    """``factors`` is a row of ones, followed by the rows of the transposed whitening matrix."""
+
+    def measure(self, columns: Gathered, query: Query) -> Value:
+        def whitened(axis: Value) -> Value:
+            first = (axis + 1) * columns.width
+            return columns.fold(lambda column, values: (query(column) - values) * self.factors.load(first + column))
+
+        return Euclidean(*self).measure(Computed(columns.width, whitened), _origin)
+
+
+class Haversine(Metric):
+    def measure(self, columns: Gathered, query: Query) -> Value:
+        latitudes = columns.column(0)
+        north, east = (apply("sin", (query(axis) - columns.column(axis)) * 0.5) for axis in (0, 1))
+        half_chord = north * north + apply("cos", query(0)) * apply("cos", latitudes) * (east * east)
+        return 2 * apply("asin", apply("sqrt", minimum(maximum(half_chord, 0), 1)))
+
+
+def query_at(queries: Any, query: Value) -> Query:
+    """Reads one row of a float64 table."""
+    assert queries.element == FLOAT64
+    first = query * queries.shape[1]
+    return lambda column: queries.load(first + column)

@@ -1,0 +1,176 @@
+"""One walk for both trees: bound a node's eight children at once, and visit them from the nearest on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.kernels.collectors import Collector, accept, tighten
+from nearkin.kernels.columns import LANES, Computed, Panel
+from nearkin.kernels.exact import offer
+from nearkin.kernels.jit import helper, kernel
+from nearkin.kernels.metrics import Metric, Query, query_at
+from nearkin.kernels.reach import Reach, length_of
+from nearkin.kernels.simd import (
+    FLOAT64,
+    INT64,
+    Array,
+    Integer,
+    Real,
+    Value,
+    Variable,
+    constant,
+    emitted,
+    loop,
+    lowest_bit,
+    maximum,
+    minimum,
+    stack,
+    where,
+)
+
+_ROUNDING = 1e-9  # covers the rounding of a sum of millions of terms
+_SMALLEST, _LARGEST = 1e-305, 1e305
+
+
+class Boxes(NamedTuple):
+    """A KD-tree's cells, in panels of eight siblings."""
+
+    lows: Any
+    highs: Any
+
+    def least_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+        lows, highs = Panel(self.lows, node), Panel(self.highs, node)
+        nearest = Computed(lows.width, lambda j: minimum(maximum(lows.values(j), point(j)), highs.values(j)))
+        return norm.total(nearest, point)
+
+
+class Balls(NamedTuple):
+    """A ball tree's cells, in panels of eight siblings."""
+
+    centres: Any
+    radii: Any
+
+    def least_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+        lengths = norm.root(minimum(norm.total(Panel(self.centres, node), point), _LARGEST))
+        return norm.power(maximum(lengths * (1 - _ROUNDING) - self.radii.load(node * LANES, LANES), 0))
+
+
+class Tree(NamedTuple):
+    norm: Metric  #: measures the tree's points; if it is the metric itself, they are the rows
+    cells: Boxes | Balls
+    first_nodes: Any  #: for each level from the leaves up, where its cells start in ``cells``, in panels
+    n_cells: Any  #: for each level
+    panels: Any
+    numbers: Any  #: the row at each place in the panels
+    leaf_panels: int
+
+
+class Search(NamedTuple):
+    metric: Metric
+    rows: Any
+    queries: Any
+    points: Any  #: the queries in the tree's coordinates
+    reach: Reach
+
+
+@emitted
+def _power(norm: Metric, length: Value) -> Real:
+    return norm.power(length) * (1 + _ROUNDING) + _SMALLEST
+
+
+@emitted
+def _holds_rows(tree: Tree, metric: Metric) -> Integer:
+    return constant(type(tree.norm) is type(metric), INT64)
+
+
+@helper
+def _limit(tree: Tree, search: Search, query: int, bound: float) -> float:
+    """The highest total that a wanted row can have."""
+    return _power(tree.norm, bound if _holds_rows(tree, search.metric) else length_of(search.reach, query, bound))
+
+
+@emitted
+def _open(tree: Tree, level: Value, node: Value, points: Array, query: Value, keys: Array) -> None:
+    """Store a key for each child of a node: its lower bound, with its number in the lowest bits."""
+    totals = tree.cells.least_totals(tree.norm, tree.first_nodes.load(level) + node, query_at(points, query))
+    lanes = constant(list(range(LANES)), INT64)
+    marked = (minimum(maximum(totals, _SMALLEST / 2), _LARGEST).view(INT64) & -LANES | lanes).view(FLOAT64)
+    keys.store(level * LANES, where(lanes < tree.n_cells.load(level) - node * LANES, marked, float("inf")))
+
+
+@emitted
+def _next_key(keys: Array, level: Value, after: Value) -> Real:
+    siblings = keys.load(level * LANES, LANES)
+    return where(siblings > after, siblings, float("inf")).reduce(minimum)
+
+
+@emitted
+def _child(key: Value) -> Integer:
+    return key.view(INT64) & (LANES - 1)
+
+
+@emitted
+def _next_hits(tree: Tree, first: Value, last: Value, points: Array, query: Value, limit: Value, out: Array) -> Integer:
+    """A mask of the rows of up to seven panels that are within the limit. Their totals go to ``out``."""
+    mask = Variable(constant(0, INT64))
+    for panel in loop(first, last):
+        totals = tree.norm.total(Panel(tree.panels, panel), query_at(points, query))
+        out.store((panel - first) * LANES, totals)
+        mask.value |= (~(totals > limit)).bits() << (panel - first) * LANES
+    return mask.value & ((constant(1, INT64) << minimum(tree.numbers.size - first * LANES, 63)) - 1)
+
+
+@emitted
+def _distance(norm: Metric, total: Value) -> Real:
+    return norm.root(total)
+
+
+@helper
+def _scan_leaf(tree: Tree, search: Search, leaf: int, query: int, limit: float, collector: Collector) -> None:
+    totals, chosen = stack(np.float64), stack(np.int64)
+    stop = min((leaf + 1) * tree.leaf_panels, len(tree.panels))
+    for first in range(leaf * tree.leaf_panels, stop, 4):
+        mask = _next_hits(tree, first, min(first + 4, stop), search.points, query, limit, totals)
+        count = 0
+        while mask:
+            lane = lowest_bit(mask)
+            mask &= mask - 1
+            total, row = totals[np.uint64(lane)], np.int64(tree.numbers[np.uint64(first * LANES + lane)])
+            if _holds_rows(tree, search.metric) and _SMALLEST < total < _LARGEST:
+                accept(collector, query, _distance(tree.norm, total), row)
+            else:
+                chosen[count] = row
+                count += 1
+        if count:
+            offer(search.metric, search.rows, chosen, count, search.queries, query, collector)
+
+
+@kernel
+def walk(tree: Tree, search: Search, collector: Collector, start: int, budget: int) -> tuple[int, int]:
+    """Answer queries from ``start`` until ``budget`` cells have been visited. Returns the next query and the visits."""
+    keys, taken = stack(np.float64), stack(np.float64)
+    top, visits = len(tree.n_cells) - 1, 0
+    for query in range(start, len(search.queries)):
+        if visits > budget:
+            return query, visits
+        limit = _limit(tree, search, query, collector.bounds[query])
+        level, node, key = top, 0, 0.0
+        _open(tree, level, node, search.points, query, keys)
+        while level <= top:
+            key = _next_key(keys, level, key)
+            if key > min(limit, 2 * _LARGEST):
+                level, node = level + 1, node // LANES
+                key = taken[np.uint64(level)]
+                continue
+            visits += 1
+            cell = node * LANES + _child(key)
+            if level == 0:
+                _scan_leaf(tree, search, cell, query, limit, collector)
+                if collector.bounds[query] == np.inf:
+                    tighten(collector, query)
+                limit = _limit(tree, search, query, collector.bounds[query])
+            else:
+                taken[np.uint64(level)] = key
+                level, node, key = level - 1, cell, 0.0
+                _open(tree, level, node, search.points, query, keys)
+    return len(search.queries), visits

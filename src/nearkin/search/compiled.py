@@ -1,0 +1,123 @@
+"""The engine for dense rows and compiled metrics: cuts the queries into batches and spreads them over threads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearkin.kernels.collectors import Collector, finish
+from nearkin.kernels.groups import expand
+from nearkin.search.brute import Ladder
+from nearkin.search.duplicates import find_duplicates
+from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
+from nearkin.search.metric import Metric
+from nearkin.search.planner import Planner, Searcher
+from nearkin.search.results import Floats, Integers, Matches, Nearest
+from nearkin.search.space import space_of
+from nearkin.search.threads import run, spans
+from nearkin.search.trees import Tree, spatial_order
+
+_SMALLEST_TASK_CYCLES = 3e5  # waking a thread costs about this
+_COLLECTOR_SLOTS = 1 << 21
+
+
+class CompiledEngine:
+    def __init__(self, rows: Any, metric: Metric, algorithm: str, threads: int, *, owns_rows: bool = True) -> None:
+        self.threads = threads
+        self.duplicates = find_duplicates(rows, metric.factors())
+        if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
+            self.duplicates = None  # the distinct rows would be a large copy, which the caller asked to avoid
+        distinct = rows if self.duplicates is None else rows[self.duplicates.firsts]
+        # Equal rows are kept once, unless they are the caller's, or differ in a column of weight 0.
+        factors = metric.factors()
+        self._rows = rows if distinct is rows or not owns_rows or not (factors is None or factors.all()) else None
+        self.space = space_of(metric, distinct)
+        self.planner = Planner(self.space, metric, algorithm, threads)
+
+    @property
+    def rows(self) -> Any:
+        return self.space.rows[self.duplicates.group_of_row] if self._rows is None and self.duplicates else self._rows
+
+    @property
+    def nbytes(self) -> int:
+        arrays = {id(array): array for array in (self._rows, self.space.rows, *(self.duplicates or ()))}
+        return self.planner.nbytes + sum(array.nbytes for array in arrays.values() if array is not None)
+
+    def nearest(self, queries: Any, k: int) -> Nearest:
+        count = len(queries)
+        bounds = np.full(count, np.inf)
+        searcher = self.planner.choose(queries, min(k, len(self.space.rows)), bounds)
+        if count == 1:
+            collector = self._collect(searcher, queries, bounds, k)
+            return collector.distances[None, :k], collector.rows[None, :k]
+        distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
+
+        def answer(which: Any) -> None:
+            collector = self._collect(searcher, queries[which], bounds[which], k)
+            distances[which] = collector.table(collector.distances)[:, :k]
+            indices[which] = collector.table(collector.rows)[:, :k]
+
+        self._run(answer, searcher, queries, k, reorder=True)
+        return distances, indices
+
+    def within(self, queries: Any, radii: Floats) -> Matches:
+        searcher = self.planner.choose(queries, 0, radii)
+        capacity = 256
+
+        def answer(span: slice) -> Matches:
+            nonlocal capacity
+            matches = self._within(searcher, queries[span], radii[span], capacity)
+            capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
+            return matches
+
+        return Matches.chain(self._run(answer, searcher, queries, 64, reorder=False))
+
+    def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int) -> Matches:
+        """Queries that find more rows than ``capacity`` are searched again, with room for them."""
+        parts = []
+        for span in spans(len(queries), max(1, _COLLECTOR_SLOTS // capacity)):
+            collector = self._collect(searcher, queries[span], radii[span], 0, capacity)
+            crowded = collector.counts > capacity
+            larger = int(collector.counts.max())
+            collector.counts[crowded] = 0
+            parts.append(Matches.from_counts(collector.counts, *collector.held()))
+            if crowded.any():
+                parts[-1] = parts[-1].filled(
+                    crowded, self._within(searcher, queries[span][crowded], radii[span][crowded], larger)
+                )
+        return Matches.chain(parts)
+
+    def _collect(self, searcher: Searcher, queries: Any, bounds: Floats, k: int, capacity: int = 0) -> Collector:
+        found = Collector.empty(bounds.copy(), min(k, len(self.space.rows)), capacity)
+        searcher.collect(self.space.prepare(queries), found)
+        finish(found)
+        if self.duplicates is None:
+            return found
+        collector = Collector.empty(bounds.copy(), k, capacity)
+        expand(found, self.duplicates.offsets, self.duplicates.members, collector)
+        finish(collector)
+        return collector
+
+    def _run(
+        self, answer: Callable[[Any], Any], searcher: Searcher, queries: Any, k: int, *, reorder: bool
+    ) -> list[Any]:
+        count = len(queries)
+        size = min(searcher.batch_size(k), max(1, _COLLECTOR_SLOTS // (2 * k)))
+        threads = max(1, min(self.threads, int(count * searcher.query_cycles(k) / _SMALLEST_TASK_CYCLES)))
+        n_batches = -(-count // (size * threads)) * threads  # equal work for all threads
+        batches: list[Any] = spans(count, -(-count // (n_batches * searcher.multiple)) * searcher.multiple)
+        if reorder and isinstance(searcher, Tree) and count > 2048 and searcher.nbytes > 1 << 20:
+            order = self._local_order(queries)
+            batches = [order[span] for span in batches]
+        results = run(answer, batches, threads)
+        if isinstance(searcher, Ladder):
+            searcher.trim()
+        return results
+
+    def _local_order(self, queries: Any) -> Integers:
+        """An order in which consecutive queries visit the same leaves, which are then in the cache."""
+        factors = self.space.kernel.factors[: self.space.width]
+        blocks = spans(len(queries), 32 * BLOCK_CELLS // self.space.width + 1)
+        return np.concatenate(
+            [span.start + spatial_order(as_kernel_array(queries[span]), factors, 64, self.threads) for span in blocks]
+        )

@@ -1,0 +1,96 @@
+"""A run of an index's rows with the engine that searches it. ``Index.add`` makes more than one."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.search.inputs import dense_block, is_sparse, row_blocks
+from nearkin.search.metric import Metric
+from nearkin.search.results import Floats, Matches, Nearest
+
+
+class Part:
+    """Rows in host memory, for the generic engine."""
+
+    def __init__(self, engine: Any, rows: Any) -> None:
+        self.engine, self.n_rows, self.is_sparse = engine, rows.shape[0], is_sparse(rows)
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    @property
+    def rows(self) -> Any:
+        return self.engine.rows
+
+    @property
+    def nbytes(self) -> int:
+        rows = self.rows
+        return rows.data.nbytes + rows.indices.nbytes + rows.indptr.nbytes if self.is_sparse else rows.nbytes
+
+    def nearest(self, queries: Any, k: int) -> Nearest:
+        if not queries.shape[0]:
+            return np.empty((0, k)), np.empty((0, k), np.int64)
+        return self.engine.nearest(queries, k)
+
+    def within(self, queries: Any, radii: Floats) -> Matches:
+        if not queries.shape[0]:
+            return Matches(np.zeros(1, np.int64), np.empty(0), np.empty(0, np.int64))
+        return self.engine.within(queries, radii)
+
+
+class CompiledPart(Part):
+    """Dense rows. Sparse queries are made dense a block at a time."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.engine.nbytes
+
+    def nearest(self, queries: Any, k: int) -> Nearest:
+        if isinstance(queries, np.ndarray) or not queries.shape[0]:
+            return super().nearest(queries, k)
+        answers = [self.engine.nearest(dense_block(queries, span), k) for span in row_blocks(queries, 32)]
+        return np.vstack([answer[0] for answer in answers]), np.vstack([answer[1] for answer in answers])
+
+    def within(self, queries: Any, radii: Floats) -> Matches:
+        if isinstance(queries, np.ndarray) or not queries.shape[0]:
+            return super().within(queries, radii)
+        blocks = row_blocks(queries, 32)
+        return Matches.chain([self.engine.within(dense_block(queries, span), radii[span]) for span in blocks])
+
+
+class GpuPart(Part):
+    @property
+    def rows(self) -> Any:
+        return self.engine.host_rows()
+
+    def nearest(self, queries: Any, k: int) -> Nearest:
+        return self.engine.nearest(queries, k)
+
+    def within(self, queries: Any, radii: Floats) -> Matches:
+        raise ValueError("Radius queries do not run on the GPU. Use device='cpu'.")
+
+
+def open_part(rows: Any, metric: Metric, algorithm: str, threads: int, device: str, *, borrowed: bool) -> Part:
+    """Each engine is imported when it is first needed, as each takes a while."""
+    if device != "cpu":
+        from nearkin.search.gpu import open_engine
+
+        return GpuPart(open_engine(rows, metric, device, threads), rows)
+    if metric.is_compiled and not is_sparse(rows):
+        from nearkin.search.compiled import CompiledEngine
+
+        return CompiledPart(CompiledEngine(rows, metric, algorithm, threads, owns_rows=not borrowed), rows)
+    from nearkin.search.generic import GenericEngine
+
+    return Part(GenericEngine(rows, metric, threads, true_metric=algorithm == "ball_tree"), rows)
+
+
+def stack_rows(blocks: list[Any], *, sparse: bool) -> Any:
+    """Blocks of rows as one sparse or dense table."""
+    if len(blocks) == 1 and is_sparse(blocks[0]) == sparse:
+        return blocks[0]
+    if sparse:
+        from scipy.sparse import csr_array, vstack
+
+        return csr_array(vstack([csr_array(block, dtype=np.float64) for block in blocks], format="csr"))
+    return np.vstack([dense_block(block, slice(None)) for block in blocks])

@@ -1,0 +1,288 @@
+"""A compiled metric as the engines see it: an exact kernel, and a space in which a simple norm bounds it.
+
+Filters and trees know only a few norms. Every other metric maps rows to points, so that a row within a distance of
+a query lies within a known length of the query's point. Points only ever discard rows: distances come from the rows.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.kernels import codes, metrics
+from nearkin.kernels.exact import distances_from
+from nearkin.kernels.reach import GAIN, SHIFT, SLACK, Reach
+from nearkin.search.inputs import as_kernel_array, row_blocks
+from nearkin.search.metric import Metric
+from nearkin.search.results import Floats
+
+_NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
+    "euclidean": (metrics.Euclidean, (codes.ByteProducts, codes.WordProducts, codes.FloatSquares)),
+    "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.FloatSums)),
+    "chebyshev": (metrics.Chebyshev, (codes.ByteMaxima, codes.FloatMaxima)),
+    "hamming": (metrics.Hamming, (codes.Bits, codes.FloatMismatches)),
+}
+
+
+class Located(NamedTuple):
+    """Queries as an index needs them."""
+
+    points: Floats
+    reach: Reach
+
+
+class Space:
+    """The rows are their own points, and the norm is the metric."""
+
+    #: Cycles for one column of one exact distance, for the planner.
+    column_cycles = 0.6
+    takes_root = False
+    #: Whether a point is a new array, rather than the row itself.
+    embeds = False
+
+    def __init__(
+        self, metric: Metric, rows: Any, kernel: type[metrics.Metric], norm: str, parameter: float = 0
+    ) -> None:
+        self.rows, self.width = rows, rows.shape[1]
+        factors = metric.factors()
+        #: The norm multiplies each column of the points by these.
+        self.factors = np.ones(self.width) if factors is None else factors
+        self.kernel = kernel(self.factors, float(parameter))
+        self.kernel_rows = as_kernel_array(rows)
+        self._norm_kernel, self.ladder = _NORMS[norm]
+        #: A filter's score is its norm to this power.
+        self.exponent = 2.0 if norm == "euclidean" else 1.0
+        self.point_type = np.dtype(np.float64 if rows.dtype.itemsize > 2 and rows.dtype != np.float32 else np.float32)
+
+    @property
+    def tree_norm(self) -> tuple[metrics.Metric, float]:
+        """A tree's norm, and the most by which it exceeds the filter's."""
+        return self._norm_kernel(self.factors, self.kernel.parameter), 1.0
+
+    @property
+    def grid_factors(self) -> tuple[Floats, float]:
+        """What a filter multiplies each column by, and the most by which its norm then exceeds the length."""
+        return self.factors, 1.0
+
+    def prepare(self, queries: Any) -> Floats:
+        """Queries as the exact kernel takes them."""
+        return as_kernel_array(queries, np.float64)
+
+    def points(self, which: Any) -> Any:
+        """The points of ``rows[which]``, as kernels read them."""
+        return as_kernel_array(self.rows[which])
+
+    def locate(self, prepared: Floats) -> Located:
+        return Located(prepared, self._reach(len(prepared)))
+
+    def _reach(self, count: int, gain: Any = 1.0, shift: Any = 0.0, slack: Any = 0.0) -> Reach:
+        terms = np.empty((count, 3))
+        terms[:, GAIN], terms[:, SHIFT], terms[:, SLACK] = gain * (1 + self._rounding), shift + 1e-305, slack
+        return Reach(terms, self.takes_root)
+
+    @cached_property
+    def _rounding(self) -> float:
+        """A bound on the relative error of a point and of an exact distance."""
+        return float(2 * np.finfo(self.point_type if self.embeds else np.float64).eps + (self.width + 8) * 2.0**-51)
+
+
+class SquaredSpace(Space):
+    takes_root = True
+
+
+class MinkowskiSpace(Space):
+    """A p-norm is at least the Chebyshev norm, and is close to it once p is large."""
+
+    column_cycles = 50.0
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Minkowski, "chebyshev", metric.p)
+        if metric.p <= 24:  # higher powers leave the range of float32
+            self.ladder, self.exponent = (codes.FloatPowers,), metric.p
+
+    @property
+    def tree_norm(self) -> tuple[metrics.Metric, float]:
+        p = self.kernel.parameter
+        if p > 4:
+            return super().tree_norm
+        return metrics.Euclidean(self.factors, 0.0), self.width ** max(0.0, 1 / 2 - 1 / p) * (1 + 1e-12)
+
+
+class HammingSpace(Space):
+    def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric] = metrics.Hamming) -> None:
+        factors = metric.factors()
+        super().__init__(metric, rows, kernel, "hamming", rows.shape[1] if factors is None else factors.cumsum()[-1])
+
+    @property
+    def grid_factors(self) -> tuple[Floats, float]:
+        return (self.factors > 0) * 1.0, self.kernel.parameter / self.factors[self.factors > 0].min()
+
+
+class JaccardSpace(HammingSpace):
+    """Points are the rows as 0 and 1. A tree bounds Jaccard by Hamming, which is never larger."""
+
+    column_cycles, embeds = 1.5, True
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Jaccard)
+        self.ladder, self.point_type = (codes.BitOverlap,), np.dtype(np.float32)
+
+    @property
+    def grid_factors(self) -> tuple[Floats, float]:
+        return (self.factors > 0) * 1.0, self.factors.max() / self.factors[self.factors > 0].min()
+
+    def points(self, which: Any) -> Any:
+        return as_kernel_array(self.rows[which] != 0)
+
+    def locate(self, prepared: Floats) -> Located:
+        return super().locate(as_kernel_array(prepared != 0, np.float64))
+
+
+class EmbeddedSpace(Space):
+    """Points are computed from the rows, and their norm is the plain Euclidean one."""
+
+    embeds = True
+
+    def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric], n_axes: int) -> None:
+        super().__init__(metric, rows, kernel, "euclidean")
+        self.factors = np.ones(n_axes)
+
+    def points(self, which: Any) -> Any:
+        return as_kernel_array(self._embed(self.rows[which]), self.point_type)
+
+    def _embed(self, rows: Any) -> Floats:
+        raise NotImplementedError
+
+    def _lengths(self, rows: Any) -> Floats:
+        norm = metrics.Euclidean(self.kernel.factors, 0.0)
+        return distances_from(norm, as_kernel_array(rows), np.zeros(self.width))
+
+
+class CosineSpace(EmbeddedSpace):
+    """Points are unit vectors."""
+
+    column_cycles, takes_root = 1.6, True
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Cosine, rows.shape[1])
+        self._is_weighted = metric.factors() is not None
+
+    def _embed(self, rows: Any) -> Floats:
+        inverses = 1 / np.maximum(self._lengths(rows), metrics.SHORTEST)
+        return (rows * self.kernel.factors if self._is_weighted else rows) * inverses[:, None]
+
+    def prepare(self, queries: Any) -> Floats:
+        return super().prepare(self._embed(super().prepare(queries)))
+
+    def locate(self, prepared: Floats) -> Located:
+        return Located(prepared, self._reach(len(prepared), np.sqrt(2), slack=self._rounding))
+
+
+class HaversineSpace(EmbeddedSpace):
+    """Points lie on the unit sphere, and a chord is never longer than its arc."""
+
+    column_cycles = 80.0
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Haversine, 3)
+
+    def _embed(self, rows: Any) -> Floats:
+        latitudes, longitudes = rows.astype(np.float64).T
+        widths = np.cos(latitudes)
+        return np.column_stack([widths * np.cos(longitudes), widths * np.sin(longitudes), np.sin(latitudes)])
+
+    def locate(self, prepared: Floats) -> Located:
+        # Past a pole, the formula cancels and keeps only half its digits. A huge longitude loses some too.
+        slack = 1e-7 + self._rounding * (1 + np.abs(prepared[:, 1]))
+        return Located(as_kernel_array(self._embed(prepared)), self._reach(len(prepared), slack=slack))
+
+
+class MahalanobisSpace(EmbeddedSpace):
+    """Points are whitened rows, taken from a centre so that an offset costs no digits."""
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Mahalanobis, rows.shape[1])
+        self._whitening: Any = metric.whitening()
+        self.kernel = metrics.Mahalanobis(np.vstack([self.factors, self._whitening.T]).ravel(), 0.0)
+        self.column_cycles = 0.5 * self.width
+        self._centre = np.median(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=0)
+
+    def _embed(self, rows: Any) -> Floats:
+        return (rows - self._centre) @ self._whitening
+
+    @cached_property
+    def _error(self) -> tuple[Floats, float]:
+        """A gap of 1 in a column moves a point by its scale. Sums cancel by no more than the condition number."""
+        scales = np.linalg.norm(self._whitening, axis=1)
+        used = scales > 0
+        condition = np.linalg.cond(self._whitening[used] / scales[used, None]) if used.any() else 1.0
+        return scales, min(float(condition), 1e30) * self.width**1.5 * 2.0**-50
+
+    def locate(self, prepared: Floats) -> Located:
+        scales, error = self._error
+        points = as_kernel_array(self._embed(prepared))
+        spans = np.abs(prepared - self._centre) @ scales
+        slack = (self._rounding + self.width * 2.0**-50) * spans
+        if error > 0.1:  # a singular matrix: rows far apart may be at distance 0, so nothing bounds their errors
+            slack = slack + (self._rounding + self.width * 2.0**-50) * self._widest_span
+        return Located(points, self._reach(len(prepared), 1 + (error if error <= 0.1 else 0), slack=slack))
+
+    @cached_property
+    def _widest_span(self) -> float:
+        return max((np.abs(self.rows[span] - self._centre) @ self._error[0]).max() for span in row_blocks(self.rows))
+
+
+class ProductSpace(EmbeddedSpace):
+    """Extra columns lift every row to length 1, after which the largest product is the nearest point."""
+
+    takes_root = True
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        self._extra = rows.shape[1] // 8 + 1  # several, so that they need no wider grid than the others
+        super().__init__(metric, rows, metrics.InnerProduct, rows.shape[1] + self._extra)
+
+    @cached_property
+    def _longest(self) -> float:
+        longest = max(self._lengths(self.rows[span]).max() for span in row_blocks(self.rows))
+        return float(np.clip(longest, metrics.SHORTEST, 1e308))
+
+    def _lift(self, rows: Any, lengths: Any, heights: Any) -> Floats:
+        points = np.empty((len(rows), len(self.factors)))
+        points[:, : self.width], points[:, self.width :] = rows * self.kernel.factors / lengths, heights
+        return points
+
+    def _embed(self, rows: Any) -> Floats:
+        shares = np.minimum(self._lengths(rows), self._longest) / self._longest
+        return self._lift(rows, self._longest, np.sqrt((1 - shares**2) / self._extra)[:, None])
+
+    def locate(self, prepared: Floats) -> Located:
+        """With s = ‖q‖ · longest, a row at the distance −q·x has its point at the length √(2 (distance + s) / s)."""
+        lengths = np.maximum(self._lengths(prepared), metrics.SHORTEST)
+        with np.errstate(over="ignore"):
+            scales = lengths * self._longest
+        usable = (scales > 1e-304) & (scales < 1e304) & (self._longest < 1e308)
+        scales = np.where(usable, scales, 1)
+        slack = np.where(usable, self._rounding, np.inf)
+        reach = self._reach(len(prepared), np.sqrt(2 / scales), scales * (1 + 4 * self._rounding), slack)
+        return Located(as_kernel_array(self._lift(prepared, lengths[:, None], 0)), reach)
+
+
+_SPACES: dict[Any, Callable[[Metric, Any], Space]] = {
+    "euclidean": lambda metric, rows: Space(metric, rows, metrics.Euclidean, "euclidean"),
+    "seuclidean": lambda metric, rows: Space(metric, rows, metrics.Euclidean, "euclidean"),
+    "sqeuclidean": lambda metric, rows: SquaredSpace(metric, rows, metrics.SquaredEuclidean, "euclidean"),
+    "manhattan": lambda metric, rows: Space(metric, rows, metrics.Manhattan, "manhattan"),
+    "chebyshev": lambda metric, rows: Space(metric, rows, metrics.Chebyshev, "chebyshev"),
+    "minkowski": MinkowskiSpace,
+    "hamming": HammingSpace,
+    "jaccard": JaccardSpace,
+    "cosine": CosineSpace,
+    "haversine": HaversineSpace,
+    "mahalanobis": MahalanobisSpace,
+    "inner_product": ProductSpace,
+}
+
+
+def space_of(metric: Metric, rows: Any) -> Space:
+    return _SPACES[metric.name](metric, rows)

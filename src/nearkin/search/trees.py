@@ -1,0 +1,125 @@
+"""The KD-tree and the ball tree: one order of the rows, enclosed in boxes or in balls."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nearkin.kernels import build, walk
+from nearkin.kernels.collectors import Collector
+from nearkin.kernels.columns import LANES
+from nearkin.kernels.reach import Reach
+from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
+from nearkin.search.results import Floats, Integers
+from nearkin.search.space import Space
+from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
+
+_LARGEST_TASK = 1 << 17
+_NO_REACH = Reach(np.empty((0, 3)), False)
+
+
+def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Integers:
+    """Row numbers such that each run of ``size``, or of a power of two times it, is a cell of a KD-tree."""
+    numbers, keys = np.arange(len(points)), np.empty(len(points))
+    task_size = min(_LARGEST_TASK, max(4096, size, len(points) // (3 * threads)))
+
+    def split(cell: tuple[int, int]) -> list[tuple[int, int]]:
+        start, stop = cell
+        if stop - start <= task_size:
+            build.split(points, factors, numbers, keys, start, stop, size)
+            return []
+        cut = build.split(points, factors, numbers, keys, start, stop, stop - start - 1)
+        return [(start, cut), (cut, stop)]
+
+    cells = [(0, len(points))]
+    while cells:
+        cells = [half for halves in run(split, cells, threads) for half in halves]
+    return numbers
+
+
+def leaf_rows(space: Space) -> int:
+    """Wider rows get larger leaves, which keeps the cells within a few bytes a row."""
+    return max(32, 1 << (len(space.factors) * space.point_type.itemsize // 8).bit_length())
+
+
+class Tree:
+    multiple = 1
+
+    def __init__(self, space: Space, threads: int, *, balls: bool = False) -> None:
+        self.space, self.threads = space, threads
+        norm, self._excess = space.tree_norm
+        self._holds_rows = type(norm) is type(space.kernel)
+        points, width, leaf = self._all_points(), len(space.factors), leaf_rows(space)
+        numbers = spatial_order(points, space.factors, leaf, threads)
+        panels = np.empty((-(-len(points) // LANES), width, LANES), space.point_type)
+        blocks = spans(len(panels), BLOCK_CELLS // (width * LANES) + 1)
+        run(
+            lambda span: build.fill(points, numbers[span.start * LANES : span.stop * LANES], panels[span]),
+            blocks,
+            threads,
+        )
+
+        n_cells = [-(-len(points) // leaf)]
+        while n_cells[-1] > LANES:
+            n_cells.append(-(-n_cells[-1] // LANES))
+        first_nodes = np.cumsum([0] + [-(-count // LANES) for count in n_cells])
+        levels = [slice(start, stop) for start, stop in pairwise(first_nodes)]
+        cells = self._boxes(panels, levels, leaf // LANES)
+        if balls:
+            cells = self._balls(norm, panels, levels, leaf // LANES, cells)
+        self._tree = walk.Tree(norm, cells, first_nodes, np.array(n_cells), panels, numbers, leaf // LANES)
+        self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
+        #: The cycles to visit one cell, most of which are leaves.
+        self.visit_cycles = leaf * (0.35 * width + 1.5) + 60
+
+    def _all_points(self) -> Any:
+        if not self.space.embeds:
+            return self.space.kernel_rows
+        points = np.empty((len(self.space.rows), len(self.space.factors)), self.space.point_type)
+        run(lambda span: np.copyto(points[span], values_of(self.space.points(span))), row_blocks(points), self.threads)
+        return as_kernel_array(points)
+
+    def _boxes(self, panels: Any, levels: list[slice], leaf_panels: int) -> Any:
+        lows, highs = np.empty((2, levels[-1].stop, *panels.shape[1:]), panels.dtype)
+        per_node = leaf_panels * LANES
+
+        def enclose_leaves(span: slice) -> None:
+            rows = panels[span.start * per_node : span.stop * per_node]
+            build.enclose(rows, rows, leaf_panels, lows[span], highs[span])
+
+        run(enclose_leaves, spans(levels[0].stop, 4 * BLOCK_CELLS // (per_node * panels[0].size) + 1), self.threads)
+        for below, level in pairwise(levels):
+            build.enclose(lows[below], highs[below], 1, lows[level], highs[level])
+        return walk.Boxes(lows, highs)
+
+    def _balls(self, norm: Any, panels: Any, levels: list[slice], leaf_panels: int, boxes: walk.Boxes) -> walk.Balls:
+        balls = walk.Balls(boxes.lows / 2 + boxes.highs / 2, np.empty((len(boxes.lows), LANES)))
+
+        def measure(height: int) -> None:
+            level = levels[height]
+            build.measure_radii(norm, panels, leaf_panels * LANES**height, balls.centres[level], balls.radii[level])
+
+        run(measure, range(len(levels)), self.threads)
+        return balls
+
+    def query_cycles(self, k: int) -> float:
+        return 90 * k + self.visit_cycles * min(self._tree.n_cells[0], 1.6 ** min(len(self.space.factors), 40) + 4)
+
+    def batch_size(self, k: int) -> int:
+        return max(16, min(4096, 65536 // self.space.width, 200_000 // (k + 1)))
+
+    def collect(self, prepared: Floats, collector: Collector) -> int:
+        """Fill the collector, and return the number of cells visited."""
+        points, reach = (
+            (prepared, _NO_REACH) if self._holds_rows and not self.space.embeds else self.space.locate(prepared)
+        )
+        if self._excess != 1:
+            reach = Reach(reach.terms * (self._excess, 1, self._excess), reach.takes_root)
+        search = walk.Search(self.space.kernel, self.space.kernel_rows, prepared, points, reach)
+        done = visits = 0
+        budget = int(CYCLES_PER_CALL / self.visit_cycles / max(1, self.space.column_cycles))
+        while done < len(prepared):
+            checkpoint()
+            done, more = walk.walk(self._tree, search, collector, done, budget)
+            visits += more
+        return visits

@@ -1,0 +1,84 @@
+"""Seeded tables, and a way to make an index use each of its searchers, however small the table."""
+
+import numpy as np
+
+from nearkin import Index
+from nearkin.search.brute import Ladder
+
+METRICS = {
+    "euclidean": {},
+    "sqeuclidean": {},
+    "manhattan": {},
+    "chebyshev": {},
+    "minkowski-0.5": {"p": 0.5},
+    "minkowski-1.5": {"p": 1.5},
+    "minkowski-3": {"p": 3},
+    "minkowski-200": {"p": 200},
+    "hamming": {},
+    "jaccard": {},
+    "cosine": {},
+    "haversine": {},
+    "seuclidean": {},
+    "mahalanobis": {},
+    "inner_product": {},
+}
+
+
+def _outlier(rng, shape):
+    table = rng.normal(size=shape)
+    table[rng.integers(len(table), size=2)] *= 1e12
+    return table
+
+
+def _far_queries(rng, shape):
+    table = rng.normal(size=shape)
+    table[-30::2] += rng.choice([5, 1e3, 1e9], size=(len(table[-30::2]), 1))
+    return table
+
+
+def _clusters(rng, shape):
+    return rng.normal(size=(5, shape[1]))[rng.integers(5, size=shape[0])] + 1e-8 * rng.normal(size=shape)
+
+
+KINDS = {
+    "gaussian": lambda rng, shape: rng.normal(size=shape),
+    "offset": lambda rng, shape: rng.normal(size=shape) + 1e9,
+    "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-150,
+    "huge": lambda rng, shape: rng.normal(size=shape) * 1e150,
+    "outlier": _outlier,
+    "far queries": _far_queries,
+    "heavy tails": lambda rng, shape: rng.standard_cauchy(size=shape),
+    "clusters": _clusters,
+    "sorted": lambda rng, shape: np.sort(rng.normal(size=shape), axis=0),
+    "corners": lambda rng, shape: rng.choice([-1.0, 1.0], size=(shape[0], 1)) * (1 + 0.01 * rng.random(shape)),
+    "binary": lambda rng, shape: (rng.random(shape) < 0.3) * 1.0,
+    "codes": lambda rng, shape: rng.integers(-2, 3, size=shape) * 1.0,
+    "duplicates": lambda rng, shape: rng.normal(size=(40, shape[1]))[rng.integers(40, size=shape[0])],
+    "all equal": lambda rng, shape: np.full(shape, 0.1),
+}
+
+
+def table(kind, n_rows, width, n_queries=31, seed=0):
+    """Rows and queries. The first query is a copy of the last row."""
+    both = KINDS[kind](np.random.default_rng(seed), (n_rows + n_queries, width))
+    both[n_rows] = both[n_rows - 1]
+    return both[:n_rows], both[n_rows:]
+
+
+def forced(index, level):
+    """Make an index start at one rung of its ladder, or measure every row if ``level`` is None."""
+    planner = index._parts[0].engine.planner
+    ladder = Ladder(planner.space, planner.threads)
+    ladder._first, ladder._needed = level, [10**9] * len(ladder._needed)
+    planner.choose = lambda *_: planner.direct if level is None else ladder
+    return index
+
+
+def indexes(X, metric, **options):
+    """An index for each searcher that serves the metric, by name."""
+    direct = forced(Index(X, metric, "brute", **options), None)
+    yield "direct", direct
+    for level, code in enumerate(direct._parts[0].engine.space.ladder):
+        yield code.__name__, forced(Index(X, metric, "brute", **options), level)
+    for algorithm in ("kd_tree", "ball_tree") * direct.metric.suits_trees:
+        yield algorithm, Index(X, metric, algorithm, **options)

@@ -1,0 +1,135 @@
+"""Every searcher × metric × kind of data × type gives the oracle's answer, and all give the same bits."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from nearkin import Index
+from tests import oracle
+from tests.search.cases import KINDS, METRICS, indexes, table
+
+# The oracle computes these with the very operations of the definition.
+BIT_EXACT = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "jaccard", "inner_product")
+
+
+def check(X, Q, case="euclidean", ks=(1, 7, 60), weights=None, **options):
+    metric, params = case.partition("-")[0], METRICS[case]
+    searchers = dict(indexes(X, metric, feature_weights=weights, **params, **options))
+    direct = searchers["direct"]
+
+    distances, rows = direct.query(Q, len(X))
+    estimates = {key: value for key, value in direct.metric.params.items() if key != "p"}
+    expected = oracle.distances(Q, X, metric, weights=weights, **params, **estimates)
+    if metric in BIT_EXACT:
+        assert_array_equal(distances, np.take_along_axis(expected, rows, 1))
+    else:
+        rtol = 1e-6 if metric == "mahalanobis" else 1e-12
+        assert_allclose(distances, np.take_along_axis(expected, rows, 1), rtol=rtol, atol=1e-13 * (metric == "cosine"))
+    assert_array_equal(np.lexsort((rows, distances)), np.broadcast_to(np.arange(len(X)), rows.shape))
+    assert_array_equal(np.sort(rows), np.broadcast_to(np.arange(len(X)), rows.shape))
+
+    radii = distances[np.arange(len(Q)), np.arange(len(Q)) ** 2 % len(X)]  # each reaches a row exactly
+    inside = distances <= radii[:, None]
+    for name, index in searchers.items():
+        for k in {min(k, len(X)) for k in ks}:
+            found = index.query(Q, k)
+            assert_array_equal(found[1], rows[:, :k], f"{name}, k={k}")
+            assert_array_equal(found[0], distances[:, :k], f"{name}, k={k}")
+        matches = index.matches(Q, radii)
+        assert_array_equal(matches.counts, inside.sum(axis=1), name)
+        assert_array_equal(matches.indices, rows[inside], name)
+        assert_array_equal(matches.distances, distances[inside], name)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("case", METRICS)
+def test_metric_on_kind_of_data(case, kind):
+    for width in (2,) if case == "haversine" else (3, 21):
+        X, Q = table(kind, 700, width)
+        if case == "haversine":
+            X, Q = np.fmod(X, 6), np.fmod(Q, 6)
+        options = {}
+        if case in ("seuclidean", "mahalanobis") and kind in ("all equal", "outlier", "clusters"):  # singular
+            options["metric_params"] = {"V": np.arange(1.0, width + 1) if case == "seuclidean" else np.eye(width) + 1}
+        check(X, Q, case, **options)
+
+
+@pytest.mark.parametrize("case", [case for case in METRICS if case != "haversine"])
+def test_feature_weights(case):
+    for kind in ("offset", "codes"):
+        X, Q = table(kind, 500, 6)
+        check(X, Q, case, weights=np.array([0, 1e-3, 1, 2.5, 0, 40]))
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 9, 33, 65, 257])
+@pytest.mark.parametrize("width", [1, 4, 7])
+def test_small_shapes(n_rows, width):
+    check(*table("gaussian", n_rows, width), ks=(1, 2, 25, n_rows))
+
+
+@pytest.mark.parametrize("width", [63, 64, 65, 131, 1030])
+@pytest.mark.parametrize(
+    ("case", "kind"),
+    [("euclidean", "corners"), ("euclidean", "gaussian"), ("manhattan", "corners"), ("hamming", "corners")],
+)
+def test_wide_rows_do_not_overflow_narrow_sums(case, kind, width):
+    X, Q = table(kind, 300, width, n_queries=13)
+    check(*((np.sign(X), np.sign(Q)) if case == "hamming" else (X, Q)), case)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "sorted", "heavy tails", "binary"])
+def test_many_blocks_and_large_k(kind):
+    check(*table(kind, 12_000, 14, n_queries=25), ks=(10, 700))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "i1", "u1", "i2", "u4", "i8", "?"])
+@pytest.mark.parametrize("copy", [True, False])
+def test_types(dtype, copy):
+    X, Q = table("gaussian", 400, 9)
+    X = X > 0 if dtype == "?" else np.abs(X) * 30 if "u" in dtype else X * 30 if "i" in dtype else X**5 / 50
+    X = X.astype(dtype)
+    check(X, np.vstack([Q, X[:5]]), copy=copy)
+    check(np.asfortranarray(X), X[::-20], copy=copy, ks=(3,))
+
+
+@pytest.mark.parametrize("case", ["cosine", "haversine", "mahalanobis"])
+def test_points_kept_as_float32_lose_no_neighbour(case):
+    X, Q = table("gaussian", 600, 2)
+    X[300:], Q[15:] = 1 + 3e-7 * X[300:], 1 + 3e-7 * Q[15:]
+    check(X.astype(np.float32), Q, case)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-170, 1e170, 1e300])
+def test_squares_that_leave_float64_are_rescaled(scale):
+    X, Q = table("gaussian", 300, 3)
+    expected = oracle.nearest(Q, X, 5)
+    for name, index in indexes(X * scale, "euclidean"):
+        distances, rows = index.query(Q * scale, 5)
+        assert_array_equal(rows, expected[1], name)
+        assert_allclose(distances, expected[0] * scale, rtol=1e-12)
+
+
+@pytest.mark.parametrize("case", ["euclidean", "manhattan", "cosine", "inner_product", "minkowski-3"])
+def test_largest_floats_give_an_order_and_no_nan(case):
+    X, Q = (np.sign(part) * 1.7e308 for part in table("gaussian", 200, 3))
+    answers = [index.query(Q, 150) for _, index in indexes(X, case.partition("-")[0], **METRICS[case])]
+    assert not np.isnan(answers[0][0]).any()
+    for answer in answers[1:]:
+        assert_array_equal(answer, answers[0])
+
+
+@pytest.mark.parametrize("case", [case for case in METRICS if case != "inner_product"])
+def test_a_copy_is_at_distance_zero(case):
+    X, _ = table("gaussian", 300, 2 if case == "haversine" else 11)
+    assert not Index(X, case.partition("-")[0], **METRICS[case]).query(X.copy(), 1)[0].any()
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree", "ball_tree"])
+@pytest.mark.parametrize("width", [3, 24])
+def test_threads_and_batches_change_no_bit(algorithm, width):
+    X, Q = table("heavy tails", 50_000 if width == 3 else 4000, width, n_queries=2500)
+    whole = Index(X, algorithm=algorithm, n_jobs=1).query(Q, 6)
+    assert_array_equal(np.array(whole)[:, :20], oracle.nearest(Q[:20], X, 6))
+    index = Index(X, algorithm=algorithm, n_jobs=3)
+    assert_array_equal(index.query(Q, 6), whole)
+    assert_array_equal(np.hstack([index.query(part, 6) for part in np.split(Q, [1, 3, 10, 500])]), whole)
