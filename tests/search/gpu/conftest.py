@@ -62,11 +62,11 @@ def rungs(torch, monkeypatch):
     log = []
 
     def spy(method):
-        def search(engine, first, *rest):
-            attempt = method(engine, first, *rest)
-            kind = None if isinstance(first, int) else type(first).__name__
-            log.append((kind, len(attempt[2]), int(attempt[2].sum())))
-            return attempt
+        def search(engine, *arguments):
+            distances, indices, counts = method(engine, *arguments)
+            kind = type(arguments[0]).__name__ if method.__name__ == "_filtered" else None
+            log.append((kind, len(counts), int((counts <= engine._capacity(arguments[-2])).sum())))
+            return distances, indices, counts
 
         return search
 

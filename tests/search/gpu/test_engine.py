@@ -53,7 +53,7 @@ def test_types(build, row_type, query_type):
     check(build, X.astype(row_type), Q.astype(query_type), 3)
 
 
-@pytest.mark.parametrize(("n_rows", "k"), [(1, 1), (16, 1), (129, 8), (129, 9), (140, 140), (700, 40), (4200, 1)])
+@pytest.mark.parametrize(("n_rows", "k"), [(1, 1), (16, 1), (129, 8), (129, 9), (140, 140), (700, 40)])
 def test_any_k(build, n_rows, k):
     check(build, *gaussian(n_rows, 3, n_queries=3), k)
 
@@ -90,6 +90,12 @@ def test_extreme_scales(build, rungs, metric, scale):
     assert len(rungs) == 1
 
 
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_squares_that_leave_float64_still_order_by_distance_and_row(build, scale):
+    X, Q = gaussian(200, 3, n_queries=2)
+    check(build, X * scale, Q * scale, 3)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 def test_outliers_slow_only_themselves(build, rungs, metric):
     X, Q = gaussian(300, 3)
@@ -118,6 +124,19 @@ def test_tight_clusters_go_down_the_ladder_and_get_the_same_bits(build, rungs):
         values[1::3] = values[1::3] * 1e-12 - 5
     check(build, X, Q, 2)
     assert rungs == [("TensorFilter", 6, 2), ("TensorFilter", 4, 0), ("DirectFilter", 4, 2), (None, 2, 2)]
+
+
+def test_crowded_groups_are_tried_again_smaller(build, rungs):
+    X, Q = gaussian(4200, 2, n_queries=2)
+    X[:150] = X[:150] * 1e-5 + Q[0]
+    check(build, X, Q, 1)
+    assert rungs == [("TensorFilter", 2, 1), ("TensorFilter", 1, 1)]
+
+
+def test_a_column_of_weight_zero_may_hold_anything(build):
+    X, Q = gaussian(200, 3)
+    X[:, 0], Q[:, 0] = np.where(X[:, 0] < 0.5, -1e308, 1e308), 0
+    check(build, X, Q, 3, weights=np.array([0, 1, 1]))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "mahalanobis", "manhattan"])

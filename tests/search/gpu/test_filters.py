@@ -21,13 +21,13 @@ class Probe:
         placement = Placement(space, rows)
         placement.centre.zero_()
         placement.scale.fill_(1)
-        placement.order = pairs = torch.arange(PAIRS, device=device)
+        placement.order = pairs = torch.arange(PAIRS, dtype=torch.int32, device=device)
         chosen = getattr(filters, kind)(placement, rows)
         points = chosen.place(queries)
         tagged = chosen.scan(points, 2).best[pairs, pairs]  # each group is one row and one of padding
-        distances = space.distances(queries, rows, pairs, pairs)
+        distances = space.distances(queries, rows, pairs[:, None], None, lanes=1)[:, 0]
         self.scores = (tagged & -TILE_ROWS).view(torch.float32).double().cpu().numpy()
-        self.cuts = chosen.cuts(points, space.radii(distances)).double().cpu().numpy()
+        self.cuts = chosen.bound.cuts(points, space.radii(distances)).double().cpu().numpy()
         self.ideal = distances.cpu().numpy() ** space.power / (2 if kind == "TensorFilter" else 1)
 
 
@@ -71,7 +71,10 @@ def test_no_rounding_of_coordinates_lifts_a_score_over_its_cut(torch, device, ki
 
 @pytest.mark.parametrize("width", [16, 128, 784])
 def test_float32_summation_uses_under_half_of_its_bound(torch, device, width, record_property):
-    from nearkin.search.gpu.filters import summation_error
+    from nearkin.search.gpu.bounds import summation_error
+
+    if width > 128 and device.type == "cpu":
+        pytest.skip("too slow under the interpreter")
 
     def draw(rng):
         # Products of one sign, some of them just too small to register beside the others, and a sum that cancels.
@@ -85,5 +88,5 @@ def test_float32_summation_uses_under_half_of_its_bound(torch, device, width, re
         return np.abs(probe.scores) / (summation_error(width) * 2 * (X**2).sum(axis=1))
 
     worst = climb(share_used, draw, rounds_on(device))
-    record_property("worst_share", worst)
+    record_property("worst_share", float(worst))
     assert 0 < worst < 0.5

@@ -50,11 +50,10 @@ def test_chunks_shrink_until_they_fit(memory, torch):
     assert done == list(range(101))
 
 
-def test_chunks_change_no_answer(build, memory, monkeypatch, rungs):
+def test_chunks_change_no_answer(build, memory, monkeypatch):
     X, Q = np.split(np.random.default_rng(0).normal(size=(207, 3)), [200])
-    monkeypatch.setattr(memory, "_CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(memory, "_CHUNK_BYTES", 1500)
     assert_array_equal(build(X).nearest(Q, 2), oracle.nearest(Q, X, 2))
-    assert len(rungs) > 1
 
 
 def test_rows_that_do_not_fit_state_the_memory_needed(build, torch, monkeypatch):

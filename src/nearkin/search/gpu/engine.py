@@ -1,30 +1,31 @@
 """The engine: takes each query down the ladder of filters until one leaves few enough candidates."""
 
+import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from nearkin.search.gpu import refuse_sparse
-from nearkin.search.gpu.filters import DirectFilter, Filter, TensorFilter
-from nearkin.search.gpu.groups import SMALLEST_GROUP, group_size_for
+from nearkin.search.gpu.filters import DirectFilter, TensorFilter
+from nearkin.search.gpu.groups import SMALLEST_GROUP, group_size_for, rows_behind
 from nearkin.search.gpu.memory import device_type, in_chunks, needing, require_finite, upload
 from nearkin.search.gpu.placement import Placement
+from nearkin.search.gpu.ranking import first_k
 from nearkin.search.gpu.space import Space, Table
 from nearkin.search.inputs import is_tensor
 from nearkin.search.metric import Metric
 
-#: Distances and row numbers (queries × k), and which queries they answer. The other lines hold nothing.
-Attempt = tuple[Tensor, Tensor, Tensor]
-#: A way to search, and the most bytes that it takes for one query.
-Rung = tuple[Callable[[Table], Attempt], int]
+#: Distances and row numbers (queries × k), and each query's number of candidates. Too many mean no answer.
+Attempt = tuple[Tensor, ...]
 
-_PAIR_BYTES = 64  # to measure and sort one candidate
-_MOST_ROWS = 2**31 - 2**12  # places are int32, padding included
+_SORT_BYTES = 64  # to measure and sort one row
+_MOST_ROWS = 2**31 - 2**12  # row numbers are int32, padding included
 
 
 class GpuEngine:
@@ -36,7 +37,7 @@ class GpuEngine:
         if n_rows > _MOST_ROWS:
             raise ValueError(f"One GPU searches at most {_MOST_ROWS:,} rows, but X has {n_rows:,}.")
         self._lock = threading.Lock()  # searches would only compete for memory
-        self._second_filter: Filter | None = None
+        self._second_filter: DirectFilter | None = None
         with self._on_device(), needing(_build_bytes(X, metric), f"An index of {n_rows:,} × {width:,} values", device):
             self.space = Space(metric, device)
             self.rows = self.space.table(upload(X, device, threads))
@@ -50,104 +51,90 @@ class GpuEngine:
     def nearest(self, queries: Any, k: int) -> tuple[Any, Any]:
         """The k first rows by (distance, row number): arrays for an array, and tensors on a tensor's device."""
         refuse_sparse(queries, "Q")
-        n_queries, home = len(queries), queries.device if is_tensor(queries) else "cpu"
-        with needing(16 * n_queries * k, f"The answer to {n_queries:,} queries with k={k:,}", self.device):
-            distances = torch.empty((n_queries, k), dtype=torch.float64, device=home)
-            indices = torch.empty((n_queries, k), dtype=torch.int64, device=home)
+        shape = (len(queries), k)
+        if is_tensor(queries):
+            with needing(16 * shape[0] * k, f"The answer to {shape[0]:,} queries with k={k:,}", queries.device):
+                results = [queries.new_empty(shape, dtype=dtype) for dtype in (torch.float64, torch.int64)]
+        else:
+            results = [np.empty(shape, dtype) for dtype in (np.float64, np.int64)]
 
         def answer(span: slice) -> None:
             values = upload(queries[span], self.device, self.threads)
             require_finite(values, "Q", span.start)
-            distances[span], indices[span] = self._search(self.space.table(values), k)
+            for result, found in zip(results, self._search(k, self.space.table(values)), strict=True):
+                torch.as_tensor(result[span], device=queries.device).copy_(found)
 
-        with self._lock, self._on_device(), needing(_PAIR_BYTES * self.shape[0], "One query", self.device):
-            in_chunks(answer, n_queries, 4 * (8 * self.shape[1] + 16 * k))  # most of the memory is left to the rungs
-        return (distances, indices) if is_tensor(queries) else (distances.numpy(), indices.numpy())
+        with self._lock, self._on_device(), needing(_SORT_BYTES * self.shape[0], "One query", self.device):
+            in_chunks(answer, len(queries), 4 * (8 * self.shape[1] + 16 * k))  # most memory is left to the search
+        return results[0], results[1]
 
     def _on_device(self) -> Any:
         """Triton launches on the current device. Under its interpreter there is none, which -1 stands for."""
         return torch.cuda.device(self.device if self.device.type == "cuda" else -1)
 
-    def _search(self, queries: Table, k: int) -> tuple[Tensor, Tensor]:
-        count = len(queries.values)
-        distances = torch.empty((count, k), dtype=torch.float64, device=self.device)
-        indices = torch.empty((count, k), dtype=torch.int64, device=self.device)
-        answered = torch.zeros(count, dtype=torch.bool, device=self.device)
-        waiting = torch.arange(count, device=self.device)
+    def _search(self, k: int, queries: Table) -> tuple[Tensor, ...]:
+        n_rows = self.shape[0]
+        # A filter needs k groups and some to discard, and ranking its candidates takes k² steps.
+        if n_rows < 2 * k * SMALLEST_GROUP or k * k > 256 * n_rows:
+            return self._unfiltered(k, queries)[:2]
+        group_size, capacity = group_size_for(n_rows, k), self._capacity(k)
+        distances, indices, counts = self._filtered(self.filter, group_size, k, queries)
 
-        def attempt(search: Callable[[Table], Attempt], span: slice) -> None:
-            which = waiting[span]
-            distances[which], indices[which], answered[which] = search(queries.take(which))
+        def retry(wanted: Tensor, search: Callable[[Table], Attempt]) -> None:
+            if len(which := wanted.nonzero()[:, 0]):
+                distances[which], indices[which], counts[which] = search(queries.take(which))
 
-        for search, bytes_each in self._ladder(k):
-            in_chunks(partial(attempt, search), len(waiting), bytes_each)
-            waiting = (~answered).nonzero()[:, 0]
-            if not len(waiting):
-                break
+        if int(counts.max()) <= capacity:
+            return distances, indices
+        if isinstance(self.filter, TensorFilter):
+            if group_size > SMALLEST_GROUP:
+                hopeful = (counts > capacity) & (rows_behind(counts, n_rows, group_size) < capacity)
+                retry(hopeful, partial(self._filtered, self.filter, SMALLEST_GROUP, k))
+            if int(counts.max()) > capacity and (direct := self._direct_filter()):
+                retry(counts > capacity, partial(self._filtered, direct, group_size, k))
+        retry(counts > capacity, partial(self._unfiltered, k))
         return distances, indices
 
-    def _ladder(self, k: int) -> Iterator[Rung]:
-        n_rows, width = self.shape
-        capacity = min(4096, n_rows // 8) + 8 * k  # beyond this, the next rung is cheaper than the candidates
+    def _capacity(self, k: int) -> int:
+        """The most candidates that are worth measuring for one query."""
+        return min(4096, self.shape[0] // 8) + 8 * k
 
-        def rung(chosen: Filter, group_size: int) -> Rung:
-            bytes_each = 8 * n_rows // group_size + _PAIR_BYTES * capacity + 32 * width
-            return partial(self._filtered, chosen, group_size, capacity, k), bytes_each
-
-        if n_rows >= 2 * k * SMALLEST_GROUP:  # a filter needs k groups, and some to discard
-            group_size = group_size_for(n_rows, k)
-            yield rung(self.filter, group_size)
-            if isinstance(self.filter, TensorFilter):
-                if group_size > SMALLEST_GROUP:
-                    yield rung(self.filter, SMALLEST_GROUP)
-                if direct := self._direct_filter():
-                    yield rung(direct, group_size)
-        yield partial(self._unfiltered, k), _PAIR_BYTES * n_rows
-
-    def _direct_filter(self) -> Filter | None:
-        """Built when first needed. If it does not fit, the last rung serves its queries."""
+    def _direct_filter(self) -> DirectFilter | None:
+        """Built when first needed. If it does not fit, its queries are measured against every row."""
         try:
             self._second_filter = self._second_filter or DirectFilter(self.placement, self.rows)
         except torch.OutOfMemoryError:
             return None
         return self._second_filter
 
-    def _filtered(self, chosen: Filter, group_size: int, capacity: int, k: int, queries: Table) -> Attempt:
-        n_rows, count, order = self.shape[0], len(queries.values), self.placement.order
-        points = chosen.place(queries)
-        minima = chosen.scan(points, group_size)
+    def _filtered(self, chosen: TensorFilter | DirectFilter, group_size: int, k: int, queries: Table) -> Attempt:
+        capacity = self._capacity(k)
 
-        # Any k rows give a radius that holds the k nearest. Promising ones give a small one.
-        owners = torch.arange(count * k, device=self.device) // k
-        members = order[minima.promising(n_rows, count, k).flatten()]
-        farthest = self.space.distances(queries, self.rows, owners, members).view(count, k).amax(1)
-        places, counts = minima.under(chosen.cuts(points, self.space.radii(farthest)), n_rows, capacity)
-        del minima
+        def search(part: Table) -> Attempt:
+            points = chosen.place(part)
+            minima = chosen.scan(points, group_size)
+            # Any k rows give a radius that holds the k nearest. Promising ones give a small one.
+            seeds = minima.promising(len(part.values), k)
+            radii = self.space.radii(self.space.distances(part, self.rows, seeds, None, lanes=k).amax(1))
+            members, counts = minima.under(chosen.bound.cuts(points, radii), capacity)
+            distances = self.space.distances(part, self.rows, members, counts, lanes=32 * math.ceil(k / 16))
+            return *first_k(distances, members, counts, k), counts
 
-        answered = (counts >= k) & (counts <= capacity)
-        counts = counts.long() * answered
-        starts = counts.cumsum(0) - counts
-        firsts = starts[:, None] + torch.arange(k, device=self.device)
-        n_pairs = int(counts.sum())
-        if not n_pairs:
-            return firsts.double(), firsts, answered
-        owners = torch.repeat_interleave(counts, output_size=n_pairs)
-        members = order[places[owners, torch.arange(n_pairs, device=self.device) - starts[owners]]]
-        distances = self.space.distances(queries, self.rows, owners, members)
-        ranked = _lexsort(members.int(), distances, owners.int())[firsts.clamp(max=n_pairs - 1)]
-        return distances[ranked], members[ranked], answered
+        return _in_parts(search, queries, 12 * (self.shape[0] // group_size + capacity) + 32 * self.shape[1])
 
     def _unfiltered(self, k: int, queries: Table) -> Attempt:
-        distances, indices = self.space.all_distances(queries, self.rows).sort(dim=1, stable=True)
-        return distances[:, :k], indices[:, :k], distances.new_ones(len(distances), dtype=torch.bool)
+        def search(part: Table) -> Attempt:
+            distances, indices = self.space.all_distances(part, self.rows).sort(dim=1, stable=True)
+            counts = indices.new_full((len(indices),), k, dtype=torch.int32)
+            return distances[:, :k].clone(), indices[:, :k].clone(), counts  # a view would keep the whole matrix
+
+        return _in_parts(search, queries, _SORT_BYTES * self.shape[0])
 
 
-def _lexsort(*keys: Tensor) -> Tensor:
-    """As ``numpy.lexsort``: the order by the last key, then by those before it."""
-    order = keys[0].argsort()
-    for key in keys[1:]:
-        order = order[key[order].argsort(stable=True)]
-    return order
+def _in_parts(search: Callable[[Table], Attempt], queries: Table, bytes_each: int) -> Attempt:
+    parts: list[Attempt] = []
+    in_chunks(lambda span: parts.append(search(queries.take(span))), len(queries.values), bytes_each)
+    return parts[0] if len(parts) == 1 else tuple(map(torch.cat, zip(*parts, strict=True)))
 
 
 def _build_bytes(X: Any, metric: Metric) -> int:

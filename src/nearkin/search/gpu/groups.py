@@ -18,7 +18,8 @@ SMALLEST_GROUP = 8
 PADDING_SCORE = 2.0**126  # above any real score
 
 _TILE_ROWS = tl.constexpr(TILE_ROWS)
-_BLOCK_GROUPS, _BLOCK_QUERIES = 32, 32
+_BLOCK_GROUPS, _BLOCK_QUERIES = 8, 32
+_BLOCK_SEEDS = 256
 
 
 def group_size_for(n_rows: int, k: int) -> int:
@@ -26,46 +27,60 @@ def group_size_for(n_rows: int, k: int) -> int:
     return min(TILE_ROWS, max(SMALLEST_GROUP, triton.next_power_of_2(math.isqrt(n_rows // k) + 1) // 2))
 
 
+def rows_behind(counts: Tensor, n_rows: int, group_size: int) -> Tensor:
+    """About how many rows were under a cut, where whole groups made up ``counts`` candidates.
+
+    With λ such rows in the average group, a share λ²/2 of the groups has two.
+    """
+    return (2.0 * n_rows * counts).sqrt() / group_size
+
+
 class Minima(NamedTuple):
-    """A scan's output, as groups × queries. Both are padded."""
+    """A scan's output, as groups × queries (both padded), and the row number of each point."""
 
     best: Tensor
     runner_up: Tensor
     group_size: int
+    order: Tensor
 
     @classmethod
-    def allocate(cls, rows: Tensor, queries: Tensor, group_size: int) -> "Minima":
-        shape = (2, len(rows) // group_size, len(queries))
-        best, runner_up = rows.new_empty(shape, dtype=torch.int32)
-        return cls(best, runner_up, group_size)
+    def allocate(cls, rows: Tensor, queries: Tensor, group_size: int, order: Tensor) -> "Minima":
+        shape = (len(rows) // group_size, len(queries))
+        return cls(order.new_empty(shape), order.new_empty(shape), group_size, order)
 
-    def promising(self, n_rows: int, n_queries: int, k: int) -> Tensor:
-        """The places of k different points with low scores, for each query."""
+    def promising(self, n_queries: int, k: int) -> Tensor:
+        """For each query, k different rows with low scores."""
+        full_tiles, rest = divmod(len(self.order), TILE_ROWS)
         groups_in_tile = TILE_ROWS // self.group_size
-        n_groups = n_rows // TILE_ROWS * groups_in_tile + min(n_rows % TILE_ROWS, groups_in_tile)
+        n_groups = full_tiles * groups_in_tile + min(rest, groups_in_tile)
         # Selecting among a few hundred minima of minima is much quicker, and seldom misses one of the k best.
         n_folds = max(1, n_groups // max(256, 16 * k))
         n_slots = n_groups // n_folds
-        scores, folds = self.best[: n_folds * n_slots].view(n_folds, n_slots, -1).min(0)
-        scores, slots = scores.T[:n_queries].contiguous().topk(k, largest=False, sorted=False)
-        groups = folds.T.gather(1, slots) * n_slots + slots
-        return groups // groups_in_tile * TILE_ROWS + scores % TILE_ROWS
+        scores, folds = self.best[: n_folds * n_slots, :n_queries].view(n_folds, n_slots, n_queries).min(0)
+        scores, slots = scores.T.contiguous().topk(k, largest=False, sorted=False)
+        rows = torch.empty_like(scores)
+        _name_rows[(triton.cdiv(n_queries * k, _BLOCK_SEEDS),)](
+            *(rows, scores, slots, folds, self.order, n_queries, n_slots, k, groups_in_tile), BLOCK=_BLOCK_SEEDS
+        )
+        return rows
 
-    def under(self, cuts: Tensor, n_rows: int, capacity: int) -> tuple[Tensor, Tensor]:
-        """For each query, places that include all with scores up to its float32 cut, and their number.
+    def under(self, cuts: Tensor, capacity: int) -> tuple[Tensor, Tensor]:
+        """For each query, rows that include all with scores up to its float32 cut, and their number.
 
         A number over ``capacity`` means that the list is incomplete.
         """
-        counts = cuts.new_zeros(len(cuts), dtype=torch.int32)
-        places = counts.new_empty((len(cuts), capacity))
+        counts = self.order.new_zeros(len(cuts))
+        members = self.order.new_empty((len(cuts), capacity))
         n_groups, stride = self.best.shape
         _collect[(triton.cdiv(n_groups, _BLOCK_GROUPS) * triton.cdiv(len(cuts), _BLOCK_QUERIES),)](
-            *(places, counts, capacity, self.best, self.runner_up, stride, cuts, len(cuts), n_groups, n_rows),
+            *(members, counts, capacity, self.best, self.runner_up, stride, n_groups),
+            *(cuts, len(cuts), self.order, len(self.order)),
             GROUPS_IN_TILE=TILE_ROWS // self.group_size,
             GROUPS=_BLOCK_GROUPS,
             QUERIES=_BLOCK_QUERIES,
+            num_warps=1,
         )
-        return places, counts
+        return members, counts
 
 
 @triton.jit
@@ -90,17 +105,39 @@ def store_minima(
     tl.store(runner_up + cells, gaps.to(tl.int32, bitcast=True) + lowest + 1)
 
 
-@triton.jit(do_not_specialize=["capacity", "n_queries", "n_groups", "n_rows"])
+@triton.jit(do_not_specialize=["n_queries", "n_slots", "k", "groups_in_tile"])
+def _name_rows(
+    rows: tl.tensor,
+    scores: tl.tensor,
+    slots: tl.tensor,
+    folds: tl.tensor,
+    order: tl.tensor,
+    n_queries: tl.tensor,
+    n_slots: tl.tensor,
+    k: tl.tensor,
+    groups_in_tile: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> None:
+    """The rows behind queries × k scores, from their slots and the fold that won each slot."""
+    cells = tl.minimum(tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), n_queries * k - 1)
+    slot = tl.load(slots + cells)
+    group = tl.load(folds + slot * n_queries + cells // k) * n_slots + slot
+    place = group // groups_in_tile * _TILE_ROWS + (tl.load(scores + cells) & (_TILE_ROWS - 1))
+    tl.store(rows + cells, tl.load(order + place))
+
+
+@triton.jit(do_not_specialize=["capacity", "n_groups", "n_queries", "n_rows"])
 def _collect(
-    places: tl.tensor,
+    members: tl.tensor,
     counts: tl.tensor,
     capacity: tl.tensor,
     best: tl.tensor,
     runner_up: tl.tensor,
     stride: tl.tensor,
+    n_groups: tl.tensor,
     cuts: tl.tensor,
     n_queries: tl.tensor,
-    n_groups: tl.tensor,
+    order: tl.tensor,
     n_rows: tl.tensor,
     GROUPS_IN_TILE: tl.constexpr,
     GROUPS: tl.constexpr,
@@ -122,8 +159,9 @@ def _collect(
     firsts = tl.where(whole, group_start, tile_start + (lowest & (_TILE_ROWS - 1)))
     offsets = tl.atomic_add(counts + tl.broadcast_to(queries, sizes.shape), sizes, hit, sem="relaxed")
     sizes = tl.where(offsets + sizes <= capacity, sizes, 0)
-    targets = places + queries.to(tl.int64) * capacity + offsets
+    targets = members + queries.to(tl.int64) * capacity + offsets
     member, longest = 0, tl.max(sizes)
     while member < longest:
-        tl.store(targets + member, firsts + member * GROUPS_IN_TILE, member < sizes)
+        row = tl.load(order + firsts + member * GROUPS_IN_TILE, member < sizes)
+        tl.store(targets + member, row, member < sizes)
         member += 1

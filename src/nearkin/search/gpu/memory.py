@@ -1,5 +1,6 @@
 """Getting tables onto the device, and keeping work within its memory."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -47,7 +48,7 @@ def upload(X: Any, device: torch.device, threads: int) -> Tensor:
 
 def require_finite(values: Tensor, name: str, first_row: int = 0) -> None:
     """Raise the CPU's error for the first NaN or infinity. Waits for the device."""
-    if torch.stack(torch.aminmax(values)).isfinite().all():
+    if all(map(math.isfinite, torch.aminmax(values))):
         return
     row = int((values.amin(1).isfinite() & values.amax(1).isfinite()).byte().argmin())
     check_finite(values[row : row + 1].cpu().numpy(), name, first_row=first_row + row)

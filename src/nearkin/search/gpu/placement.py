@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 class Points(NamedTuple):
     coordinates: Tensor
     norms: Tensor  # float64, of the rounded coordinates; 0 for padding
-    drift: Tensor | float  # how far the float64 transform can have moved each point
+    drift: Tensor | None  # how far rounding in the whitening can have moved each point
 
 
 class Placement:
@@ -53,7 +53,7 @@ class Placement:
         self.space = space
         device = rows.values.device
         generator = torch.Generator(device).manual_seed(0)
-        self.order = torch.randperm(len(rows.values), generator=generator, device=device)
+        self.order = torch.randperm(len(rows.values), generator=generator, dtype=torch.int32, device=device)
         sample = rows.take(self.order[:_SAMPLE_ROWS])
         values, factors = sample.values.double(), 1.0 if space.factors is None else space.factors
         if sample.lengths is not None:
@@ -66,7 +66,7 @@ class Placement:
 
     def place(self, table: Table, form: Format, layout: Layout, order: Tensor | None = None) -> Points:
         count, width = table.values.shape
-        centre, drift = self.centre, 0.0
+        centre, drift = self.centre, None
         if (whitening := self.space.whitening) is not None:
             centred = table.values - centre
             table, centre = Table(centred @ whitening), torch.zeros_like(centre)
@@ -113,16 +113,16 @@ def _place(
     places = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     rows = tl.minimum(places, count - 1)
     if order is not None:
-        rows = tl.load(order + rows)
+        rows = tl.load(order + rows).to(tl.int64)
     starts = coordinates + places // PANEL * (PANEL * PADDED_WIDTH) + places % PANEL
     terms = tl.zeros((ROWS, COLUMNS), tl.float64)
     for start in range(0, PADDED_WIDTH, COLUMNS):
         columns = start + tl.arange(0, COLUMNS)
         exact = read_rows(values, lengths, factors, rows, columns, WIDTH)
-        exact -= tl.load(centre + columns, columns < WIDTH, 0)[None, :]
+        halves = exact * 0.5 - tl.load(centre + columns, columns < WIDTH, 0)[None, :] * 0.5  # cannot overflow
         if lengths is None:
-            exact = weigh(exact, factors, columns, WIDTH)
-        single = tl.minimum(tl.maximum((exact * tl.load(scale)).to(tl.float32), -CEILING), CEILING)
+            halves = weigh(halves, factors, columns, WIDTH)
+        single = tl.minimum(tl.maximum((halves * (2 * tl.load(scale))).to(tl.float32), -CEILING), CEILING)
         single = tl.where((places < count)[:, None] & (tl.abs(single) >= FLOOR), single, 0.0)
         rounded = single.to(coordinates.dtype.element_ty)
         tl.store(starts[:, None] + columns[None, :] * PANEL, rounded, (columns < PADDED_WIDTH)[None, :])

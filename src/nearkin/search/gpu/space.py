@@ -39,26 +39,30 @@ class Space:
         origin = Table(values.new_zeros((1, values.shape[1])))
         return Table(values, self.all_distances(origin, Table(values))[0])
 
-    def distances(self, queries: Table, rows: Table, owners: Tensor, members: Tensor) -> Tensor:
-        """The distance from query ``owners[i]`` to row ``members[i]``, for each i."""
-        return self._measure(queries, rows, owners, members)
+    def distances(self, queries: Table, rows: Table, members: Tensor, counts: Tensor | None, lanes: int) -> Tensor:
+        """The distance from each query to the first ``counts`` rows in its line of ``members``, or to all in it.
+
+        A line whose count exceeds its length is skipped. ``lanes`` threads share each line.
+        """
+        return self._measure(queries, rows, members, counts, members.shape[1], lanes)
 
     def all_distances(self, queries: Table, rows: Table) -> Tensor:
         """The queries × rows matrix."""
-        return self._measure(queries, rows, None, None).view(len(queries.values), -1)
+        return self._measure(queries, rows, None, None, len(rows.values), len(rows.values))
 
     def radii(self, distances: Tensor) -> Tensor:
-        """How far apart two transformed points can be, given the distance that was computed for them."""
-        if self.name in ("cosine", "sqeuclidean"):
-            distances = (distances * (2 if self.name == "cosine" else 1)).sqrt()
-        return distances * (1 + 2.0**-26) + 1e-150  # the rounding of the sum, and squares that underflowed in it
+        """The Euclidean or Manhattan distances between the transformed points."""
+        if self.name == "cosine":
+            return (2 * distances).sqrt()
+        return distances.sqrt() if self.name == "sqeuclidean" else distances
 
-    def _measure(self, queries: Table, rows: Table, owners: Tensor | None, members: Tensor | None) -> Tensor:
-        n_rows, width = rows.values.shape
-        n_pairs = len(queries.values) * n_rows if owners is None else len(owners)
-        distances = rows.values.new_empty(n_pairs, dtype=torch.float64)
-        _measure_pairs[(triton.cdiv(n_pairs, _PAIRS),)](
-            *(distances, n_pairs, owners, members, *queries, *rows, n_rows, self.factors, self.whitening),
+    def _measure(
+        self, queries: Table, rows: Table, members: Tensor | None, counts: Tensor | None, capacity: int, lanes: int
+    ) -> Tensor:
+        n_queries, width = queries.values.shape
+        distances = rows.values.new_empty((n_queries, capacity), dtype=torch.float64)
+        _measure_lines[(triton.cdiv(n_queries * lanes, _PAIRS),)](
+            *(distances, members, counts, n_queries, capacity, lanes, *queries, *rows, self.factors, self.whitening),
             WIDTH=width,
             POWER=self.power,
             ROOT=self.name not in ("manhattan", "sqeuclidean"),
@@ -88,17 +92,18 @@ def weigh(block: tl.tensor, factors: tl.tensor, columns: tl.tensor, WIDTH: tl.co
     return block
 
 
-@triton.jit(do_not_specialize=["n_pairs", "n_rows"])
-def _measure_pairs(
+@triton.jit(do_not_specialize=["n_queries", "capacity", "lanes"])
+def _measure_lines(
     distances: tl.tensor,
-    n_pairs: tl.tensor,
-    owners: tl.tensor,
     members: tl.tensor,
+    counts: tl.tensor,
+    n_queries: tl.tensor,
+    capacity: tl.tensor,
+    lanes: tl.tensor,
     queries: tl.tensor,
     query_lengths: tl.tensor,
     rows: tl.tensor,
     row_lengths: tl.tensor,
-    n_rows: tl.tensor,
     factors: tl.tensor,
     whitening: tl.tensor,
     WIDTH: tl.constexpr,
@@ -106,37 +111,48 @@ def _measure_pairs(
     ROOT: tl.constexpr,
     PAIRS: tl.constexpr,
 ) -> None:
-    """The distances of the listed pairs or, with no lists, of all pairs; with lengths, their cosine distances.
+    """One thread adds a pair's terms from the first column to the last, as the CPU does, so near ties fall alike."""
+    threads = tl.program_id(0).to(tl.int64) * PAIRS + tl.arange(0, PAIRS)
+    query, slot = tl.minimum(threads // lanes, n_queries - 1), threads % lanes
+    count = capacity if counts is None else tl.load(counts + query)
+    count = tl.where((threads // lanes < n_queries) & (count <= capacity), count, 0)
+    while tl.max(count - slot) > 0:
+        cell, busy = query * capacity + slot, slot < count
+        row = tl.where(busy, slot, 0) if members is None else tl.load(members + cell, busy, 0).to(tl.int64)
+        total = tl.zeros((PAIRS,), tl.float64)
+        for start in tl.range(0, WIDTH, 4, loop_unroll_factor=4 if whitening is None else 1):
+            columns = start + tl.arange(0, 4)
+            if whitening is None:
+                gaps = read_rows(queries, query_lengths, factors, query, columns, WIDTH)
+                gaps -= read_rows(rows, row_lengths, factors, row, columns, WIDTH)
+                if row_lengths is None:
+                    gaps = weigh(gaps, factors, columns, WIDTH)
+            else:
+                gaps = _whitened_gaps(queries + query * WIDTH, rows + row * WIDTH, whitening, columns, WIDTH)
+            total = _add_in_order(total, tl.abs(gaps) if POWER == 1 else gaps * gaps)
+        if row_lengths is not None:  # cosine, where a zero vector is at a right angle to everything
+            total = tl.where((tl.load(query_lengths + query) > 0) & (tl.load(row_lengths + row) > 0), total * 0.5, 1.0)
+        elif ROOT:
+            total = tl.sqrt(total)
+        tl.store(distances + cell, total, busy)
+        slot += lanes
 
-    One thread adds a pair's terms from the first column to the last, as the CPU does, so near ties fall the same way.
-    """
-    places = tl.program_id(0).to(tl.int64) * PAIRS + tl.arange(0, PAIRS)
-    pairs = tl.minimum(places, n_pairs - 1)
-    if owners is None:
-        query, row = pairs // n_rows, pairs % n_rows
-    else:
-        query, row = tl.load(owners + pairs), tl.load(members + pairs)
-    total = tl.zeros((PAIRS,), tl.float64)
-    for start in tl.range(0, WIDTH, 4, loop_unroll_factor=4 if whitening is None else 1):
-        columns = start + tl.arange(0, 4)
-        if whitening is None:
-            gaps = read_rows(queries, query_lengths, factors, query, columns, WIDTH)
-            gaps -= read_rows(rows, row_lengths, factors, row, columns, WIDTH)
-            if row_lengths is None:
-                gaps = weigh(gaps, factors, columns, WIDTH)
-        else:
-            gaps = tl.zeros((PAIRS, 4), tl.float64)
-            for source in range(WIDTH):
-                gap = tl.load(queries + query * WIDTH + source).to(tl.float64)
-                gap -= tl.load(rows + row * WIDTH + source).to(tl.float64)
-                gaps += gap[:, None] * tl.load(whitening + source * WIDTH + columns, columns < WIDTH, 0)[None, :]
-        terms = tl.abs(gaps) if POWER == 1 else gaps * gaps
-        even, odd = tl.split(tl.reshape(terms, (PAIRS, 2, 2)))
-        first, third = tl.split(even)
-        second, fourth = tl.split(odd)
-        total = total + first + second + third + fourth
-    if row_lengths is not None:  # a zero vector is at a right angle to everything
-        total = tl.where((tl.load(query_lengths + query) > 0) & (tl.load(row_lengths + row) > 0), total * 0.5, 1.0)
-    elif ROOT:
-        total = tl.sqrt(total)
-    tl.store(distances + places, total, places < n_pairs)
+
+@triton.jit
+def _whitened_gaps(
+    queries: tl.tensor, rows: tl.tensor, whitening: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr
+) -> tl.tensor:
+    """Some columns of (q − x) W, for pointers to the starts of queries and rows."""
+    gaps = tl.zeros((queries.shape[0], columns.shape[0]), tl.float64)
+    for source in range(WIDTH):
+        gap = tl.load(queries + source).to(tl.float64) - tl.load(rows + source).to(tl.float64)
+        gaps += gap[:, None] * tl.load(whitening + source * WIDTH + columns, columns < WIDTH, 0)[None, :]
+    return gaps
+
+
+@triton.jit
+def _add_in_order(total: tl.tensor, four_columns: tl.tensor) -> tl.tensor:
+    even, odd = tl.split(tl.reshape(four_columns, (total.shape[0], 2, 2)))
+    first, third = tl.split(even)
+    second, fourth = tl.split(odd)
+    return total + first + second + third + fourth
