@@ -1,1 +1,7 @@
-"""The job behind the command: from a table to an honestly evaluated model and its summary."""
+"""The jobs behind the commands, with no printing in them.
+
+    Table --dataset--> features and target --splitting--> training part --> estimator
+                                                          test part ------> scores, checks --> Summary
+
+``fitting`` makes a ``TableModel``, ``applying`` uses it on other files, and ``similar`` needs no target.
+"""

@@ -9,6 +9,11 @@ from typing import Any, Literal
 Task = Literal["classification", "regression"]
 
 
+def show_number(value: float) -> str:
+    """A measured amount to four significant digits, or to the unit from 1,000 up."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 @dataclass(frozen=True)
 class Finding:
     """A warning. ``code`` is for programs, and ``message`` is a whole sentence or two for people."""
@@ -42,6 +47,12 @@ class Score:
     baseline: float
     rows: int
     about: str  # which rows or model, such as "all test rows" or "without Today"
+
+    def show(self, value: float) -> str:
+        """The value, or an end of its interval, or its baseline, as people read this kind of score."""
+        if self.name in ("accuracy", "balanced_accuracy"):
+            return f"{value:.1%}"
+        return show_number(value) if self.name == "mae" else f"{value:.3f}".replace("-0.000", "0.000")
 
 
 @dataclass(frozen=True)
@@ -98,6 +109,8 @@ class Explanation:
     correction: float | None  # what a regression added to the neighbours' average
     far: bool  # from all training rows
     neighbors: list[Neighbor]
+    smoothing: float | None = None  # the share of the vote that goes to the class frequencies
+    more_neighbors: int = 0  # those that also voted, but are not listed
     title: str = ""  # why it was picked, such as "Worst mistake"
 
 

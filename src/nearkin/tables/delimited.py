@@ -101,7 +101,7 @@ def _unquote(lines: pl.Series, separator: str, source: str) -> pl.DataFrame:
     try:
         for cells in reader:
             if reader.line_num > start:
-                # A quote that is never closed swallows rows. Only the strict reader tells it from a line break in a cell.
+                # An unclosed quote swallows rows. Only the strict reader tells it from a line break in a cell.
                 next(csv.reader(ended[start - 1 : reader.line_num], reader.dialect, strict=True))
             texts.append(_JOINT.join(cells))
             starts.append(start)

@@ -43,10 +43,13 @@ class _Sample:
             for column in zip(*lower, strict=True)
         ]
 
+    def is_full(self, row: Row) -> bool:
+        return 2 * sum(map(bool, row)) > self.filled
+
     def is_data(self, row: Row) -> bool:
         """Whether the row is like those below: numbers where they have numbers, or labels that they repeat."""
         cells = [(i, cell) for i, cell in enumerate(row) if _has_value(cell)]
-        if 2 * sum(map(bool, row)) <= self.filled or _counts_columns(row):
+        if not self.is_full(row) or _counts_columns(row):
             return False
         repeated = sum(self.values[i][cell] > 1 for i, cell in cells)
         figures = sum(self.numeric[i] and _is_figure(cell) for i, cell in cells)
@@ -98,7 +101,9 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Collecti
 def column_names(names: Sequence[str]) -> list[str]:
     """Names without stray spaces, none empty and no two alike."""
     tidy = (" ".join(unicodedata.normalize("NFC", name).split()) for name in names)
-    return unique_names(name or f"column {number}" for number, name in enumerate(tidy, 1))
+    names = unique_names(name or f"column {number}" for number, name in enumerate(tidy, 1))
+    # polars would take * and ^...$ for patterns that select columns.
+    return [f"{name} " if re.fullmatch(r"\*|\^.*\$", name) else name for name in names]
 
 
 def _find_header(sample: _Sample, expected: Collection[str], width: int) -> tuple[int | None, int]:
@@ -111,7 +116,7 @@ def _find_header(sample: _Sample, expected: Collection[str], width: int) -> tupl
     ranks = [(len(match_names(names, row)), len(set(row) - {""})) for row in head[: start + 1]]
     if start < len(head) and not ranks[start][0]:
         ranks.pop()
-    full = [i for i, (_, distinct) in enumerate(ranks) if 2 * distinct > sample.filled or _is_index(head[i], width)]
+    full = [i for i, row in enumerate(head[: len(ranks)]) if sample.is_full(row) or _is_index(row, width)]
     if full:
         header = max(full, key=ranks.__getitem__)
         return header, header + 1

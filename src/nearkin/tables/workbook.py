@@ -43,7 +43,7 @@ def read_workbook(content: bytes, source: str, options: ReadOptions, expected: C
     if sheet.start is None:
         raise TableError(f"Sheet {quote(sheet.name)} of {source} is empty.")
 
-    columns = list(zip(*sheet.to_python(), strict=True))
+    columns = list(zip(*_rows(sheet, *sheet.start), strict=True))
     cells = pl.DataFrame([pl.Series(str(i), map(_text, column), pl.String) for i, column in enumerate(columns)])
     filled = cells.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
     lines = filled.arg_true() + sheet.start[0] + 1
@@ -71,16 +71,16 @@ def _check_limits(archive: zipfile.ZipFile, source: str) -> None:
 def _named_sheet(book: CalamineWorkbook, name: str, source: str) -> CalamineSheet:
     names = book.sheet_names
     if match := match_names([name], names).get(name):
-        return book.get_sheet_by_name(match)
+        return book.get_sheet_by_name(match, load_merged_cells=True)
     if name.isdecimal() and 1 <= int(name) <= len(names):
-        return book.get_sheet_by_index(int(name) - 1)
+        return book.get_sheet_by_index(int(name) - 1, load_merged_cells=True)
     raise TableError(f"{source} has no sheet {quote(name)}. {suggest(name, names)}")
 
 
 def _data_sheet(book: CalamineWorkbook, source: str, expected: Collection[str]) -> CalamineSheet:
     """The sheet with the expected columns. Among several, one must dwarf the rest, as data does its notes."""
     sheets = [
-        book.get_sheet_by_name(about.name)
+        book.get_sheet_by_name(about.name, load_merged_cells=True)
         for about in book.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
     ]
@@ -96,6 +96,16 @@ def _data_sheet(book: CalamineWorkbook, source: str, expected: Collection[str]) 
         names = listing([quote(sheet.name) for sheet in (best, *rivals)])
         raise TableError(f"{source} has tables on the sheets {names}. Choose one with --sheet.")
     return best
+
+
+def _rows(sheet: CalamineSheet, top: int, left: int) -> list[list[Any]]:
+    """The sheet's values. A cell that is merged over several rows belongs to each of them."""
+    rows = sheet.to_python()
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if first >= top and 0 <= column - left < sheet.width:
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
 
 
 def _text(value: Any) -> str:

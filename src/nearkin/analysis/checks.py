@@ -1,0 +1,132 @@
+"""The traps that make a score look better than the model is."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearkin.analysis.model import TableModel
+from nearkin.analysis.scores import Outcome, class_names, score
+from nearkin.analysis.summary import Evaluation, Finding, Score, Task
+from nearkin.tables.table import counted, listing, quote
+
+_LEAK_ROWS = 5000
+#: A column leaks if, alone, it leaves less than this share of the error of a random neighbour.
+_LEAK_ERROR = {"classification": 0.12, "regression": 0.04}
+_RARE_ROWS, _RARE_SHARE = 10, 0.02
+_FEWEST_UNSEEN = 5
+
+
+def leaking_columns(X: pl.DataFrame, y: NDArray[Any], task: Task, seed: int) -> list[str]:
+    """The columns that predict the target almost alone, judged by each row's neighbour in that column's order."""
+    picked = np.random.default_rng(seed).permutation(len(y))[:_LEAK_ROWS]
+    X, target = X[picked], pl.Series(y[picked])
+    # A row beside its own copy is predicted by any column.
+    firsts = pl.DataFrame([X.hash_rows().rename("row"), target.rename("y")]).hash_rows().is_first_distinct()
+    if firsts.sum() >= 50:
+        X, target = X.filter(firsts), target.filter(firsts)
+    ranks = target.rank("dense" if task == "classification" else "average").to_numpy().astype(np.float64)
+    if task == "classification":
+        chance = 1 - np.sum((np.bincount(ranks.astype(np.intp)) / len(ranks)) ** 2)
+    else:
+        chance = 2 * ranks.var()
+    if len(ranks) < 20 or (task == "classification" and chance * len(ranks) < 8):
+        return []
+
+    def error(values: pl.Series) -> float:
+        levels = values.rank("dense").fill_null(0).to_numpy()
+        order = np.argsort(levels, kind="stable")
+        steps = np.diff(ranks[order])
+        # Among repeated labels, only equal ones are neighbours: the step to the next label means nothing.
+        same = np.diff(levels[order]) == 0
+        if values.dtype == pl.String and 2 * same.sum() > len(same):
+            steps = steps[same]
+        return float(np.mean(steps != 0 if task == "classification" else steps**2))
+
+    return [values.name for values in X if error(values) < _LEAK_ERROR[task] * chance]
+
+
+def leak_warnings(leaks: Sequence[str], target: str, without: Score | None) -> list[Finding]:
+    if not leaks:
+        return []
+    predict, it = ("predicts", "it") if len(leaks) == 1 else ("each predict", "them")
+    message = (
+        f"{listing([quote(name) for name in leaks])} {predict} {quote(target)} almost alone. A column that is not "
+        "known when the prediction is needed is a leak, and makes the score meaningless: leave it out with --ignore."
+    )
+    if without is not None:
+        message += (
+            f" Without {it}, {_in_sentence(without)} is {without.show(without.value)}, beside "
+            f"{without.show(without.baseline)} for guessing."
+        )
+    return [Finding("leak", message, leaks[0])]
+
+
+def judge(model: TableModel, test: pl.DataFrame, outcome: Outcome, seed: int) -> tuple[list[Score], list[Finding]]:
+    """The scores of one model, with the warnings about repeated rows and about guessing."""
+    results = [score(outcome, model.scoring, "all test rows", seed)]
+    repeated, warnings = _repeated(test, model.X), []
+    if count := int(repeated.sum()):
+        message = (
+            f"{count:,} of the {counted(len(repeated), 'test row')} ({count / len(repeated):.1%}) "
+            f"{'is' if count == 1 else 'are'} also among the training rows, with the same value in every feature."
+        )
+        if len(repeated) - count >= _FEWEST_UNSEEN:
+            unseen = score(outcome.take(~repeated), model.scoring, "unseen test rows", seed)
+            results.insert(0 if model.method == "automatic" else 1, unseen)
+            message += f" On the others, {_in_sentence(unseen[0])} is {unseen[0].show(unseen[0].value)}."
+        else:
+            message += " The score says little about rows of a new kind."
+        warnings.append(Finding("duplicates", message))
+    headline, beats_guessing = results[0]
+    if not beats_guessing:
+        warnings.insert(0, _baseline_warning(outcome, headline))
+    return [result for result, _ in results], warnings
+
+
+def _repeated(test: pl.DataFrame, train: pl.DataFrame) -> NDArray[np.bool_]:
+    hashes = pl.concat([test[:, train.columns], train]).hash_rows().to_numpy()
+    return np.isin(hashes[: test.height], hashes[test.height :])
+
+
+def _baseline_warning(outcome: Outcome, result: Score) -> Finding:
+    guess = "the mean" if outcome.classes is None else quote(outcome.classes[int(outcome.guess)])
+    message = (
+        f"The model is not clearly better than always guessing {guess}: {_in_sentence(result)} is "
+        f"{result.show(result.value)}, beside {result.show(result.baseline)}."
+    )
+    if result.rows < 30:
+        message += f" {counted(result.rows, 'test row')} can show very little."
+    elif result.name == "accuracy" and result.baseline >= 0.75:
+        message += " If the rarer classes are what matters, fit with --scoring balanced_accuracy."
+    return Finding("baseline", message)
+
+
+def rare_classes(y: NDArray[Any], target: str) -> list[Finding]:
+    counts = class_names(y).rename("name").value_counts().sort("count", "name")
+    # Among many classes, each is a small share and none is rare for that.
+    fewest = max(_RARE_ROWS, min(_RARE_SHARE, 0.1 / counts.height) * len(y))
+    rare = [f"{quote(name)} ({counted(count, 'row')})" for name, count in counts.rows() if count < fewest]
+    if not rare:
+        return []
+    are, them = ("class is", "it") if len(rare) == 1 else ("classes are", "them")
+    message = (
+        f"{len(rare):,} {are} rare: {listing(rare)}. The model may miss {them}, and the score says little about {them}."
+    )
+    return [Finding("rare_class", message, target)]
+
+
+def missed_classes(test: Evaluation, target: str) -> list[Finding]:
+    """A good score can hide a class that the model hardly ever finds."""
+    missed = [
+        f"{quote(about.name)} ({about.recall:.0%} of {counted(about.rows, 'test row')})"
+        for about in test.classes
+        if about.recall is not None and about.recall < 0.2 and about.rows >= _RARE_ROWS
+    ]
+    return [Finding("missed_class", f"The model seldom finds {listing(missed)}.", target)] if missed else []
+
+
+def _in_sentence(result: Score) -> str:
+    return result.label if result.name in ("r2", "f1", "roc_auc") else result.label[0].lower() + result.label[1:]

@@ -1,0 +1,218 @@
+"""Scores on the test rows, with 95% intervals, beside the score of guessing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nearkin.analysis.summary import ClassScore, Evaluation, Score, Task, show_number
+from nearkin.tables.table import listing, quote
+
+Floats = NDArray[np.float64]
+#: A score as a function of how often each row counts, which is all that a bootstrap changes.
+Measure = Callable[[Floats], float]
+
+_LABELS: dict[Task, dict[str, str]] = {
+    "classification": {
+        "accuracy": "Accuracy",
+        "balanced_accuracy": "Balanced accuracy",
+        "f1": "F1",
+        "f1_macro": "Macro F1",
+        "roc_auc": "ROC AUC",
+        "log_loss": "Log loss",
+    },
+    "regression": {"r2": "R²", "mae": "Mean absolute error"},
+}
+_LOSSES = {"log_loss": "neg_log_loss", "mae": "neg_mean_absolute_error"}
+_Z = 1.959964
+
+
+def scoring_name(asked: str | None, task: Task) -> str:
+    """The score that ``--scoring`` means. scikit-learn's names for the two losses work too."""
+    known = list(_LABELS[task])
+    name = (asked or known[0]).lower().replace("-", "_")
+    name = {theirs: ours for ours, theirs in _LOSSES.items()}.get(name, name)
+    if name not in known:
+        raise ValueError(f"--scoring {asked} does not suit {task}. The choices are {listing(known, len(known))}.")
+    return name
+
+
+def scikit_learn_name(name: str) -> str:
+    return _LOSSES.get(name, name)
+
+
+def error_label(name: str) -> str:
+    """What to call a score once it is turned so that lower is better."""
+    label = (_LABELS["classification"] | _LABELS["regression"])[name]
+    return "Error rate" if name == "accuracy" else label if name in _LOSSES else f"1 − {label}"
+
+
+def needs_probabilities(name: str) -> bool:
+    return name in ("roc_auc", "log_loss")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Test rows' targets beside what a model, and what guessing, made of them. Classes are codes into ``classes``."""
+
+    truth: NDArray[Any]
+    predicted: NDArray[Any]
+    guess: float  # the commonest class or the mean of the training rows
+    classes: list[str] | None = None
+    probabilities: Floats | None = None
+    frequencies: Floats | None = None  # of the classes in the training rows
+    groups: NDArray[np.int64] | None = None
+
+    def take(self, rows: NDArray[Any]) -> "Outcome":
+        return replace(
+            self,
+            truth=self.truth[rows],
+            predicted=self.predicted[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def guessed(self) -> "Outcome":
+        chances = None
+        if self.probabilities is not None and self.frequencies is not None:
+            chances = np.broadcast_to(self.frequencies, self.probabilities.shape)
+        return replace(self, predicted=np.full_like(self.predicted, self.guess), probabilities=chances)
+
+
+def class_names(labels: Any) -> pl.Series:
+    return pl.Series(labels).cast(pl.String)
+
+
+def outcome_of(
+    estimator: Any, X: pl.DataFrame, y: NDArray[Any], trained: NDArray[Any], scoring: str, groups: Any = None
+) -> Outcome:
+    """Predict the rows X. ``trained`` is the target of the estimator's training rows."""
+    if not hasattr(estimator, "classes_"):
+        return Outcome(y, estimator.predict(X), float(trained.mean()), groups=groups)
+    known = class_names(estimator.classes_).to_list()
+    classes = known + sorted(set(class_names(y).unique()) - set(known))
+
+    def codes(labels: Any) -> NDArray[np.intp]:
+        return class_names(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.intp)
+
+    predicted, probabilities = estimator.predict_with_proba(X) if needs_probabilities(scoring) else (None, None)
+    if probabilities is None:
+        predicted = estimator.predict(X)
+    else:
+        probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - len(known))))
+    frequencies = np.bincount(codes(trained), minlength=len(classes)) / len(trained)
+    return Outcome(codes(y), codes(predicted), int(frequencies.argmax()), classes, probabilities, frequencies, groups)
+
+
+def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bool]:
+    """The score with its interval, and whether it is clearly better than guessing on the same rows."""
+    measures = _measure(outcome, name), _measure(outcome.guessed(), name)
+    count = len(outcome.truth)
+    units = np.arange(count) if outcome.groups is None else np.unique(outcome.groups, return_inverse=True)[1]
+    random, n_units = np.random.default_rng(seed), int(units.max()) + 1
+    draws = []
+    with np.errstate(all="ignore"):
+        value, baseline = (measure(np.ones(count)) for measure in measures)
+        for _ in range(int(np.clip(5e6 // count, 200, 1000))):
+            counts = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)[units].astype(np.float64)
+            draws.append([measure(counts) for measure in measures])
+    resampled = np.array(draws)
+    resampled = resampled[np.isfinite(resampled).all(axis=1)]
+    low, high, gain = np.nan, np.nan, np.nan
+    if len(resampled):
+        low, high = np.percentile(resampled[:, 0], [2.5, 97.5])
+        gain = np.percentile((resampled[:, 0] - resampled[:, 1]) * (-1 if name in _LOSSES else 1), 2.5)
+    # Resampling a perfect score gives an interval of no width, so shares of rows also get Wilson's.
+    if name == "accuracy" or (value == 1 and outcome.classes is not None and name not in _LOSSES):
+        wilson = _wilson(value, count)
+        low, high = wilson if outcome.groups is None else (min(low, wilson[0]), max(high, wilson[1]))
+    label = _LABELS["regression" if outcome.classes is None else "classification"][name]
+    return Score(name, label, value, float(low), float(high), baseline, count, about), bool(gain > 0)
+
+
+def evaluation(outcome: Outcome, scores: list[Score]) -> Evaluation:
+    count, ones = len(outcome.truth), np.ones(len(outcome.truth))
+    with np.errstate(all="ignore"):
+        names = ("r2", "mae") if outcome.classes is None else ("accuracy", "balanced_accuracy")
+        metrics = {name: _measure(outcome, name)(ones) for name in (*names, scores[0].name)}
+    if outcome.classes is None:
+        metrics["rmse"] = float(np.sqrt(np.mean((outcome.truth - outcome.predicted) ** 2)))
+        return Evaluation(count, scores, f"always guessing the mean, {show_number(outcome.guess)}", metrics)
+    width = len(outcome.classes)
+    matrix = np.bincount(outcome.truth * width + outcome.predicted, minlength=width**2).reshape(width, width)
+    classes = [
+        ClassScore(name, int(rows), float(right / picks) if picks else None, float(right / rows) if rows else None)
+        for name, right, rows, picks in zip(
+            outcome.classes, matrix.diagonal(), matrix.sum(1), matrix.sum(0), strict=True
+        )
+    ]
+    baseline = f"always guessing {quote(outcome.classes[int(outcome.guess)])}"
+    return Evaluation(count, scores, baseline, metrics, classes, matrix.tolist())
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    middle = share + _Z**2 / (2 * count)
+    reach = _Z * np.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
+    scale = 1 + _Z**2 / count
+    return max(0.0, min(share, (middle - reach) / scale)), min(1.0, max(share, (middle + reach) / scale))
+
+
+def _measure(outcome: Outcome, name: str) -> Measure:
+    truth, predicted, probabilities = outcome.truth, outcome.predicted, outcome.probabilities
+    if name == "r2":
+        return _r2(truth, predicted)
+    if name == "mae":
+        return _mean(np.abs(truth - predicted))
+    if name == "accuracy":
+        return _mean((truth == predicted) * 1.0)
+    if name == "log_loss" and probabilities is not None:
+        return _mean(-np.log(probabilities[np.arange(len(truth)), truth].clip(np.finfo(float).eps)))
+    assert outcome.frequencies is not None
+    is_binary = np.count_nonzero(outcome.frequencies) == 2
+    if name == "roc_auc" and probabilities is not None:
+        areas = [_area(truth == code, probabilities[:, code]) for code in ([1] if is_binary else np.unique(truth))]
+        return lambda counts: _finite_mean([area(counts) for area in areas])
+    width, right = len(outcome.frequencies), (truth == predicted) * 1.0
+
+    def by_class(counts: Floats) -> float:
+        hits, rows = np.bincount(truth, counts * right, width), np.bincount(truth, counts, width)
+        if name == "balanced_accuracy":
+            return _finite_mean(hits / rows)
+        f1 = 2 * hits / (rows + np.bincount(predicted, counts, width))
+        return float(f1[1]) if name == "f1" and is_binary else _finite_mean(f1)
+
+    return by_class
+
+
+def _mean(values: Floats) -> Measure:
+    return lambda counts: float(counts @ values / counts.sum())
+
+
+def _finite_mean(values: Any) -> float:
+    values = np.asarray(values)
+    return float(values[np.isfinite(values)].sum() / np.isfinite(values).sum())
+
+
+def _r2(truth: Floats, predicted: Floats) -> Measure:
+    errors, centred = (truth - predicted) ** 2, truth - truth.mean()
+    squares = centred**2
+
+    def measure(counts: Floats) -> float:
+        spread = counts @ squares - (counts @ centred) ** 2 / counts.sum()
+        return float(1 - counts @ errors / spread) if spread > 1e-12 * (counts @ squares) else np.nan
+
+    return measure
+
+
+def _area(is_positive: NDArray[np.bool_], chances: Floats) -> Measure:
+    """The chance that a positive row is ranked above a negative one, with ties counting half."""
+    levels = np.unique(chances, return_inverse=True)[1]
+
+    def measure(counts: Floats) -> float:
+        positive, negative = np.bincount(levels, counts * is_positive), np.bincount(levels, counts * ~is_positive)
+        return float(positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum()))
+
+    return measure

@@ -1,0 +1,69 @@
+"""The ``nearkin`` command: parse, call, print.
+
+Each command imports what it needs when it runs, so that ``--help`` does not wait for polars or scikit-learn.
+"""
+
+import io
+import os
+import sys
+import warnings
+
+import typer
+
+from nearkin import __version__
+from nearkin.cli import applying, fitting
+from nearkin.cli.options import Version
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (fitting.fit, applying.predict, applying.evaluate, applying.explain, applying.neighbors, fitting.demo):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def nearkin(version: Version = False) -> None:
+    """From a raw table to a tuned, honestly scored and explained nearest-neighbour model.
+
+    \b
+    Example:
+      nearkin fit customers.csv --target Churned --model churn.nearkin --report churn.html
+      nearkin predict churn.nearkin new_customers.csv -o predictions.csv
+    """
+    if version:
+        print(f"nearkin {__version__}")
+        raise typer.Exit
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command. A user's mistake ends in one message and status 1, or 2 for a wrong option."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _tell("Warning", str(message))
+            app(arguments, prog_name="nearkin")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error))
+    except MemoryError as error:
+        _fail(f"There is not enough memory. {error}")
+    except (ValueError, ImportError) as error:
+        _fail(str(error))
+
+
+def _tell(kind: str, message: str) -> None:
+    from nearkin.cli.terminal import tell
+
+    tell(kind, message)
+
+
+def _fail(message: str) -> None:
+    _tell("Error", message)
+    sys.exit(1)

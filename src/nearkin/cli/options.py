@@ -1,0 +1,98 @@
+"""The options that several commands share, and the checks that need no data."""
+
+import errno
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from nearkin.tables import ReadOptions
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, xlsx or Parquet file; text may be gzipped.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'nearkin fit --model'.")]
+Version = Annotated[bool, Option("--version", help="Show the version and exit.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv, .parquet or .xlsx file.")
+]
+Raw = Annotated[bool, Option("--raw", help="Put no apostrophe before CSV cells that a spreadsheet would run.")]
+
+Features = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")]
+Ignore = Annotated[list[str] | None, Option(metavar="A,B", help="Leave out these columns.")]
+Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that names rows. It is not a feature.")]
+FeatureWeight = Annotated[
+    list[str] | None, Option(metavar="COL=W", help="Multiply a column's part in the distance by W. May be repeated.")
+]
+Metric = Annotated[str | None, Option(metavar="NAME", help="The distance, such as euclidean, manhattan or cosine.")]
+Power = Annotated[float, Option("--p", metavar="P", help="The power of the minkowski metric.")]
+Algorithm = Annotated[
+    Literal["auto", "brute", "kd_tree", "ball_tree"], Option(help="How to search. It changes no result.")
+]
+Device = Annotated[str, Option(metavar="NAME", help="Where to search: cpu, cuda or cuda:N.")]
+
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
+Header = Annotated[int | None, Option(min=0, metavar="LINE", help="The line of the column names; 0 if there are none.")]
+Separator = Annotated[str | None, Option(metavar="CHAR", help="What separates cells, such as ';' or tab.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1250.")]
+Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where the file leaves it open.")]
+Dates = Annotated[Literal["dmy", "mdy"] | None, Option(help="Whether the day or the month comes first in 01/02/2024.")]
+KeepCase = Annotated[bool, Option("--keep-case", help="Keep labels such as 'yes' and 'Yes' apart.")]
+
+
+def read_options(
+    sheet: str | None,
+    header: int | None,
+    separator: str | None,
+    encoding: str | None,
+    decimal: str | None,
+    dates: str | None,
+    keep_case: bool,
+) -> "ReadOptions":
+    from nearkin.tables import ReadOptions
+
+    mark = {"point": ".", "comma": ",", None: None}[decimal]
+    return ReadOptions(sheet, encoding, separator, header, mark, dates, keep_case)
+
+
+def feature_weights(pairs: Iterable[str] | None) -> dict[str, float]:
+    weights = {}
+    for pair in pairs or ():
+        name, _, text = pair.rpartition("=")
+        try:
+            weights[name] = float(text)
+        except ValueError:
+            weights[name] = math.nan
+        if not name or not 0 <= weights[name] < math.inf:
+            raise BadParameter(f"{pair!r} is not a column, '=' and a number from 0 up.", param_hint="--feature-weight")
+    return weights
+
+
+def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, a missing input and an output that cannot be written or would replace another file."""
+    taken = [(path, "an input") for path in inputs if path is not None]
+    for path, _ in taken:
+        path.stat()
+    for path in filter(None, outputs):
+        for other, what in taken:
+            if _is_same(path, other):
+                raise ValueError(
+                    f"{path} is also {what} of this command, and would be overwritten. Choose another name."
+                )
+        folder = Path(os.path.realpath(path)).parent
+        if path.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "This is a folder, and a file's name is needed", str(path))
+        if not path.exists() and not folder.is_dir():
+            raise FileNotFoundError(errno.ENOENT, "There is no such folder", str(path.parent))
+        if not os.access(path if path.exists() else folder, os.W_OK):
+            raise PermissionError(errno.EACCES, "There is no permission to write here", str(path))
+        taken.append((path, "another output"))
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.is_file() and path.samefile(other)
+    return os.path.realpath(path) == os.path.realpath(other)

@@ -1,0 +1,179 @@
+"""Summaries and explanations, as text or as JSON."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from nearkin.analysis.summary import ColumnSummary, Evaluation, Explanation, Summary, show_number
+from nearkin.cli.terminal import console, remark, tell, visible
+from nearkin.tables.table import counted, listing
+
+_MOST_COLUMNS, _MOST_CLASSES, _MOST_IN_MATRIX = 30, 40, 26
+_BEST_KS, _SHOWN_FEATURES = 5, 6
+
+
+def print_json(result: Summary | Explanation) -> None:
+    fields = asdict(result)
+    if isinstance(result, Summary):
+        fields["test"] = fields["test"].pop("metrics") | fields["test"]
+        for warning in result.warnings:
+            tell("Warning", warning.message)
+    print(json.dumps(_finite(fields), indent=2), flush=True)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, so a score that is not defined becomes null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_summary(summary: Summary) -> None:
+    screen = console()
+    # The warnings belong to the result, so they go where it goes; someone who redirects it is told as well.
+    for warning in summary.warnings:
+        screen.print(remark("Warning", warning.message))
+        if not screen.is_terminal and console(stderr=True).is_terminal:
+            tell("Warning", warning.message)
+    if summary.warnings:
+        screen.print()
+    _fact(screen, "Data", f"{summary.source}, {counted(summary.rows, 'row')} ({summary.reading}).")
+    _fact(screen, "Task", f"{summary.task} of {summary.target} ({summary.task_reason}).")
+    _print_columns(screen, summary.columns, weighted=summary.method == "automatic")
+    screen.print()
+    _fact(screen, "Model", f"{summary.method}, {summary.model}")
+    if curve := summary.curve:
+        best = sorted(zip(curve.validation, curve.k, strict=True))[:_BEST_KS]
+        values = ", ".join(f"k={k} ({show_number(error)})" for error, k in best)
+        _fact(screen, "Best k", f"{values}. {curve.label} in {curve.method}.")
+    _fact(screen, "Test", summary.split)
+    _print_evaluation(screen, summary.test)
+    if summary.notes:
+        screen.print()
+    for note in summary.notes:
+        screen.print(visible(note))
+
+
+def _print_columns(screen: Console, columns: Sequence[ColumnSummary], *, weighted: bool) -> None:
+    """A wide table shows its heaviest features, and every column that was read or treated in a special way."""
+    features = sorted(
+        (column for column in columns if column.role == "feature"), key=lambda column: -(column.weight or 0)
+    )
+    others = [column for column in columns if column.role != "feature"]
+    shown = features[:_MOST_COLUMNS] + others[:_MOST_COLUMNS]
+    rows = [
+        [
+            column.name,
+            column.type,
+            column.role,
+            f"{column.weight:.1%}" if weighted and column.weight is not None else "",
+            f"{column.missing:,}" if column.missing else "",
+            column.note,
+        ]
+        for column in shown
+    ]
+    _print_table(screen, ["Column", "Type", "Role", "Weight", "Missing", "Note"], rows, numbers=range(3, 5))
+    if len(shown) < len(columns):
+        screen.print(f"{counted(len(columns) - len(shown), 'more column')}: --json and the report list all.")
+
+
+def _print_evaluation(screen: Console, test: Evaluation) -> None:
+    screen.print()
+    for position, score in enumerate(test.scores):
+        about = f"on {counted(score.rows, 'row')}" if len(test.scores) == 1 else f"{score.about}, {score.rows:,}"
+        value = Text(f"{score.label} {score.show(score.value)}", "" if position else "bold")
+        interval = f"95% interval {score.show(score.low)} to {score.show(score.high)}"
+        baseline = f"Baseline {score.show(score.baseline)}" + ("" if position else f", by {test.baseline}")
+        screen.print(Text.assemble(value, visible(f" ({interval}; {about}). {baseline}.")))
+    if test.confusion_matrix is None:
+        absolute, squared = (show_number(test.metrics[name]) for name in ("mae", "rmse"))
+        screen.print(f"Mean absolute error {absolute}, root mean squared error {squared}, on all test rows.")
+        return
+    rows = [[about.name, f"{about.rows:,}", _share(about.precision), _share(about.recall)] for about in test.classes]
+    _print_table(screen, ["Class", "Rows", "Precision", "Recall"], rows[:_MOST_CLASSES], numbers=range(1, 4))
+    if len(rows) > _MOST_CLASSES:
+        screen.print(f"{counted(len(rows) - _MOST_CLASSES, 'more class')}: --json lists all.")
+    _print_matrix(screen, [about.name for about in test.classes], test.confusion_matrix)
+
+
+def _print_matrix(screen: Console, names: list[str], matrix: list[list[int]]) -> None:
+    if len(names) <= _MOST_IN_MATRIX:
+        header = ["True \\ predicted", *(name if len(name) <= 16 else name[:13] + "..." for name in names)]
+        rows = [[name, *map(str, counts)] for name, counts in zip(names, matrix, strict=True)]
+        if _width(header, rows) <= screen.width:
+            screen.print("\nConfusion matrix:", end="")
+            _print_table(screen, header, rows, numbers=range(1, len(header)))
+            return
+    mistakes = [(n, i, j) for i, counts in enumerate(matrix) for j, n in enumerate(counts) if n and i != j]
+    worst = listing([f"{names[i]} as {names[j]} ({n:,})" for n, i, j in sorted(mistakes, reverse=True)[:5]]) or "none"
+    screen.print(visible(f"The confusion matrix is too wide to show; --json has it. Commonest mistakes: {worst}."))
+
+
+def print_explanation(explanation: Explanation, target: str, weights: Mapping[str, float]) -> None:
+    screen = console()
+    facts = [] if explanation.probability is None else [f"probability {explanation.probability:.1%}"]
+    facts += [] if explanation.actual is None else [f"the file says {explanation.actual}"]
+    _fact(
+        screen,
+        explanation.name,
+        f"{target} is predicted to be {explanation.prediction}" + (f" ({'; '.join(facts)})." if facts else "."),
+    )
+    if explanation.far:
+        screen.print(remark("Warning", "This row is far from all training rows, so the prediction is a guess."))
+
+    features = sorted(explanation.values, key=lambda name: -weights[name])[:_SHOWN_FEATURES]
+    rows = [["(this row)", "", "", explanation.actual or "", *(explanation.values[name] for name in features), ""]]
+    for neighbor in explanation.neighbors:
+        furthest = max(neighbor.parts, key=neighbor.parts.__getitem__) if any(neighbor.parts.values()) else ""
+        values = (neighbor.values[name] for name in features)
+        rows.append(
+            [neighbor.name, f"{neighbor.share:.1%}", f"{neighbor.distance:.3f}", neighbor.target, *values, furthest]
+        )
+    header = ["Neighbour", "Vote", "Distance", target, *features, "Differs most in"]
+    while len(header) > 6 and _width(header, rows) > screen.width:
+        for row in (header, *rows):
+            del row[-2]
+    _print_table(screen, header, rows, numbers=range(1, 3))
+
+    rest = 1 - sum(neighbor.share for neighbor in explanation.neighbors) - (explanation.smoothing or 0)
+    if explanation.more_neighbors:
+        screen.print(
+            f"{counted(explanation.more_neighbors, 'more neighbour')}: {rest:.1%} of the vote. --json lists all."
+        )
+    if explanation.smoothing:
+        screen.print(f"The overall class frequencies have {explanation.smoothing:.1%} of the vote.")
+    if explanation.correction:
+        correction = show_number(explanation.correction)
+        screen.print(f"{correction} was added to the neighbours' average, for how this row differs from them.")
+
+
+def _fact(screen: Console, label: str, text: str) -> None:
+    screen.print(Text.assemble((visible(f"{label}: "), "bold"), visible(text)))
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"
+
+
+def _width(header: Sequence[str], rows: Iterable[Sequence[str]]) -> int:
+    return sum(max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)) - 2
+
+
+def _print_table(screen: Console, header: Sequence[str], rows: Sequence[Sequence[str]], numbers: range) -> None:
+    """Print the columns that have something in them. Those in ``numbers`` are aligned to the right."""
+    filled = [i for i in range(len(header)) if any(row[i] for row in rows)]
+    table = Table(box=None, pad_edge=False)
+    for i in filled:
+        table.add_column(Text(visible(header[i])), justify="right" if i in numbers else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(visible(row[i])) for i in filled))
+    screen.print()
+    screen.print(table)

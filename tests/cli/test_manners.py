@@ -1,0 +1,107 @@
+"""Mistakes, help, pipes and users' text."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import nearkin
+
+FIT = "fit shop.csv --target bought --plain --k 3"
+COMMAND = [sys.executable, "-m", "nearkin"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv --target y", "absent.csv: No such file"),
+        ("fit . --target y", "Is a directory"),
+        ("fit shop.csv --target bougt", 'Did you mean "bought"?'),
+        ("fit shop.csv --target 0", 'no column "0"'),
+        ("fit shop.csv --target remark", "240 different values"),
+        ("fit shop.csv --target plan --task regression", 'On line 2 of shop.csv, "plan"'),
+        ("fit shop.csv --target bought --k 0", "--k"),
+        ("fit shop.csv --target bought --k 181", "only 180 training rows"),
+        ("fit gap.csv --target y --plain --k 1", '"x" is missing or NaN on line 3'),
+        ("fit infinite.csv --target y", "line 3"),
+        ("fit same.csv --target y", "nothing to predict"),
+        (f"{FIT} --features age,bought", "is the target"),
+        (f"{FIT} --features customer --ignore 1", "no column left"),
+        (f"{FIT} --metric manhatan", "manhattan"),
+        (f"{FIT} --scoring r2", "does not suit classification"),
+        (f"{FIT} --feature-weight age", "--feature-weight"),
+        (f"{FIT} --feature-weight age=-1", "--feature-weight"),
+        (f"{FIT} --test-size 25", "between 0 and 1"),
+        (f"{FIT} --test shop.csv --time age", "have no use"),
+        (f"{FIT} --time plan", "dates or numbers"),
+        (f"{FIT} --device tpu", "tpu"),
+        (f"{FIT} --model shop.csv", "would be overwritten"),
+        (f"{FIT} --report link.csv", "would be overwritten"),
+        (f"{FIT} --model out --report ./out", "would be overwritten"),
+        (f"{FIT} --model nowhere/m", "no such folder"),
+        ("predict shop.csv shop.csv", "model file"),
+        ("predict index shop.csv", "saved from Python"),
+        ("predict index shop.csv -o index", "would be overwritten"),
+        ("neighbors shop.csv --k 240", "only 239 rows"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_changes_nothing(run, shop, line, message):
+    Path("gap.csv").write_text("x,y\n1,a\nNaN,b\n3,a\n4,b\n")
+    Path("infinite.csv").write_text("x,y\n1,a\ninf,b\n3,a\n")
+    Path("same.csv").write_text("x,y\n1,a\n2,a\n")
+    Path("link.csv").hardlink_to("shop.csv")
+    nearkin.save(nearkin.Index([[0.0]]), "index")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(line)
+    assert result.status in (1, 2)
+    assert (result.out, result.err.count("Error:")) == ("", 1)
+    assert message in result.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "explain", "neighbors", "demo"])
+def test_help_has_an_example(run, command):
+    assert f"Example:\n    nearkin {command}" in run(f"{command} --help").out
+
+
+def test_help_imports_nothing_heavy():
+    trace = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "nearkin", "--help"], capture_output=True, text=True
+    )
+    assert "Example" in trace.stdout
+    assert not {"numpy", "polars", "sklearn", "rich"} & set(trace.stderr.split())
+
+
+def test_users_text_stays_text(run, shop):
+    label, name = "[bold]yes\x1b[2J", "^[red]a.*\x1b]0;x\x07$"
+    shop.with_columns(pl.col("bought").replace("yes", label)).rename({"age": name}).write_csv("shop.csv")
+    for line in (f"{FIT} --model m", "explain m shop.csv --row 1", "evaluate m shop.csv", "fit shop.csv --target q"):
+        result = run(line)
+        assert "\x1b" not in result.out + result.err
+        assert r"^[red]a.*\x1b]0;x\x07$" in result.out + result.err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_a_closed_pipe_and_ctrl_c_end_quietly(run, shop):
+    os.mkfifo("slow.csv")
+    with subprocess.Popen(
+        [*COMMAND, "neighbors", "slow.csv"], stderr=subprocess.PIPE, preexec_fn=_allow_ctrl_c
+    ) as process:
+        with open("slow.csv", "w"):  # returns once the command is reading
+            process.send_signal(signal.SIGINT)
+            assert process.wait() == 130
+        assert process.stderr.read().strip() == b""
+
+    line = [*COMMAND, "neighbors", "shop.csv", "--k", "50"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline().startswith(b"row,rank,neighbor")
+        process.stdout.close()
+        assert all(said.startswith(b"Note") for said in process.stderr.readlines())
+
+
+def _allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
