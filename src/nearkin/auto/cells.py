@@ -1,0 +1,143 @@
+"""Frames and arrays, taken apart into named columns of numbers or of text."""
+
+import datetime
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+SECONDS_A_DAY = 86_400
+_LARGEST = 1e150  # so that the square of a difference stays finite
+
+
+class Cells(NamedTuple):
+    """One column. ``values`` is a polars series of text if ``kind`` is "category", else float64 with NaN for missing.
+
+    The other kinds are "number", "boolean", "date" (seconds since 1970, on the local clock) and "other" (unreadable).
+    """
+
+    kind: str
+    values: Any
+
+
+def split_columns(X: Any) -> tuple[dict[str, Any], bool]:
+    """The unread columns of a frame or array by name, and whether the names are the caller's own."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        if not all(frame.shape):
+            raise ValueError(f"X needs at least one row and one column, but its shape is {frame.shape}.")
+        return {str(name): frame.get_column(name) for name in frame.columns}, True
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.array(X, dtype=object)  # numbers beside text stay numbers
+    X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    return {f"x{position}": column for position, column in enumerate(X.T)}, False
+
+
+def read_cells(column: Any) -> Cells:
+    """Read a narwhals series or a one-dimensional array by its type. Text is never parsed."""
+    if isinstance(column, np.ndarray):
+        return _read_array(column)
+    if column.implementation.is_polars() and column.dtype != nw.Object:
+        return _read_polars(column.to_native())
+    if column.dtype.is_numeric() and column.dtype != nw.Decimal:
+        return _numbers("number", column.cast(nw.Float64).to_numpy())
+    if column.dtype == nw.Datetime:
+        return _read_array(column.dt.replace_time_zone(None).to_numpy())
+    values = column.to_numpy()
+    if values.dtype.kind == "O":
+        values = np.where(column.is_null().to_numpy(), None, values)
+    cells = _read_array(values)
+    return Cells("category", as_text(cells)) if column.dtype in (nw.Categorical, nw.Enum) else cells
+
+
+def as_text(cells: Cells) -> pl.Series:
+    """Cells as category names. The number 3.0 is "3", as a file would have had it."""
+    if cells.kind == "category":
+        return cells.values
+    numbers = pl.Series(cells.values, nan_to_null=True)
+    if cells.kind == "boolean":
+        return numbers.cast(pl.Boolean).cast(pl.String).str.to_titlecase()
+    return numbers.cast(pl.String).str.strip_suffix(".0")
+
+
+def as_numbers(cells: Cells, kind: str, name: str) -> NDArray[np.float64]:
+    """New cells of a column that held numbers, booleans or dates at fit."""
+    if cells.kind != "category":
+        if cells.kind == "other" or ((cells.kind == "date") != (kind == "date") and not np.isnan(cells.values).all()):
+            raise ValueError(f"Column {name!r} held {kind}s at fit, but now holds another type of value.")
+        return cells.values
+    text = cells.values.str.strip_chars().replace("", None)
+    if kind == "date":
+        parsed = text.str.to_datetime("%Y-%m-%d", strict=False).fill_null(
+            text.str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+        )
+    else:
+        parsed = text.str.to_lowercase().replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False)
+    if len(unread := text.filter(parsed.is_null()).drop_nulls()):
+        raise ValueError(f"Column {name!r} held {kind}s at fit, but now holds the text {unread[0]!r}.")
+    return _read_polars(parsed).values
+
+
+def _numbers(kind: str, values: Any) -> Cells:
+    values = np.asarray(values, dtype=np.float64)
+    return Cells(kind, np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST) + 0.0, np.nan))  # -0 becomes 0
+
+
+def _read_polars(column: pl.Series) -> Cells:
+    dtype = column.dtype
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        return Cells("category", column.cast(pl.String))
+    if dtype == pl.Time:
+        return _numbers("number", column.to_physical().to_numpy() / 1e9)
+    if dtype.is_temporal():
+        return _read_array((column.dt.replace_time_zone(None) if dtype == pl.Datetime else column).to_numpy())
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return _numbers("boolean" if dtype == pl.Boolean else "number", column.cast(pl.Float64).to_numpy())
+    return Cells("other", np.full(len(column), np.nan))
+
+
+def _read_array(values: NDArray[Any]) -> Cells:
+    match values.dtype.kind:
+        case "b":
+            return _numbers("boolean", values)
+        case "i" | "u" | "f":
+            return _numbers("number", values)
+        case "m":
+            return _numbers("number", values / np.timedelta64(1, "s"))
+        case "M":
+            return _numbers("date", (values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        case "U" | "S":
+            return Cells("category", pl.Series(values.astype(str)))
+    return _read_objects([None if is_missing(value) else value for value in values.tolist()])
+
+
+def is_missing(value: Any) -> bool:
+    """Whether an object is None, a NaN, or pandas' NA or NaT."""
+    return (
+        value is None or (isinstance(value, Real) and value != value) or type(value).__name__ in ("NAType", "NaTType")
+    )
+
+
+def _read_objects(values: list[Any]) -> Cells:
+    types = set(map(type, values)) - {type(None)}
+
+    def all_are(*bases: Any) -> bool:
+        return all(issubclass(one, bases) for one in types)
+
+    if all_are(Real, Decimal, np.bool_):
+        return _numbers("boolean" if types and all_are(bool, np.bool_) else "number", values)
+    if all_are(datetime.date):
+        local = [value.replace(tzinfo=None) if isinstance(value, datetime.datetime) else value for value in values]
+        return _read_array(np.array(local, dtype="datetime64[us]"))
+    if all_are(datetime.time) or all_are(datetime.timedelta):
+        return _read_polars(pl.Series(values))
+    if all_are(str, Real, np.bool_, datetime.date):
+        return Cells(
+            "category", pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+        )
+    return Cells("other", np.full(len(values), np.nan))

@@ -1,0 +1,181 @@
+"""The two automatic models."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from nearkin.auto.explanation import Reasons
+from nearkin.auto.features import Floats
+from nearkin.auto.model import AutoKNN
+from nearkin.auto.sample import as_classes, as_quantities
+from nearkin.auto.schema import Table
+from nearkin.auto.scoring import ClassJudge, Judge, MeanJudge, positive_class
+from nearkin.auto.selection import Choice
+from nearkin.auto.votes import probabilities_of
+
+
+class AutoKNNClassifier(ClassifierMixin, AutoKNN):
+    """A nearest-neighbour classifier for raw tables, which learns its metric and chooses its own k.
+
+    Parameters
+    ----------
+    scoring : {"accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "neg_log_loss"}, default="accuracy"
+        Steers the choice of k, the kernel and the class weights. With more than two classes, "f1" is "f1_macro".
+    n_neighbors : int, optional
+        Fixes k.
+    weights : str, optional
+        Fixes the kernel: a name that ``KNeighborsClassifier`` takes, or "peaked", "distance_squared" or
+        "distance_quartic".
+    metric : {"manhattan", "euclidean", "sqeuclidean", "chebyshev", "minkowski", "cosine"}, default="manhattan"
+        The distance in the learned space. The space is learned for Manhattan.
+    p : float, default=2
+        The power of the Minkowski metric.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
+    feature_weights : dict, optional
+        Factors by column name, on top of what is learned. 0 sets a column aside. An array's columns are "x0", "x1"...
+    keep : list of str, optional
+        Columns to use even if they look like identifiers or free text.
+    random_state : int, RandomState or None, default=0
+    n_jobs : int, optional
+        Threads. None uses all that the process may.
+    device : str, default="cpu"
+        Where neighbours are searched. The metric is learned on the CPU.
+
+    Attributes
+    ----------
+    columns_ : list of Column
+        Each input column's ``name`` and ``kind``, and the ``reason`` why it was set aside (None if it is used).
+    feature_weights_ : dict
+        Each column's share of the mean distance between training rows.
+    n_neighbors_ : int
+    weights_ : str
+    learned_ : bool
+        False if learning did not help out of fold, so that all columns count alike.
+    scoring_ : str
+    oof_score_ : float
+        The score of rows that were held out while the columns were encoded and the metric was learned.
+    curve_ : dict of ndarray
+        The out-of-fold ``error`` and its ``error_std`` at each ``k``. Error is 1 − score, or the loss.
+    classes_ : ndarray
+    class_weights_ : ndarray
+        The factor on each class's votes. ``predict_proba`` includes it, so ``predict`` is always the likeliest class.
+    threshold_ : float or None
+        With two classes, the unweighted probability of ``classes_[1]`` above which it is predicted.
+    positive_class_ : label or None
+        With two classes, the one that "f1" is about: 1 or True if that is a label, else the rarer.
+    prior_ : ndarray
+        The weighted class frequencies, towards which probabilities are smoothed.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> AutoKNNClassifier().fit(X, y).oof_score_ > 0.95
+    True
+    """
+
+    _task = "classification"
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each row. A tie goes to the class with the nearest member."""
+        return self.predict_with_proba(X)[0]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probabilities of ``classes_``: the neighbours' shares, smoothed so that none is 0 or 1."""
+        return self.predict_with_proba(X)[1]
+
+    def predict_with_proba(self, X: Any) -> tuple[NDArray[Any], Floats]:
+        """``predict`` and ``predict_proba`` from one search."""
+        return self._elect(self._table(X))
+
+    def _elect(self, table: Table) -> tuple[NDArray[Any], Floats]:
+        votes, leaders = self._tally(table)
+        probabilities = probabilities_of(votes, self._frequencies, self._smoothing, self.class_weights_)
+        still_leads = probabilities[np.arange(len(leaders)), leaders] == probabilities.max(axis=1)
+        return self.classes_[np.where(still_leads, leaders, probabilities.argmax(axis=1))], probabilities
+
+    def _read_targets(self, y: NDArray[Any], scoring: str) -> tuple[NDArray[Any], NDArray[Any], Judge]:
+        classes, codes = as_classes(y)
+        counts = np.bincount(codes)
+        return classes, codes, ClassJudge(scoring, counts / len(codes), positive_class(classes, counts))
+
+    def _target_state(self, classes: NDArray[Any], choice: Choice) -> dict[str, Any]:
+        return {"classes": classes, "class_weights": choice.class_weights, "smoothing": choice.smoothing}
+
+    def _adopt_targets(self, state: dict[str, Any]) -> None:
+        super()._adopt_targets(state)
+        classes, weights, smoothing = state["classes"], state["class_weights"], float(state["smoothing"])
+        if not (
+            classes.shape == weights.shape == (len(classes),)
+            and len(classes) > 1
+            and ((weights > 0) & (weights < 1e30)).all()
+            and 0 < smoothing < 1
+        ):
+            raise ValueError("The classes, their weights and the smoothing do not fit together.")
+        counts = np.bincount(self._targets)
+        self.classes_, self.class_weights_, self._smoothing = classes, weights, smoothing
+        self._frequencies = counts / counts.sum()
+        self.prior_ = counts * weights / (counts @ weights)
+        self.threshold_ = float(weights[0] / weights.sum()) if len(classes) == 2 else None
+        self.positive_class_ = classes[positive_class(classes, counts)] if len(classes) == 2 else None
+
+    def _account(self, table: Table, reasons: Reasons) -> tuple[Any, Any, Floats, dict[str, Floats]]:
+        codes = self._targets[reasons.neighbors]
+        votes = (1 - self._smoothing) * reasons.shares * self.class_weights_[codes]
+        smoothing = self._smoothing * (self._frequencies @ self.class_weights_)
+        totals = reasons.total(votes) + smoothing
+        shares = votes / totals[reasons.queries]
+        return self._elect(table)[0], self.classes_[codes], shares, {"smoothing": smoothing / totals}
+
+
+class AutoKNNRegressor(RegressorMixin, AutoKNN):
+    """A nearest-neighbour regressor for raw tables, which learns its metric and chooses its own k.
+
+    A prediction is the neighbours' weighted mean, corrected for how the row differs from them, as a valuer adjusts
+    the prices of comparable houses. It stays within the range of the training targets.
+
+    Parameters
+    ----------
+    scoring : {"r2", "neg_mean_absolute_error"}, default="r2"
+        Steers the choice of k and the kernel.
+    n_neighbors, weights, metric, p, algorithm, feature_weights, keep, random_state, n_jobs, device
+        As in ``AutoKNNClassifier``.
+
+    Attributes
+    ----------
+    columns_, feature_weights_, n_neighbors_, weights_, learned_, scoring_, oof_score_, curve_
+        As in ``AutoKNNClassifier``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(500, random_state=0)
+    >>> AutoKNNRegressor().fit(X, y).oof_score_ > 0.9
+    True
+    """
+
+    _task = "regression"
+
+    def predict(self, X: Any) -> Floats:
+        """The corrected mean of each row's neighbours."""
+        return self._average(self._table(X))
+
+    def _average(self, table: Table) -> Floats:
+        return self._tally(table)[0][:, 0].clip(*self._bounds)
+
+    def _read_targets(self, y: NDArray[Any], scoring: str) -> tuple[NDArray[Any], NDArray[Any], Judge]:
+        targets = as_quantities(y)
+        return np.empty(0), targets, MeanJudge(scoring, (targets.min(), targets.max()))
+
+    def _adopt_targets(self, state: dict[str, Any]) -> None:
+        if state:
+            raise ValueError("A regression has no classes.")
+        super()._adopt_targets(state)
+        self._bounds = self._targets.min(), self._targets.max()
+
+    def _account(self, table: Table, reasons: Reasons) -> tuple[Any, Any, Floats, dict[str, Floats]]:
+        predictions, targets = self._average(table), self._targets[reasons.neighbors]
+        corrections = predictions - reasons.total(reasons.shares * targets)
+        return predictions, targets, reasons.shares, {"correction": corrections}

@@ -1,0 +1,208 @@
+"""Turn columns into features: each maps a cell to a position along a short row of slots.
+
+A number's slots are knots at its quantiles, and its position lies between two of them. A category's slots are its
+levels. What is learned later is a value for each slot, so skew, outliers and units are dealt with here, once.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.auto.cells import SECONDS_A_DAY
+from nearkin.auto.sample import Integers, Sample, deal_folds
+from nearkin.auto.schema import UNSEEN, Schema, Table
+
+Floats = NDArray[np.float64]
+
+SEGMENTS = 16
+_KNOT_ROWS = 20_000
+_MOST_FLAGS = 4  # a category with more levels gets one feature, not a flag for each level
+_MOST_LEVELS = 32  # with more still, it gets target means, and slots for its common levels only
+_MEAN_FOLDS = 10
+_CURVATURE = 0.6
+
+#: What a feature reads from its column. "level" reads a category's code, with missing and unseen after the levels.
+PARTS = {
+    "value": lambda cells: cells,
+    "missing": lambda cells: np.isnan(cells) * 1.0,
+    "hour": lambda cells: cells % SECONDS_A_DAY / 3600,
+    "weekday": lambda cells: (cells // SECONDS_A_DAY + 3) % 7,
+    "season": lambda cells: cells // SECONDS_A_DAY % 365.2425,
+    "level": lambda cells: np.where(np.isnan(cells), -2, np.where(cells == UNSEEN, -1, cells)).astype(np.int64),
+}
+
+
+class Feature(NamedTuple):
+    """The way from one column of a table to positions from 0 to ``size - 1``.
+
+    ``points`` holds each level's position if ``part`` is "level", else the knots. ``fill`` stands for a missing number.
+    """
+
+    column: int
+    part: str
+    size: int
+    points: Floats
+    fill: float = 0.0
+
+    def positions(self, table: Table) -> Floats:
+        values = PARTS[self.part](table[:, self.column])
+        if self.part == "level":
+            return self.points[values]
+        return np.interp(np.where(np.isnan(values), self.fill, values), self.points, np.arange(self.size))
+
+
+class Prior(NamedTuple):
+    """Where learning starts for one feature.
+
+    ``axis`` is each slot's coordinate under the plain metric. The columns of ``shapes`` are the functions of the slots
+    that a projection is made of, scaled by how likely each is thought to be. ``ordered`` slots keep their order.
+    """
+
+    axis: Floats
+    shapes: Floats
+    ordered: bool = True
+
+
+class Encoding(NamedTuple):
+    """The features of a sample, and its rows' positions (rows × features)."""
+
+    features: list[Feature]
+    priors: list[Prior]
+    positions: NDArray[np.float32]
+
+
+_Made = tuple[Feature, Prior, NDArray[Any]]
+
+
+def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encoding:
+    """Make the features of all columns."""
+    made: list[_Made] = []
+    responses = _responses(sample) if schema.levels else np.empty(0)
+    for position, column in enumerate(schema.used):
+        if column.kind == "category":
+            features = _category_features(position, len(schema.levels[column.name]), sample, responses, random)
+        else:
+            features = _number_features(position, column.kind, sample.table)
+        made += [(feature, prior, positions.astype(np.float32)) for feature, prior, positions in features]
+    if not made:  # nothing varies among these rows, so all are equally near
+        made = [(Feature(0, "missing", 1, np.zeros(1)), Prior(np.zeros(1), np.zeros((1, 1))), np.zeros(len(sample)))]
+    positions = np.stack([one[2] for one in made], axis=1, dtype=np.float32)
+    return Encoding([one[0] for one in made], [one[1] for one in made], positions)
+
+
+def _number_features(column: int, kind: str, table: Table) -> Iterator[_Made]:
+    cells = table[:, column]
+    present = cells[~np.isnan(cells)]
+    if not len(present):
+        return
+    parts = ["value"] + ["missing"] * (len(cells) - len(present) >= _fewest_rows(len(cells)))
+    if kind == "date":  # a cycle says something new only if it has come round again
+        days = np.ptp(present) / SECONDS_A_DAY
+        parts += [part for part, period in (("hour", 1), ("weekday", 7), ("season", 365)) if days > 1.5 * period]
+    for part in parts:
+        values = np.sort(PARTS[part](cells if part == "missing" else present))
+        if values[0] < values[-1]:
+            knots, prior = _scale(values)
+            feature = Feature(column, part, len(knots), knots, float(values[len(values) // 2]))
+            yield feature, prior, feature.positions(table)
+
+
+def _fewest_rows(n_rows: int) -> int:
+    """Rows that a level or a gap needs for a slot. With fewer, the slot would only recall those rows' targets."""
+    return min(3, 1 + n_rows // 30)
+
+
+def _scale(values: Floats) -> tuple[Floats, Prior]:
+    """The knots and the prior for sorted values."""
+    if len(values) > _KNOT_ROWS:
+        values = values[np.linspace(0, len(values) - 1, _KNOT_ROWS).astype(int)]
+
+    def quantiles(ordered: Floats, shares: Any) -> Floats:
+        return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)]
+
+    knots = np.unique(values)
+    if len(knots) > 2 * SEGMENTS + 1:
+        # Where one value fills most quantiles (a zero, say), the others still get knots.
+        spare = quantiles(knots, np.linspace(0, 1, SEGMENTS // 2 + 1)) if len(knots) < len(values) / 3 else []
+        knots = np.union1d(quantiles(values, [0.01, 0.99, *np.linspace(0, 1, SEGMENTS + 1)]), spare)
+    ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2
+    mass = np.diff(np.r_[0, (ranks[1:] + ranks[:-1]) / 2, len(values)]) / len(values)
+
+    def standard(shapes: Floats) -> Floats:
+        centred = shapes - mass @ shapes
+        return centred / np.sqrt(mass @ centred**2)
+
+    low, high = quantiles(values, [0.02, 0.98])
+    width, inside = (high - low) or knots[-1] - knots[0], knots.clip(low, high)
+    linear = standard((inside - low) / width + np.arcsinh(2 * (knots - inside) / width) / 2)
+    axis = standard(linear + standard(ranks))
+    along = ((axis - axis[0]) / np.ptp(axis) + np.linspace(0, 1, len(knots))) / 2
+    waves = np.arange(1, len(knots) if len(knots) > 2 else 1)
+    curves = standard(np.cos(np.pi * np.outer(along, waves))) * _CURVATURE / np.maximum(waves - 1, 1)
+    return knots, Prior(axis, np.column_stack([linear, curves]))
+
+
+def _responses(sample: Sample) -> Floats:
+    """What categories are described by (responses × rows): the target, or flags of the commonest classes; centred."""
+    if not sample.n_classes:
+        return sample.standard_targets()[0][None]
+    commonest = np.argsort(-np.bincount(sample.targets), kind="stable")[: 1 if sample.n_classes == 2 else 8]
+    flags = sample.targets == commonest[:, None]
+    return flags - flags.mean(axis=1, keepdims=True)
+
+
+def _category_features(
+    column: int, n_levels: int, sample: Sample, responses: Floats, random: np.random.Generator
+) -> Iterator[_Made]:
+    codes = PARTS["level"](sample.table[:, column]) % (n_levels + 2)
+    counts = np.bincount(codes, minlength=n_levels + 2)
+    many = np.count_nonzero(counts) > _MOST_LEVELS
+    common = np.argsort(-counts, kind="stable")[:255]
+    common = common[counts[common] >= (20 if many else _fewest_rows(len(codes)))]
+    if many:
+        folds = deal_folds(sample.groups, _MEAN_FOLDS, random)
+        for response in responses:
+            yield from _mean_feature(column, codes, len(counts), response, folds)
+    if len(common) > _MOST_FLAGS:
+        slots = np.full(len(counts), len(common))  # rare and unseen levels share the last slot
+        slots[common] = np.arange(len(common))
+        prior = _level_prior(slots[codes], len(common), responses)
+        yield Feature(column, "level", len(common) + 1, slots * 1.0), prior, slots[codes]
+    elif not many:
+        two_sided = len(common) == np.count_nonzero(counts) == 2
+        for level in common[: 1 if two_sided else None]:
+            if counts[level] < len(codes):
+                points = np.where(counts, np.arange(len(counts)) == level, counts[level] / len(codes))
+                axis = np.array([-0.5, 0.5]) * (2 if two_sided else 1)
+                yield Feature(column, "level", 2, points), Prior(axis, 1.4 * axis[:, None]), points[codes]
+
+
+def _level_means(codes: Integers, size: int, response: Floats, pseudo_rows: float) -> Floats:
+    return np.bincount(codes, response, size) / (np.bincount(codes, minlength=size) + pseudo_rows)
+
+
+def _level_prior(slots: Integers, n_common: int, responses: Floats) -> Prior:
+    """Levels start out spread along the direction in which their targets differ most."""
+    means = np.column_stack([_level_means(slots, n_common + 1, response, 10) for response in responses])
+    means[-1] = 0
+    spread = means * np.sqrt(np.bincount(slots, minlength=n_common + 1) / len(slots))[:, None]
+    _, deviations, directions = np.linalg.svd(spread, full_matrices=False)
+    axis = means @ directions[0] / max(deviations[0], 1e-6)
+    return Prior(axis, 1.4 * np.eye(n_common + 1, n_common), ordered=False)
+
+
+def _mean_feature(column: int, codes: Integers, size: int, response: Floats, folds: Integers) -> Iterator[_Made]:
+    """Each level's mean response. A training row gets the mean of the other folds, so never its own target."""
+    crossed = np.zeros(len(codes))
+    for fold in range(_MEAN_FOLDS):
+        held = folds == fold
+        if not held.all():
+            others = response[~held]
+            crossed[held] = _level_means(codes[~held], size, others - others.mean(), 5)[codes[held]]
+    if np.ptp(crossed) > 1e-9:
+        knots, prior = _scale(np.sort(crossed))
+        slots = np.arange(len(knots))
+        feature = Feature(column, "level", len(knots), np.interp(_level_means(codes, size, response, 5), knots, slots))
+        yield feature, prior._replace(shapes=prior.shapes[:, :1]), np.interp(crossed, knots, slots)

@@ -1,0 +1,146 @@
+"""What each ``scoring`` means: the loss that choices minimise, the class weights, and the score that is reported.
+
+Accuracy and F1 jump when a single row changes sides, so choosing by them would mostly choose noise. Choices follow
+the Brier score of the probabilities instead, weighted as the score weighs the classes.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from nearkin.auto.features import Floats
+from nearkin.auto.sample import Integers
+from nearkin.auto.votes import probabilities_of
+
+#: The names that ``scoring`` takes. The first is the default.
+SCORINGS = {
+    "classification": ("accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "neg_log_loss"),
+    "regression": ("r2", "neg_mean_absolute_error"),
+}
+_ALIASES = {"log_loss": "neg_log_loss", "mae": "neg_mean_absolute_error", "absolute_error": "neg_mean_absolute_error"}
+
+
+def canonical_scoring(scoring: Any, task: str) -> str:
+    """The name in ``SCORINGS`` that a ``scoring`` argument stands for."""
+    name = SCORINGS[task][0] if scoring is None else _ALIASES.get(str(scoring), scoring)
+    if name not in SCORINGS[task]:
+        raise ValueError(f"scoring for {task} must be one of {', '.join(SCORINGS[task])}; got {scoring!r}.")
+    return name
+
+
+def positive_class(classes: NDArray[Any], counts: NDArray[Any]) -> int:
+    """The place of the class whose F1 counts: that of the label 1 or True if there is one, else the rarer class's."""
+    ones = [place for place, label in enumerate(classes.tolist()) if label in (1, "1")]
+    return ones[0] if ones else int(counts[1] <= counts[0])
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The predictions for held-out rows at several k (rows × ks × columns), and what was settled to make them."""
+
+    predictions: Floats
+    smoothing: Floats
+    class_weights: Floats
+
+
+@dataclass(frozen=True)
+class MeanJudge:
+    """Judges averages. ``bounds`` is the range of the training targets, which a correction may not leave."""
+
+    scoring: str
+    bounds: tuple[float, float]
+
+    def settle(self, votes: Floats, truth: Floats, ks: Integers) -> Verdict:
+        return Verdict(votes.clip(*self.bounds), np.zeros(len(ks)), np.ones(0))
+
+    def losses(self, predictions: Floats, truth: Floats) -> Floats:
+        """Each row's loss at each k."""
+        return np.abs(predictions[..., 0] - truth[:, None]) ** (2 if self.scoring == "r2" else 1)
+
+    def errors(self, predictions: Floats, truth: Floats) -> Floats:
+        """1 − R², or the mean absolute error, at each k."""
+        return self.losses(predictions, truth).mean(axis=0) / ((truth.var() or 1) if self.scoring == "r2" else 1)
+
+    def tune(self, verdict: Verdict, truth: Floats, step: int) -> Verdict:
+        return verdict
+
+
+@dataclass(frozen=True)
+class ClassJudge:
+    """Judges votes. ``prior`` has the class frequencies, and ``positive`` is the class that "f1" is about."""
+
+    scoring: str
+    prior: Floats
+    positive: int
+
+    def settle(self, votes: Floats, truth: Integers, ks: Integers) -> Verdict:
+        """Smooth as much as minimises the Brier score: never by less than a tenth of a vote, nor by half or more."""
+        excess = votes - self.prior
+        wrong = self._flags(truth)[:, None] - self.prior
+        trust = np.einsum("rkc,rkc->k", excess, np.broadcast_to(wrong, excess.shape))
+        trust /= np.einsum("rkc,rkc->k", excess, excess) + 1e-12
+        smoothing = np.clip(1 - trust, 0.1 / (ks + 0.1), 0.45)
+        weights = self._balance(1 if self.scoring == "balanced_accuracy" else 0)
+        return Verdict(probabilities_of(votes, self.prior, smoothing[:, None], weights), smoothing, weights)
+
+    def losses(self, probabilities: Floats, truth: Integers) -> Floats:
+        """Each row's loss at each k."""
+        own = probabilities[np.arange(len(truth)), :, truth]
+        if self.scoring == "neg_log_loss":
+            return -np.log(own)
+        if self.scoring == "roc_auc":
+            return self._misranked(probabilities, truth)
+        brier = np.einsum("rkc,rkc->rk", probabilities, probabilities) - 2 * own + 1
+        return brier / self.prior[truth, None] if self.scoring == "balanced_accuracy" else brier
+
+    def errors(self, probabilities: Floats, truth: Integers) -> Floats:
+        """1 − the score, or the log loss, at each k."""
+        if self.scoring in ("neg_log_loss", "roc_auc"):
+            return self.losses(probabilities, truth).mean(axis=0)
+        said, actual = self._flags(probabilities.argmax(axis=2)), self._flags(truth)[:, None]
+        hits, sizes = (said & actual).sum(axis=0), actual.sum(axis=(0, 1))
+        if self.scoring == "accuracy":
+            return 1 - hits.sum(axis=1) / len(truth)
+        if self.scoring == "balanced_accuracy":
+            return 1 - (hits[:, sizes > 0] / sizes[sizes > 0]).mean(axis=1)
+        f1 = 2 * hits / np.maximum(said.sum(axis=0) + sizes, 1)
+        return 1 - (f1[:, self.positive] if self._is_binary_f1 else f1[:, sizes > 0].mean(axis=1))
+
+    def tune(self, verdict: Verdict, truth: Integers, step: int) -> Verdict:
+        """For F1, find the class weights (with two classes, the threshold) that do best at the chosen k."""
+        if not self.scoring.startswith("f1"):
+            return verdict
+        if self._is_binary_f1:
+            odds = np.geomspace(1, 2 / self.prior[self.positive], 25)  # F1 never wants a threshold above a half
+            options = np.where(np.arange(2) == self.positive, odds[:, None], 1.0)
+        else:
+            options = np.array([self._balance(power) for power in np.linspace(0, 1, 11)])
+        errors = self.errors(verdict.predictions[:, [step]] * options, truth)
+        steadied = np.convolve(np.pad(errors, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
+        weights = options[steadied.argmin()]
+        return Verdict(probabilities_of(verdict.predictions, self.prior, 0, weights), verdict.smoothing, weights)
+
+    @property
+    def _is_binary_f1(self) -> bool:
+        return self.scoring == "f1" and len(self.prior) == 2
+
+    def _flags(self, codes: Integers) -> NDArray[np.bool_]:
+        return codes[..., None] == np.arange(len(self.prior))
+
+    def _balance(self, power: float) -> Floats:
+        return (self.prior.max() / self.prior) ** power
+
+    def _misranked(self, probabilities: Floats, truth: Integers) -> Floats:
+        """Each row's part of 1 − ROC AUC (each class against the rest, averaged), scaled so that the mean is that."""
+        losses, present = np.full(probabilities.shape[:2], 0.5), np.unique(truth)
+        for code in present if len(present) > 1 else ():
+            own, chances = truth == code, probabilities[..., code]
+            others_below = rankdata(chances, axis=0)[own] - rankdata(chances[own], axis=0)
+            losses[own] = (1 - others_below / np.sum(~own)) / (own.mean() * len(present))
+        return losses
+
+
+Judge = ClassJudge | MeanJudge

@@ -1,0 +1,139 @@
+"""The space in which neighbours are sought: from positions to coordinates, and from distances back to columns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.auto.features import PARTS, Encoding, Feature, Floats
+from nearkin.auto.kernels import Singles, look_up
+from nearkin.auto.schema import Schema, Table
+from nearkin.search.threads import spans
+
+_BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Space:
+    """Tables with a line for each slot of each feature, and a last line that no position gives any weight.
+
+    A row has one coordinate for each feature, read from ``axes``, and ``rank`` more, each the sum of its features'
+    ``loadings``. A further column of ``loadings``, if there is one, sums to the row's *level*: a regression corrects
+    each neighbour's target by the difference of levels.
+    """
+
+    features: list[Feature]
+    axes: Singles
+    loadings: Singles
+    rank: int
+
+    @classmethod
+    def plain(cls, encoding: Encoding) -> Self:
+        """The space in which every feature counts alike."""
+        axes = np.concatenate([*(prior.axis for prior in encoding.priors), [0]], dtype=np.float32)
+        return cls(encoding.features, axes, np.zeros((len(axes), 0), np.float32), 0)
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        return np.cumsum([0] + [feature.size for feature in self.features], dtype=np.int64)
+
+    def weighted(self, factors: Floats) -> Self:
+        """The space with each column's part of the distance multiplied by its factor."""
+        of_slots = np.repeat([factors[feature.column] for feature in self.features], np.diff(self.starts))
+        scale = np.append(of_slots, 0).astype(np.float32)
+        loadings = self.loadings.copy()
+        loadings[:, : self.rank] *= scale[:, None]
+        return replace(self, axes=self.axes * scale, loadings=loadings)
+
+    def positions(self, table: Table) -> Singles:
+        positions = np.empty((len(table), len(self.features)), np.float32)
+        for place, feature in enumerate(self.features):
+            positions[:, place] = feature.positions(table)
+        return positions
+
+    def embed(self, positions: Singles) -> tuple[Singles, Floats]:
+        """The coordinates (rows × dimensions) and the levels of rows."""
+        width = len(self.features)
+        coordinates, levels = np.empty((len(positions), width + self.rank), np.float32), np.empty(len(positions))
+        for span in spans(len(positions), _BLOCK_ROWS):
+            on_axes, sums = self._look_up(positions[span], self.starts)
+            coordinates[span, :width], coordinates[span, width:] = on_axes.T, sums[:, : self.rank]
+            levels[span] = sums[:, self.rank :].sum(axis=1)
+        return coordinates, levels
+
+    def _look_up(self, positions: Singles, starts: NDArray[np.int64]) -> tuple[Singles, Singles]:
+        on_axes = np.empty(positions.shape[::-1], np.float32)
+        sums = np.zeros((len(positions), self.loadings.shape[1]), np.float32)
+        look_up(np.require(positions, requirements="CW"), starts, self.axes, self.loadings, on_axes, sums)
+        return on_axes, sums
+
+    def column_gaps(self, first: Singles, second: Singles, n_columns: int, power: float = 1) -> Floats:
+        """How much each column sets pairs of rows apart (pairs × columns), given their positions.
+
+        A feature's axis is its own. The gap in the projection is shared out by how far each feature moves it.
+        """
+        own, moves = np.zeros((2, len(first), n_columns))
+        projected = np.zeros((len(first), self.rank))
+        for place, feature in enumerate(self.features):
+            (axis, sums), (other_axis, other_sums) = (
+                self._look_up(side[:, place : place + 1], self.starts[place:]) for side in (first, second)
+            )
+            move = (sums - other_sums)[:, : self.rank]
+            own[:, feature.column] += np.abs(axis[0] - other_axis[0], dtype=np.float64) ** power
+            moves[:, feature.column] += np.abs(move).sum(axis=1)
+            projected += move
+        return own + shares_of(moves) * (np.abs(projected) ** power).sum(axis=1, keepdims=True)
+
+    def state(self) -> dict[str, Any]:
+        features = [feature._asdict() for feature in self.features]
+        return {"features": features, "axes": self.axes, "loadings": self.loadings, "rank": self.rank}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], schema: Schema) -> Self:
+        """Rebuild a stored space, and check that no row can lead outside its tables."""
+        features = [Feature(**feature) for feature in state["features"]]
+        space = cls(
+            features, *(np.array(state[key], np.float32, order="C") for key in ("axes", "loadings")), state["rank"]
+        )
+        if not (
+            features
+            and all(_is_sound(feature, schema) for feature in features)
+            and space.axes.shape == space.loadings.shape[:-1] == (sum(feature.size for feature in features) + 1,)
+            and type(space.rank) is int
+            and 0 <= space.rank <= space.loadings.shape[1] <= space.rank + 1
+            and (np.abs(space.axes) < 1e30).all()
+            and (np.abs(space.loadings) < 1e30).all()
+        ):
+            raise ValueError("The stored features do not fit their columns or tables.")
+        return space
+
+    def holds(self, positions: NDArray[Any]) -> bool:
+        """Whether stored positions lie within their features' slots."""
+        return (
+            positions.dtype == np.float32
+            and positions.shape[1:] == (len(self.features),)
+            and bool(((positions >= 0) & (positions <= np.diff(self.starts) - 1)).all())
+        )
+
+
+def _is_sound(feature: Feature, schema: Schema) -> bool:
+    points = feature.points
+    if not (type(feature.column) is type(feature.size) is int and feature.column >= 0 and 0 < feature.size < 1 << 16):
+        return False
+    if feature.part == "level":
+        n_levels = len(schema.levels[schema.used[feature.column].name])
+        return points.shape == (n_levels + 2,) and bool(((points >= 0) & (points <= feature.size - 1)).all())
+    return (
+        feature.part in PARTS
+        and feature.column < len(schema.used)
+        and points.shape == (feature.size,)
+        and bool(np.isfinite([*points, feature.fill]).all() and (np.diff(points) > 0).all())
+    )
+
+
+def shares_of(parts: Floats) -> Floats:
+    """Each line divided by its sum; a line of zeros stays so."""
+    totals = parts.sum(axis=-1, keepdims=True)
+    return parts / np.where(totals > 0, totals, 1)

@@ -1,0 +1,62 @@
+"""How the automatic models weigh neighbours. The counting, with its ties, is that of ``nearkin.neighbors``."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from nearkin.auto.features import Floats
+from nearkin.auto.sample import Integers
+from nearkin.auto.space import shares_of
+from nearkin.neighbors.ties import Neighborhoods
+from nearkin.neighbors.voting import Poll, Rule
+from nearkin.neighbors.weights import SHAPES, row_weights
+
+#: Each kernel is a shape of ``nearkin.neighbors``, applied to a power of the distances.
+KERNELS = {name: (name, 1.0) for name in SHAPES} | {
+    "peaked": ("triangular", 0.25),
+    "distance_squared": ("distance", 2.0),
+    "distance_quartic": ("distance", 4.0),
+}
+
+_Entries = TypeVar("_Entries", Poll, Neighborhoods)
+
+
+class Kernel(NamedTuple):
+    """A kernel by name. With ``copies_decide``, a query's exact copies take the whole vote, whatever the kernel."""
+
+    name: str
+    copies_decide: bool = False
+
+    def tally(self, poll: Poll, ks: Any, n_classes: int) -> tuple[Floats, Integers]:
+        """The class shares or the mean (queries × ks × columns), and the leading classes (queries × ks)."""
+        poll, shape = self._bent(poll)
+        votes, leaders = _tally(poll, ks, n_classes, shape)
+        if (copied := self._copied(poll)).any():
+            votes[copied], leaders[copied] = (part[copied] for part in _tally(poll, ks, n_classes, "distance"))
+        return votes, leaders
+
+    def weights(self, piece: Neighborhoods, k: int) -> Floats:
+        """The weight that ``tally`` gives to each entry."""
+        piece, shape = self._bent(piece)
+        weights = row_weights(piece, k, shape)
+        return np.where(self._copied(piece)[piece.owners], row_weights(piece, k, "distance"), weights)
+
+    def _bent(self, entries: _Entries) -> tuple[_Entries, str]:
+        shape, power = KERNELS[self.name]
+        return entries if power == 1 else entries._replace(distances=entries.distances**power), shape
+
+    def _copied(self, entries: _Entries) -> Any:
+        return (entries.distances[entries.offsets[:-1]] == 0) & self.copies_decide
+
+
+def _tally(poll: Poll, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Integers]:
+    if not n_classes:
+        means = Rule(None, shape).means(poll, ks)
+        return means, np.zeros(means.shape[:2], np.int64)
+    shares, leaders = Rule((n_classes,), shape, vote_ties="nearest").election(poll, ks)
+    return shares, leaders[..., 0]
+
+
+def probabilities_of(votes: Floats, prior: Floats, smoothing: Any, class_weights: Floats) -> Floats:
+    """Class shares, with the part ``smoothing`` given to the class frequencies, and then weighted by class."""
+    return shares_of(((1 - smoothing) * votes + smoothing * prior) * class_weights)
