@@ -1,12 +1,14 @@
 """Seeded synthetic tables, and the real ones that are on this machine."""
 
 import gzip
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import data_folder
 
+EMBEDDINGS = Path(".benchmarks/embeddings.npy")
 _FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 
 
@@ -37,6 +39,8 @@ KINDS = {
     ],
 }
 
+REAL = ("fashion", "embeddings", "cities", "sift", "letter", "magic", "satimage", "spambase")
+
 
 def synthetic(kind, n_rows, width, n_queries, dtype="float32", seed=0):
     """Rows and queries from one distribution."""
@@ -45,8 +49,11 @@ def synthetic(kind, n_rows, width, n_queries, dtype="float32", seed=0):
     return rows[np.argsort(rows[:, 0])] if kind == "sorted" else rows, both[n_rows:]
 
 
+@cache
 def real(name):
     """A real table as float32 (cities in radians, as float64), or None if it is not here."""
+    if name == "embeddings":
+        return np.load(EMBEDDINGS) if EMBEDDINGS.exists() else None
     if name == "fashion":
         files = [_FASHION / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
         if not files[0].exists():
@@ -63,3 +70,14 @@ def real(name):
         return np.loadtxt(folder / "large/sift5k.tsv", np.float32)[:, :128].copy()
     table = pd.read_csv(next(folder.glob(f"*/{name}.csv*")), header=None, skiprows=1).iloc[:, :-1]
     return np.ascontiguousarray(table.select_dtypes("number").dropna().to_numpy(np.float32))
+
+
+def load(kind, n_rows, width, n_queries, dtype="float32", seed=0):
+    """Rows and queries of a synthetic or real kind; None if it is not here. Queries repeat if a real table runs out."""
+    if kind in KINDS:
+        return synthetic(kind, n_rows, width, n_queries, dtype, seed)
+    if (table := real(kind)) is None:
+        return None
+    order = np.random.default_rng(seed).permutation(len(table))
+    rows, queries = np.sort(order[:n_rows]), order[n_rows:] if n_rows < len(table) else order
+    return table[rows].astype(dtype), table[np.resize(queries, n_queries)].astype(dtype)

@@ -71,19 +71,19 @@ def _pykdtree(X):
     return lambda Q, k: tree.query(Q, k)[1].reshape(len(Q), k)
 
 
-def peers(metric="euclidean", p=2, *, width, trees=True, scans=True):
-    """The peers that serve a metric, by name. ``trees`` or ``scans`` leaves out a family that cannot win."""
-    found = {}
-    options = {"metric": metric, **({"p": p} if metric == "minkowski" else {})}
-    if scans and (metric in _FAISS or metric == "hamming"):
-        found["FAISS"] = _faiss(metric)
-    if trees and metric in (*_POWERS, "minkowski"):
-        found["SciPy"] = _scipy(_POWERS.get(metric, p))
-        if metric == "euclidean" and width <= 127:
-            found["pykdtree"] = _pykdtree
+def peers(metric="euclidean", p=2, *, width, binary=False, algorithm="auto"):
+    """The peers that serve a metric, by name, the likeliest to win first."""
+    scans, trees = {}, {}
+    if metric in _FAISS or (metric == "hamming" and binary):
+        scans["FAISS"] = _faiss(metric)
+    if metric == "euclidean" and width <= 64:
+        trees["pykdtree"] = _pykdtree
+    if metric in (*_POWERS, "minkowski") and width <= 64:
+        trees["SciPy"] = _scipy(_POWERS.get(metric, p))
+    found = trees | scans if width <= 8 else scans | trees
+    options = {"metric": metric, "algorithm": algorithm, **({"p": p} if metric == "minkowski" else {})}
+    if IntelNeighbors and metric in (*_POWERS, "cosine", "minkowski"):
+        found["intelex"] = _estimator(IntelNeighbors, **options)
     if metric != "inner_product":
-        options["algorithm"] = "auto" if trees else "brute"
-        if IntelNeighbors and metric in (*_POWERS, "cosine"):
-            found["intelex"] = _estimator(IntelNeighbors, **options)
         found["scikit-learn"] = _estimator(NearestNeighbors, **options)
     return found
