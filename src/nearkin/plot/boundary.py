@@ -14,6 +14,7 @@ from nearkin.plot.canvas import (
     AS_TYPED,
     BACKING,
     INK,
+    SHADES,
     ClassStyle,
     Display,
     add_colorbar,
@@ -113,8 +114,9 @@ def decision_boundary(
         wrong = actual != predicted
         ring_label = f"Predicted wrongly: {wrong.sum():,} of {len(wrong):,}"
     else:
-        shades: dict[str, Any] = {"cmap": "viridis", "norm": Normalize(*regions.color_range)}
+        shades: dict[str, Any] = {"cmap": SHADES, "norm": Normalize(*regions.color_range)}
         surfaces = [ax.contourf(regions.xs, regions.ys, regions.predictions, 24, **shades)]
+        surfaces[0].set_edgecolor("face")  # or seams show between the bands
         scatters, entries = [ax.scatter(*points.T, size, actual, edgecolors="white", linewidths=0.6, **shades)], []
         colorbar = add_colorbar(ax, scatters[0], str(getattr(y, "name", None) or "Target"))
         errors = abs(actual - predicted)

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colorbar import Colorbar
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Annotation
@@ -23,6 +25,9 @@ BLUE, ORANGE, GREEN, PURPLE, VERMILION = "#0072b2", "#e69f00", "#009e73", "#cc79
 INK, GREY = "#1c2430", "#5b6472"
 _COLORS = (BLUE, ORANGE, GREEN, PURPLE, "#56b4e9", VERMILION, "#c7b800")
 _MARKERS = "o^sDvPX<>p*"  # 11 shapes and 7 colours give 77 different pairs
+
+#: Viridis without its darkest part, on which marks in ink would be lost.
+SHADES = ListedColormap(colormaps["viridis"](np.linspace(0.25, 1, 192)))
 
 #: Keeps matplotlib from reading ``$``, ``_`` and ``^`` in users' text as mathematics or TeX.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -120,7 +125,7 @@ def add_footer(
     legend = _legend(ax, entries, corner, width) if entries else None
     if not caption:
         return legend, None
-    text = textwrap.fill(caption, max(20, int(width / _LETTER)))
+    text = textwrap.fill(caption, max(20, int(width / _LETTER)), break_on_hyphens=False)
     place: dict[str, Any] = {"xycoords": legend or corner, "xytext": (0, -4), "textcoords": "offset points"}
     return legend, ax.annotate(
         text, (0, 0), **place, va="top", fontsize=_SMALL, color=GREY, annotation_clip=False, **AS_TYPED

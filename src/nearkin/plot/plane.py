@@ -113,8 +113,8 @@ def choose_plane(model: Any, rows: Rows, features: Sequence[Any] | None) -> Plan
     elif len(rows.names) <= 2:
         columns = list(range(len(rows.names)))
     else:
-        weights = getattr(model, "feature_weights_", None)
-        learned = isinstance(weights, dict) and getattr(model, "learned_", True)
+        learned = getattr(model, "learned_", False)
+        weights = model.feature_weights_ if learned else {}
         importance = [weights.get(str(name), 0) for name in rows.names] if learned else _influence(model, rows)
         columns = np.argsort(np.negative(importance), kind="stable")[:2].tolist()
         choice = "the two with the largest weights" if learned else "the two that sway the predictions most"

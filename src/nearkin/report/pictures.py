@@ -2,10 +2,13 @@
 
 import base64
 import io
+import re
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.style
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -26,7 +29,7 @@ _STYLE = {
 class Picture:
     address: str  # a data: address
     description: str
-    caption: str
+    caption: list[str]  # its sentences
 
 
 def draw_pictures(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
@@ -52,14 +55,16 @@ def draw_pictures(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
 
 
 def _boundaries(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
-    model = evidence.model
     # Each grid point is a search of all training rows, so a large table gets a coarser grid.
     cells = evidence.train.height * evidence.train.width
     resolution = 140 if cells < 200_000 else 90 if cells < 2_000_000 else 60
-    train = plot.decision_boundary(
-        model, evidence.train, evidence.train_target, resolution=resolution, max_rows=600, ax=_axes(4.1)
-    )
-    test = plot.decision_boundary(model, evidence.test, evidence.test_target, like=train, max_rows=600, ax=_axes(4.1))
+
+    def draw(rows: pl.DataFrame, targets: Any, **options: Any) -> plot.Display:
+        named = pl.Series(summary.target, targets) if summary.task == "regression" else targets  # for the colour bar
+        return plot.decision_boundary(evidence.model, rows, named, max_rows=600, ax=_axes(4.1), **options)
+
+    train = draw(evidence.train, evidence.train_target, resolution=resolution)
+    test = draw(evidence.test, evidence.test_target, like=train)
     columns = " and ".join(train.features_)
     return {
         "train": _picture(train, f"The predicted {summary.target} over {columns}, with the training rows."),
@@ -73,9 +78,9 @@ def _axes(height: float) -> Axes:
 
 def _picture(display: plot.Display, description: str) -> Picture:
     """The caption moves from the image to the page, where it wraps to the screen."""
-    caption = ""
+    caption = []
     if display.caption_:
-        caption = display.caption_.get_text().replace("\n", " ")
+        caption = re.split(r"(?<=\.) ", display.caption_.get_text().replace("\n", " "))
         display.caption_.remove()
     if legend := getattr(display, "legend_", None):  # a long legend gets room of its own
         figure = display.figure_
