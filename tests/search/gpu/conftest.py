@@ -55,6 +55,14 @@ def build(device):
 
 
 @pytest.fixture
+def device_name(device, monkeypatch):
+    """What to pass as ``device=``. Without a GPU, "cuda" is made to mean the interpreter."""
+    if device.type == "cpu":
+        monkeypatch.setattr("nearkin.search.gpu.find_device", lambda _: device)
+    return "cuda"
+
+
+@pytest.fixture
 def rungs(torch, monkeypatch):
     """Records each attempt as (the kind of filter or None, queries tried, queries answered)."""
     from nearkin.search.gpu.engine import GpuEngine

@@ -82,18 +82,21 @@ def test_mahalanobis_keeps_neighbours_that_differ_where_it_does_not_look(build):
     assert_array_equal(engine.nearest(Q, 3)[1], engine.nearest(Q, 300)[1][:, :3])
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
-@pytest.mark.parametrize("scale", [1e-120, 1e120])
-def test_extreme_scales(build, rungs, metric, scale):
-    X, Q = gaussian(200, 3)
-    check(build, X * scale, Q * scale, 3, metric)
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("scale", [2.0**-700, 2.0**700])
+def test_scales_whose_squares_leave_float64(build, rungs, metric, scale):
+    X, Q = gaussian(200, 3, n_queries=3)
+    distances, indices = build(X * scale, metric).nearest(Q * scale, 3)
+    expected, rows = oracle.nearest(Q, X, 3, metric)
+    assert_array_equal(indices, rows)
+    assert_allclose(distances, expected * (1 if metric == "cosine" else scale), rtol=1e-11)
     assert len(rungs) == 1
 
 
 @pytest.mark.parametrize("scale", [1e-170, 1e170])
-def test_squares_that_leave_float64_still_order_by_distance_and_row(build, scale):
+def test_squared_distances_that_leave_float64_tie(build, scale):
     X, Q = gaussian(200, 3, n_queries=2)
-    check(build, X * scale, Q * scale, 3)
+    check(build, X * scale, Q * scale, 3, "sqeuclidean")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])

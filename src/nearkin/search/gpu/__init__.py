@@ -2,9 +2,9 @@
 
     1. Rows and queries become shuffled, centred, low-precision points.                     placement
     2. A scan keeps the best score and the runner-up of each group of rows.                 filters, groups
-    3. The farthest of k promising rows, measured exactly, gives a radius that holds k.     space
+    3. The farthest of k promising rows, measured exactly, gives a radius that holds k.     space, exact
     4. No row inside that radius can score above a certain cut.                             bounds
-    5. The rows under the cut are measured exactly, and ranked.                             groups, space, ranking
+    5. The rows under the cut are measured exactly, and ranked.                             groups, exact, ranking
 
 A query with too many candidates goes down a ladder: float16 on tensor cores, the same with smaller groups, float32
 direct differences, and last the exact distance to every row. All steps end in the same float64 kernel, so which

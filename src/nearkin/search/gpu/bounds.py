@@ -66,8 +66,8 @@ def _cuts(
     QUERIES: tl.constexpr,
 ) -> None:
     queries = tl.minimum(tl.program_id(0) * QUERIES + tl.arange(0, QUERIES), n_queries - 1)
-    # The radius is itself a float64 sum, which was rounded, and in which tiny squares underflowed.
-    reach = (tl.load(radii + queries) * (1 + 2.0**-22) + 1e-155) * tl.load(scale)
+    # The radius is itself a float64 sum, which was rounded.
+    reach = (tl.load(radii + queries) * (1 + 2.0**-22) + 1e-305) * tl.load(scale)
     if drifts is not None:
         reach += tl.load(drifts + queries) + tl.load(largest_drift)
     # Rounding moved each point by at most ROUNDING × its norm + FLUSHED. By the triangle inequality, which also

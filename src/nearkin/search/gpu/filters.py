@@ -37,10 +37,10 @@ class TensorFilter:
         self.placement, self.launch = placement, _tensor_launch(n_rows, width)
         self.width = triton.cdiv(width, self.launch.columns) * self.launch.columns
         points = placement.place(rows, HALF, Layout(TILE_ROWS * self.launch.tiles, self.width), placement.order)
-        if rows.lengths is not None:
+        if rows.inverses is not None:
             # A zero vector is √2 from all unit vectors, but the origin is only 1 from them, and would pass for near.
             # It gets one more coordinate, which is 0 for all others and so shows in its norm alone.
-            lift = (rows.lengths[placement.order] == 0) * placement.scale.clamp(max=HALF.ceiling)
+            lift = (rows.inverses[placement.order] == 0) * placement.scale.clamp(max=HALF.ceiling)
             points.norms[:n_rows].hypot_(lift)
         self.rows, self.bound = points.coordinates, Bound(placement, HALF, points)
         self.half_squares = (points.norms.square() / 2).float()

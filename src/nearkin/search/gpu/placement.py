@@ -11,7 +11,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from nearkin.search.gpu.space import Space, Table, read_rows, weigh
+from nearkin.search.gpu.exact import read_columns, weigh
+from nearkin.search.gpu.space import Space, Table
 
 _SAMPLE_ROWS = 512
 _TYPICAL = 32.0  # a typical row's largest coordinate: 2^11 under float16's ceiling and 2^19 over its floor
@@ -56,13 +57,13 @@ class Placement:
         self.order = torch.randperm(len(rows.values), generator=generator, dtype=torch.int32, device=device)
         sample = rows.take(self.order[:_SAMPLE_ROWS])
         values, factors = sample.values.double(), 1.0 if space.factors is None else space.factors
-        if sample.lengths is not None:
-            values, factors = (values * factors / sample.lengths[:, None]).nan_to_num(), 1.0
+        if sample.inverses is not None:
+            values, factors = values * sample.inverses[:, None] * factors, 1.0
         self.centre = values.sort(0).values[len(values) // 2].contiguous()
         values = (values - self.centre) * factors
         sizes = (values if space.whitening is None else values @ space.whitening).abs().amax(1)
         typical = sizes.where(sizes > 0, torch.nan).nanmedian().nan_to_num(1.0)
-        self.scale = _TYPICAL / typical.clamp(1e-150, 1e150)
+        self.scale = _TYPICAL / typical.clamp(1e-280, 1e280)
 
     def place(self, table: Table, form: Format, layout: Layout, order: Tensor | None = None) -> Points:
         count, width = table.values.shape
@@ -95,7 +96,7 @@ def _place(
     coordinates: tl.tensor,
     norms: tl.tensor,
     values: tl.tensor,
-    lengths: tl.tensor,
+    inverses: tl.tensor,
     count: tl.tensor,
     order: tl.tensor,
     factors: tl.tensor,
@@ -114,13 +115,14 @@ def _place(
     rows = tl.minimum(places, count - 1)
     if order is not None:
         rows = tl.load(order + rows).to(tl.int64)
+    inverse = None if inverses is None else tl.load(inverses + rows)
     starts = coordinates + places // PANEL * (PANEL * PADDED_WIDTH) + places % PANEL
     terms = tl.zeros((ROWS, COLUMNS), tl.float64)
     for start in range(0, PADDED_WIDTH, COLUMNS):
         columns = start + tl.arange(0, COLUMNS)
-        exact = read_rows(values, lengths, factors, rows, columns, WIDTH)
+        exact = read_columns(values + rows * WIDTH, inverse, factors, columns, WIDTH)
         halves = exact * 0.5 - tl.load(centre + columns, columns < WIDTH, 0)[None, :] * 0.5  # cannot overflow
-        if lengths is None:
+        if inverses is None:
             halves = weigh(halves, factors, columns, WIDTH)
         single = tl.minimum(tl.maximum((halves * (2 * tl.load(scale))).to(tl.float32), -CEILING), CEILING)
         single = tl.where((places < count)[:, None] & (tl.abs(single) >= FLOOR), single, 0.0)
