@@ -12,14 +12,14 @@ from tests.neighbors import slow_vote
 from tests.neighbors.slow_vote import KINDS, WEIGHTS, table
 
 rng = np.random.default_rng(0)
-LABELS, NUMBERS, SAMPLE_WEIGHT = rng.integers(0, 3, 200), rng.normal(size=200), rng.uniform(0.1, 2, 200)
+LABELS, NUMBERS, SAMPLE_WEIGHT = rng.integers(0, 3, 300), rng.normal(size=300), rng.uniform(0.1, 2, 300)
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_votes_follow_the_definition(kind, weights):
-    X, Q = table(kind, 200), table(kind, 40, seed=1)
-    for k in (1, 2, 7, 60, 200):
+    X, Q = table(kind, 300), table(kind, 40, seed=1)
+    for k in (1, 2, 7, 60, 300):
         expected = slow_vote.shares(Q, X, k, weights, SAMPLE_WEIGHT)
         regressor = KNeighborsRegressor(k, weights=weights).fit(X, NUMBERS, SAMPLE_WEIGHT)
         assert_allclose(regressor.predict(Q), expected @ NUMBERS, atol=1e-12)
@@ -41,7 +41,7 @@ def test_thirty_tied_rows_share_three_places():
 @pytest.mark.parametrize("weights", [*WEIGHTS, lambda distances: 1 / (1 + distances)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_row_order_and_batch_size_change_no_bit(kind, weights):
-    X, Q, order = table(kind, 200), table(kind, 20, seed=1), np.random.default_rng(2).permutation(200)
+    X, Q, order = table(kind, 300), table(kind, 20, seed=1), np.random.default_rng(2).permutation(300)
     expected = KNeighborsRegressor(6, weights=weights).fit(X, NUMBERS, SAMPLE_WEIGHT).predict(Q)
     shuffled = KNeighborsRegressor(6, weights=weights).fit(X[order], NUMBERS[order], SAMPLE_WEIGHT[order])
     assert_array_equal([shuffled.predict(query[None])[0] for query in Q], expected)
@@ -49,7 +49,7 @@ def test_row_order_and_batch_size_change_no_bit(kind, weights):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_small_blocks_change_no_bit(kind, monkeypatch):
-    X, Q = table(kind, 200), table(kind, 150, seed=1)
+    X, Q = table(kind, 300), table(kind, 150, seed=1)
     expected = KNeighborsRegressor(4).fit(X, NUMBERS).predict(Q), KNeighborsRegressor(4).fit(X, NUMBERS).predict(None)
     monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 200)
     monkeypatch.setattr(ties, "_PROBE", 8)
@@ -61,21 +61,21 @@ def test_small_blocks_change_no_bit(kind, monkeypatch):
 @pytest.mark.parametrize("weights", ["uniform", "distance", "triangular"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_leave_one_out_equals_refitting(kind, weights):
-    X, labels, sample_weight = table(kind, 40), LABELS[:40], SAMPLE_WEIGHT[:40]
+    X, labels, sample_weight = table(kind, 300), LABELS, SAMPLE_WEIGHT
     model = KNeighborsClassifier(4, weights=weights, class_weight="balanced")
     expected = [
         model.fit(X[others], labels[others], sample_weight[others]).predict_proba(X[~others])[0]
-        for others in ~np.eye(40, dtype=bool)
+        for others in ~np.eye(20, 300, dtype=bool)
     ]
     model.fit(X, labels, sample_weight)
-    assert_allclose(model.predict_proba(None), expected, atol=1e-12)
-    assert_allclose(model.vote_shares(None) @ np.eye(3)[labels], expected, atol=1e-12)
+    assert_allclose(model.predict_proba(None)[:20], expected, atol=1e-12)
+    assert_allclose(model.vote_shares(None)[:20] @ np.eye(3)[labels], expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_poll_serves_every_smaller_k(kind, weights):
-    X, Q, ks = table(kind, 200), table(kind, 30, seed=1), [1, 2, 3, 8, 21]
+    X, Q, ks = table(kind, 300), table(kind, 30, seed=1), [1, 2, 3, 8, 21]
     voters = Voters(Index(X), Targets(LABELS[:, None], (3,)))
     rule = Rule((3,), weights, vote_ties="nearest")
     probabilities = collect(voters.polls(Q, 21), 30, lambda poll: rule.probabilities(poll, ks))
@@ -89,10 +89,10 @@ def test_one_poll_serves_every_smaller_k(kind, weights):
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_polls_of_shards_merge_into_the_same_bits(kind, weights):
-    X, Q = table(kind, 200), table(kind, 30, seed=1)
+    X, Q = table(kind, 300), table(kind, 30, seed=1)
     shards = [
         Voters(Index(X[span]), Targets(NUMBERS[span, None], None, SAMPLE_WEIGHT[span]))
-        for span in (slice(0, 3), slice(3, 120), slice(120, 200))
+        for span in (slice(0, 3), slice(3, 270), slice(270, 300))
     ]
     polls = [pickle.loads(pickle.dumps(Poll.merge(list(shard.polls(Q, 7))))) for shard in shards]
     rule = Rule(None, weights, everyone=Ballots.chain([shard.targets.everyone for shard in shards]).total())
@@ -115,7 +115,7 @@ def test_totals_that_differ_by_rounding_are_tied():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_callable_agrees_with_the_named_weights(kind):
-    X, Q = table(kind, 200), table(kind, 30, seed=1)
+    X, Q = table(kind, 300), table(kind, 30, seed=1)
     with np.errstate(divide="ignore"):
         called = KNeighborsRegressor(6, weights=lambda distances: 1 / distances).fit(X, NUMBERS).predict(Q)
     assert_allclose(called, KNeighborsRegressor(6, weights="distance").fit(X, NUMBERS).predict(Q), atol=1e-12)
@@ -135,7 +135,7 @@ def test_rows_of_weight_zero_never_decide():
 
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
 def test_distance_weights_hold_at_any_scale(scale):
-    X, Q, model = table("smooth", 200), table("smooth", 9, seed=1), KNeighborsRegressor(weights="distance")
+    X, Q, model = table("smooth", 300), table("smooth", 9, seed=1), KNeighborsRegressor(weights="distance")
     assert_allclose(model.fit(X * scale, NUMBERS).predict(Q * scale), model.fit(X, NUMBERS).predict(Q))
 
 

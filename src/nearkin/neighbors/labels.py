@@ -32,14 +32,15 @@ def check_targets(y: Any, n_rows: int, owner: str, *, numeric: bool) -> NDArray[
     return y
 
 
-def check_weights(weights: Any, count: int, name: str) -> Floats:
-    """A copy of ``count`` weights; a single number stands for all."""
+def check_weights(weights: Any, count: int, name: str, first_row: int = 0) -> Floats:
+    """A copy of ``count`` weights; a single number stands for all. ``first_row`` is the number of the first."""
     weights = np.array(weights, dtype=np.float64)
     if weights.shape not in ((), (count,)):
         raise ValueError(f"{name} needs one value for each of the {count} rows, but has shape {weights.shape}.")
     weights = np.broadcast_to(weights, count).copy()
     if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise ValueError(f"{name} must be finite and not negative, but is {weights[bad[0]]:g} at position {bad[0]}.")
+        place = first_row + bad[0]
+        raise ValueError(f"{name} must be finite and not negative, but is {weights[bad[0]]:g} at position {place}.")
     return weights
 
 

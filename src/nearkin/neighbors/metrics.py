@@ -1,7 +1,10 @@
 """scikit-learn's ways of naming a metric, and its rules for them, in the terms of ``Index``."""
 
 import warnings
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from nearkin.search import Index
 from nearkin.search.inputs import is_sparse
@@ -64,29 +67,27 @@ def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: str, **o
             algorithm = "brute"
         if not callable(metric) and metric not in VALID_METRICS_SPARSE["brute"]:
             raise ValueError(f"Metric {metric!r} not valid for sparse input. Use one of VALID_METRICS_SPARSE['brute'].")
-    if metric == "minkowski" and 0 < params["p"] < 1:
-        _check_small_power(algorithm)
-    if algorithm.endswith("tree"):
-        _check_tree(metric, params, algorithm)
-        if metric not in TREE_METRICS or ("VI" in params and not Metric(metric, params).is_compiled):
-            algorithm = "brute"
+    check_algorithm(metric, params, algorithm)
+    if _has_small_power(metric, params):
+        warnings.warn(
+            "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. Continuing the execution with "
+            "`algorithm='brute'`.",
+            stacklevel=2,
+        )
+    if algorithm.endswith("tree") and (metric in _SCANNED or _is_indefinite(metric, params)):
+        algorithm = "brute"
     return Index(X, metric, algorithm, metric_params=params, **options)
 
 
-def _check_small_power(algorithm: str) -> None:
-    if algorithm.endswith("tree"):
+def check_algorithm(metric: Any, params: dict[str, Any], algorithm: str) -> None:
+    """Raise if the algorithm does not take the translated metric."""
+    if not algorithm.endswith("tree"):
+        return
+    if _has_small_power(metric, params):
         raise ValueError(
             f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. To resolve this problem '
             'either set p >= 1 or algorithm="brute".'
         )
-    warnings.warn(
-        "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. Continuing the execution with "
-        "`algorithm='brute'`.",
-        stacklevel=2,
-    )
-
-
-def _check_tree(metric: Any, params: dict[str, Any], algorithm: str) -> None:
     if ("pyfunc" if callable(metric) else metric) not in VALID_METRICS[algorithm]:
         raise ValueError(
             f"Metric {metric!r} not valid for algorithm={algorithm!r}. Use algorithm='auto', or one of "
@@ -97,3 +98,13 @@ def _check_tree(metric: Any, params: dict[str, Any], algorithm: str) -> None:
             "algorithm='kd_tree' is not valid for metric='minkowski' with a weight parameter 'w'. Use "
             "algorithm='auto', or feature_weights."
         )
+
+
+def _has_small_power(metric: Any, params: dict[str, Any]) -> bool:
+    return metric == "minkowski" and isinstance(params["p"], Real) and 0 < float(params["p"]) < 1
+
+
+def _is_indefinite(metric: Any, params: dict[str, Any]) -> bool:
+    inverse = np.asarray(params.get("VI", ()) if metric == "mahalanobis" else ())
+    is_square = inverse.ndim == 2 and len(inverse) == len(inverse.T) and np.isfinite(inverse).all()
+    return bool(is_square) and not Metric(metric, {"VI": inverse.astype(np.float64)}).is_compiled

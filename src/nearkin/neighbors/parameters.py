@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.neighbors.weights import SHAPES
-from nearkin.search.index import ALGORITHMS
+from nearkin.search.metric import ALGORITHMS
 
 Constraint = tuple[str, Callable[[Any], Any]]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nearkin.neighbors.kernels import TOLERANCE
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
-from nearkin.search.inputs import as_radii, is_sparse
+from nearkin.search.inputs import as_radii, is_sparse, sample_rows
 from nearkin.search.metric import COMPILED_METRICS
 from nearkin.search.results import Floats, Integers, Matches
 from nearkin.search.threads import spans
@@ -125,7 +125,7 @@ class TieSearch:
     def _blocks(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
         """Search block by block, each time asking for as many rows as nine in ten queries of the last block needed."""
         n_queries, start, width = queries.shape[0], 0, k + 1
-        size = n_queries if n_queries < 4 * _PROBE else max(_PROBE, n_queries // 16)
+        size = max(_PROBE, n_queries // 16) if n_queries >= 4 * _PROBE and _is_coarse(queries) else n_queries
         while start < n_queries:
             stop = min(n_queries, start + size, start + 1 + _BLOCK_ENTRIES // width)
             offsets = []
@@ -168,6 +168,12 @@ class TieSearch:
                 n_cut, 1 + _BLOCK_ENTRIES // max(width, 0 if is_sparse(queries) else queries.shape[1] // 4)
             ):
                 yield from self._complete(queries[again[span]], positions[again[span]], k, width)
+
+
+def _is_coarse(queries: Any) -> bool:
+    """Whether values repeat so much that distances are likely to tie."""
+    sample = queries[sample_rows(queries.shape[0], _PROBE)]
+    return is_sparse(sample) or 2 * len(np.unique(sample[:, :16])) < sample[:, :16].size
 
 
 def _sizes(indices: Integers, groups: Duplicates | None) -> Integers:

@@ -1,0 +1,102 @@
+"""Sorting the candidates of a grid into families, each of which needs one search."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
+from numbers import Number
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from nearkin.neighbors.parameters import check_parameters
+from nearkin.neighbors.supervised import NearestVote, VotingBase
+
+#: The parameters that change no distance, and that an estimator reads only when it predicts or not at all.
+_SHARED = ("n_neighbors", "weights", "class_weight", "vote_ties", "algorithm", "leaf_size", "n_jobs")
+
+
+class Variant(NamedTuple):
+    """The candidates of a family that differ in k alone: their ``settings``, and their numbers in the grid by k."""
+
+    settings: dict[str, Any]
+    by_k: dict[int | None, list[int]]
+
+
+class Family(NamedTuple):
+    """An unfitted estimator or pipeline, and the variants of its last step that one search of it serves."""
+
+    estimator: Any
+    variants: list[Variant]
+
+    @property
+    def candidates(self) -> list[int]:
+        return [number for variant in self.variants for numbers in variant.by_k.values() for number in numbers]
+
+    @property
+    def largest_k(self) -> int:
+        return max(k or 0 for variant in self.variants for k in variant.by_k)
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The prefix of the last step's parameters, and that step."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, last = last_step(step)
+    return f"{name}__{prefix}", last
+
+
+def earlier_steps(estimator: Any) -> list[Pipeline]:
+    """The steps before the last, as one pipeline for each level of nesting that has any."""
+    if not isinstance(estimator, Pipeline):
+        return []
+    return [estimator[:-1]] * (len(estimator) > 1) + earlier_steps(estimator[-1])
+
+
+def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
+    """A copy whose last step has other settings. It shares all that has been fitted."""
+    changed = copy(estimator)
+    if isinstance(estimator, Pipeline):
+        name, step = estimator.steps[-1]
+        changed.steps = [*estimator.steps[:-1], (name, with_settings(step, settings))]
+    else:
+        vars(changed).update(settings)
+    return changed
+
+
+def families(estimator: Any, grid: Iterable[Mapping[str, Any]]) -> list[Family]:
+    """Group the candidates, and check the parameters of their last steps."""
+    prefix = last_step(estimator)[0]
+    shared = {prefix + name: name for name in _SHARED}
+    found: dict[Hashable, tuple[Any, dict[Hashable, Variant]]] = {}
+    for number, candidate in enumerate(grid):
+        settings = {shared[name]: value for name, value in candidate.items() if name in shared}
+        others = {name: value for name, value in candidate.items() if name not in shared}
+        if (key := _key(others)) not in found:
+            found[key] = clone(estimator).set_params(**clone(others, safe=False)), {}
+        model, variants = last_step(found[key][0])[1], found[key][1]
+        _check(model, settings)
+        k = settings.pop("n_neighbors", getattr(model, "n_neighbors", None))
+        if k is None and isinstance(model, NearestVote):
+            raise ValueError("n_neighbors must be a whole number, got None.")
+        variants.setdefault(_key(settings), Variant(settings, {})).by_k.setdefault(k, []).append(number)
+    return [Family(member, list(variants.values())) for member, variants in found.values()]
+
+
+def _check(model: Any, settings: Mapping[str, Any]) -> None:
+    if not isinstance(model, VotingBase):
+        raise TypeError(
+            "NeighborsSearchCV takes a classifier or regressor from nearkin.neighbors, alone or as the last step of a "
+            f"pipeline; got {type(model).__module__}.{type(model).__name__}."
+        )
+    if unknown := [name for name in settings if not hasattr(model, name)]:
+        raise ValueError(f"Invalid parameter {unknown[0]!r} for estimator {model}.")
+    check_parameters(type(model).__name__, settings)
+
+
+def _key(parameters: Mapping[str, Any]) -> Hashable:
+    """Numbers and texts are the same if equal. Arrays, estimators and the like are the same only if identical."""
+    return frozenset(
+        (name, type(value), value if isinstance(value, str | Number) else id(value))
+        for name, value in parameters.items()
+    )

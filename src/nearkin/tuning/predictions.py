@@ -1,0 +1,73 @@
+"""The predictions of all candidates of a family, from one search."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.neighbors.supervised import NearestVote
+from nearkin.neighbors.voting import Poll, Rule
+from nearkin.search.results import Floats
+from nearkin.search.threads import spans
+
+#: The most memory that predictions take at once. Candidates that do not fit get a search of their own.
+_MOST_BYTES = 1 << 29
+
+
+class Prediction(NamedTuple):
+    """One candidate's class codes or means, as queries × outputs, and its probabilities if they were asked for."""
+
+    values: NDArray[Any]
+    probabilities: Floats | None
+
+
+class _Sheet:
+    """The predictions of one rule at several ks, filled in poll by poll."""
+
+    def __init__(self, rule: Rule, ks: list[int], shape: tuple[int, int], with_probabilities: bool) -> None:
+        self.rule, self.ks = rule, np.array(ks, np.int64)
+        self.values = np.empty((len(ks), *shape), _value_type(rule))
+        self.probabilities = np.empty((len(ks), shape[0], sum(rule.n_classes or ()) * with_probabilities))
+
+    def fill(self, poll: Poll) -> None:
+        if self.rule.n_classes is None:
+            values = self.rule.means(poll, self.ks)
+        else:
+            probabilities, values = self.rule.election(poll, self.ks)
+            if self.probabilities.size:
+                self.probabilities[:, poll.queries] = probabilities.swapaxes(0, 1)
+        self.values[:, poll.queries] = values.swapaxes(0, 1)
+
+    def prediction(self, step: int) -> Prediction:
+        return Prediction(self.values[step], self.probabilities[step] if self.probabilities.size else None)
+
+
+def _value_type(rule: Rule) -> np.dtype[Any]:
+    return np.dtype(np.float64) if rule.n_classes is None else np.min_scalar_type(-max(rule.n_classes))
+
+
+def predict_all(
+    model: NearestVote, X: Any, wanted: Sequence[tuple[Rule, list[int]]], with_probabilities: bool
+) -> Iterator[tuple[int, int, Prediction]]:
+    """For each rule in ``wanted`` and each of its ks: the rule's position, k, and the prediction for X.
+
+    X is None for leave-one-out.
+    """
+    queries, targets = model._queries(X), model.targets_
+    shape = model._count(queries), targets.values.shape[1]
+    row_bytes = shape[1] * _value_type(wanted[0][0]).itemsize + 8 * targets.n_columns * with_probabilities
+    pairs = [(position, k) for position, (_, ks) in enumerate(wanted) for k in sorted(ks)]
+    for span in spans(len(pairs), max(1, _MOST_BYTES // (shape[0] * row_bytes))):
+        ks_of: dict[int, list[int]] = {}
+        for position, k in pairs[span]:
+            ks_of.setdefault(position, []).append(k)
+        sheets = {
+            position: _Sheet(wanted[position][0], ks, shape, with_probabilities) for position, ks in ks_of.items()
+        }
+        largest = model._checked_k(max(k for _, k in pairs[span]), queries)
+        for poll in model._voters.polls(queries, largest, max(map(len, ks_of.values()))):
+            for sheet in sheets.values():
+                sheet.fill(poll)
+        for position, ks in ks_of.items():
+            yield from ((position, k, sheets[position].prediction(step)) for step, k in enumerate(ks))
