@@ -28,8 +28,7 @@ K = 10
 
 @contextmanager
 def workers(count: int) -> Iterator[Client]:
-    hidden = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": hidden}
+    options = {"host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client
 

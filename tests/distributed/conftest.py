@@ -6,12 +6,9 @@ distributed = pytest.importorskip("distributed")
 @pytest.fixture(scope="package")
 def cluster():
     """Two worker processes with Dask's default settings, work stealing among them."""
-    address = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    }
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **address) as cluster:
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
         yield cluster
 
 

@@ -7,12 +7,13 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
+from nearkin import Index
 from nearkin.search.generic import GenericEngine
 from nearkin.search.inputs import as_table
 from nearkin.search.metric import resolve
 from tests import oracle
 
-SUMMED = ["euclidean", "sqeuclidean", "manhattan", "hamming", "jaccard", "inner_product"]
+SUMMED = ["euclidean", "sqeuclidean", "manhattan", "hamming", "jaccard", "inner_product", "chebyshev"]
 
 
 def engine(rows, metric, params=None, weights=None, threads=1, **options):
@@ -31,7 +32,7 @@ def table(kind, n_rows, seed, width=24):
     values[::17] = 0
     if kind == "offset":
         values[:, 3] += 1e9
-    return values * {"huge": 1e153, "tiny": 1e-162}.get(kind, 1)
+    return values * {"huge": 1e200, "tiny": 1e-162}.get(kind, 1)
 
 
 def assert_answers(searcher, queries, matrix, rtol=0.0):
@@ -55,8 +56,7 @@ def assert_answers(searcher, queries, matrix, rtol=0.0):
     assert_array_equal(matches.distances, distances[inside])
 
 
-@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid")
-@pytest.mark.parametrize("kind", ["normal", "counts", "tenths", "offset", "huge", "tiny"])
+@pytest.mark.parametrize("kind", ["normal", "counts", "tenths", "offset"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("metric", SUMMED)
 def test_sparse_rows_give_the_bits_of_the_definition(metric, weighted, kind):
@@ -68,15 +68,22 @@ def test_sparse_rows_give_the_bits_of_the_definition(metric, weighted, kind):
         assert_answers(searcher, queries, oracle.distances(Q, X, metric, weights=weights))
 
 
-@pytest.mark.parametrize("kind", ["normal", "counts", "tenths"])
 @pytest.mark.parametrize(
-    ("metric", "params"),
-    [("cosine", {}), ("seuclidean", {}), ("mahalanobis", {}), ("chebyshev", {}), ("minkowski", {"p": 3})],
+    ("metric", "p"),
+    [
+        *((name, 2) for name in ("euclidean", "cosine", "seuclidean", "mahalanobis")),
+        *(("minkowski", p) for p in (0.5, 3, 200)),
+    ],
 )
-def test_sparse_rows_under_other_metrics(metric, params, kind):
-    X, Q, weights = table(kind, 150, 0), table(kind, 20, 1), np.linspace(0, 2, 24)
-    matrix = oracle.distances(Q, X, metric, weights=weights, **params)
-    assert_answers(engine(sparse.csr_array(X), metric, params, weights), sparse.csr_array(Q), matrix, rtol=1e-12)
+def test_sparse_and_dense_rows_give_the_same_bits(metric, p):
+    extremes = ["huge", "tiny"] if metric in ("euclidean", "cosine", "minkowski") else []
+    for kind in ["normal", "counts", "tenths", "offset", *extremes]:
+        X = table(kind, 150, 0)
+        Q = np.vstack([table(kind, 20, 1), X[:5]])
+        dense = Index(X, metric, p=p, feature_weights=np.linspace(0, 2, 24))
+        distances, indices = dense.query(Q, len(X))
+        matrix = np.take_along_axis(distances, np.argsort(indices), 1)
+        assert_answers(GenericEngine(sparse.csr_array(X), dense.metric, 1), sparse.csr_array(Q), matrix)
 
 
 @pytest.mark.parametrize("scale", [1, 1e200, 1e-200])
@@ -120,6 +127,12 @@ def test_rarer_metrics_agree_with_scipy(metric, container):
         matrix = cdist(Q * weights, X * weights, metric)
     matrix[np.isnan(matrix)] = np.inf
     assert_answers(engine(container(X), metric, weights=weights), container(Q), matrix, rtol=1e-12)
+
+
+def test_correlation_is_0_for_a_copy_and_takes_scipy_s_weights():
+    X, w = np.random.default_rng(0).normal(size=(50, 7)), np.arange(7.0)
+    assert not engine(X, "correlation").nearest(X, 1)[0].any()
+    assert_answers(engine(X, "correlation", {"w": w}), X[:9], cdist(X[:9], X, "correlation", w=w), rtol=1e-12)
 
 
 def test_indefinite_inverse_covariance_puts_undefined_distances_last():

@@ -14,6 +14,7 @@ from importlib.util import find_spec
 if find_spec("distributed") is None:
     raise ImportError("nearkin.distributed needs Dask. Install it with the extra: pip install 'nearkin[dask]'")
 
+from nearkin.distributed.estimators import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.distributed.index import Index
 
-__all__ = ["Index"]
+__all__ = ["Index", "KNeighborsClassifier", "KNeighborsRegressor"]

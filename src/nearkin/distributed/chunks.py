@@ -57,7 +57,7 @@ def pieces(X: Any, n_workers: int = 1) -> list[Any]:
     if is_lazy(X):
         # Optimised apart, two selections from one frame would each be shuffled anew, and X would not match y.
         return X.to_delayed(optimize_graph=False)
-    X = X.tocsr() if is_sparse(X) else np.asarray(X)
+    X = X if is_sparse(X) else np.asarray(X)
     cells = X.nnz if is_sparse(X) else X.size
     count = n_workers * (1 + cells // (n_workers * _CHUNK_CELLS))
     return [dask.delayed(X[span], traverse=False) for span in spans(X.shape[0], max(1, -(-X.shape[0] // count)))]
@@ -71,6 +71,7 @@ def as_rows(piece: Any, name: str) -> Any:
 def load(client: Client, X: Any, name: str, columns: Sequence[Any] = ()) -> list[list[Chunk]]:
     """Compute X, and any ``columns`` that go with its rows, on the workers. Empty chunks are left out."""
     n_workers = max(1, len(client.nthreads()))
+    X = X if is_lazy(X) else as_table(X, name)
     tasks = [[dask.delayed(as_rows)(piece, name) for piece in pieces(X, n_workers)]]
     tasks += [[dask.delayed(np.asarray)(piece) for piece in pieces(column)] for column in columns]
     futures = client.compute([task for table in tasks for task in table])  # one graph, so shared steps run once

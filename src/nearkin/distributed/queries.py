@@ -10,7 +10,7 @@ import numpy as np
 from distributed import Client, Future
 from numpy.typing import NDArray
 
-from nearkin.distributed.chunks import as_rows, is_lazy, nbytes, pieces, sample
+from nearkin.distributed.chunks import as_rows, is_lazy, nbytes, pieces
 from nearkin.distributed.shards import Shard
 from nearkin.search.inputs import as_table, check_finite
 from nearkin.search.metric import Metric, check_domain
@@ -43,11 +43,6 @@ def check_values(rows: Any, name: str, metric: Metric, first_row: int = 0) -> No
     check_domain(metric, rows, name, first_row)
 
 
-def check_width(X: Any, name: str, width: int) -> None:
-    if (found := sample(X, name).shape[1]) != width:
-        raise ValueError(f"{name} has {found} columns, but the index has {width}.")
-
-
 def answer(
     client: Client, shards: Sequence[Future], metric: Metric, job: Job, Q: Any, name: str, *extras: NDArray[Any]
 ) -> tuple[Any, ...]:
@@ -76,7 +71,8 @@ def answer(
 def _answer_lazily(shards: Sequence[Future], metric: Metric, job: Job, Q: Any, name: str) -> tuple[Any, ...]:
     batches = pieces(Q)
     lengths = Q.chunks[0] if isinstance(Q, da.Array) else [np.nan] * len(batches)
-    blocks, start = [], 0
+    blocks = []
+    start: Any = 0  # NaN from the first chunk of unknown size on
     for number, (piece, length) in enumerate(zip(batches, lengths, strict=True)):
         place = (f"{name} (chunk {number})", 0) if np.isnan(start) else (name, start)
         arrays = _fan_out(shards, job, dask.delayed(partial(_checked, metric))(piece, *place))

@@ -9,15 +9,18 @@ from uuid import uuid4
 
 import numpy as np
 from distributed import Client, Future
-from numpy.typing import NDArray
 
-from nearkin.distributed.chunks import Chunk, nbytes, settle
+from nearkin.distributed.chunks import Chunk, settle
 from nearkin.distributed.pinning import SHARD, Pinning
 from nearkin.search import Index
 from nearkin.search.inputs import is_sparse
+from nearkin.search.parts import stack_rows
 from nearkin.search.results import Integers
 
-#: Each shard costs every query something, so chunks are joined; but a shard's rows exist twice while it is built.
+#: Makes a shard's index and, for an estimator, its ``Voters``.
+Build = Callable[..., tuple[Index, Any]]
+
+#: Each shard costs every query something, so chunks are joined; but building a shard copies its rows twice.
 _SHARD_BYTES = 1 << 28
 
 
@@ -26,44 +29,37 @@ class Shard:
     """An index of some chunks, in their order. Chunk i begins at ``local_starts[i]`` here, ``starts[i]`` in all."""
 
     index: Index
+    voters: Any
     local_starts: Integers
     starts: Integers
-    voters: Any = None
 
     def global_rows(self, rows: Integers) -> Integers:
         return rows + (self.starts - self.local_starts)[np.searchsorted(self.local_starts, rows, side="right") - 1]
 
     def __sizeof__(self) -> int:
         """What Dask counts towards a worker's memory, and as the cost of moving the shard."""
-        return nbytes(self.index.rows)
+        return self.index.nbytes
 
 
 def build_shards(
-    client: Client,
-    chunks: Sequence[Chunk],
-    first_row: int,
-    settings: dict[str, Any],
-    columns: Sequence[Sequence[Chunk]] = (),
-    make_voters: Callable[..., Any] | None = None,
+    client: Client, chunks: Sequence[Chunk], columns: Sequence[Sequence[Chunk]], first_row: int, build: Build
 ) -> list[Future]:
-    """Build the shards and wait for them. ``make_voters`` gets a shard's index, and its rows of each of ``columns``."""
+    """Build the shards and wait for them. ``build`` gets a shard's rows, and its part of each of ``columns``."""
     client.register_plugin(Pinning())
-    shards = []
-    for worker, held in _share_out(client, chunks).items():
-        for group in _groups(held):
-            shards.append(
-                client.submit(
-                    _build,
-                    [chunk.future for chunk in group],
-                    np.array([(chunk.start, chunk.stop) for chunk in group]) + first_row,
-                    settings,
-                    [[part for chunk in group for part in _overlaps(column, chunk)] for column in columns],
-                    make_voters,
-                    key=f"{SHARD}-{uuid4().hex}",
-                    workers=worker and [worker],
-                    allow_other_workers=worker is not None,
-                )
-            )
+    shards = [
+        client.submit(
+            _build,
+            build,
+            [chunk.future for chunk in group],
+            np.array([(chunk.start, chunk.stop) for chunk in group]) + first_row,
+            [[part for chunk in group for part in _overlaps(column, chunk)] for column in columns],
+            key=f"{SHARD}-{uuid4().hex}",
+            workers=worker and [worker],
+            allow_other_workers=worker is not None,
+        )
+        for worker, held in _share_out(client, chunks).items()
+        for group in _groups(held)
+    ]
     settle(shards)
     return shards
 
@@ -109,24 +105,12 @@ def _overlaps(column: Sequence[Chunk], chunk: Chunk) -> list[tuple[Future, int, 
     return [(part.future, max(0, chunk.start - part.start), chunk.stop - part.start) for part in column[first:last]]
 
 
-def _build(
-    chunks: list[Any],
-    bounds: Integers,
-    settings: dict[str, Any],
-    columns: list[list[tuple[NDArray[Any], int, int]]],
-    make_voters: Callable[..., Any] | None,
-) -> Shard:
+def _build(build: Build, chunks: list[Any], bounds: Integers, columns: list[list[tuple[Any, int, int]]]) -> Shard:
     starts, lengths = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
     if [chunk.shape[0] for chunk in chunks] != lengths.tolist():
         raise RuntimeError("A lost shard cannot be rebuilt, because its input has changed since the fit. Fit again.")
-    if is_sparse(chunks[0]):
-        from scipy.sparse import vstack
-
-        rows = vstack(chunks, format="csr")
-    else:
-        rows = np.concatenate(chunks)
-    shard = Shard(Index(rows, copy=False, **settings), np.cumsum(lengths) - lengths, starts)
-    if make_voters is not None:
-        joined = (np.concatenate([part[start:stop] for part, start, stop in column]) for column in columns)
-        shard.voters = make_voters(shard.index, *joined)
-    return shard
+    rows = stack_rows(chunks, sparse=is_sparse(chunks[0]))
+    index, voters = build(
+        rows, *(np.concatenate([part[start:stop] for part, start, stop in column]) for column in columns)
+    )
+    return Shard(index, voters, np.cumsum(lengths) - lengths, starts)

@@ -9,8 +9,8 @@ from nearkin.search.generic.callables import Called, Pivoted
 from nearkin.search.generic.measure import BoundedMeasure, Measure
 from nearkin.search.generic.precomputed import Precomputed, graph_nearest, graph_within
 from nearkin.search.generic.select import ordered, smallest
-from nearkin.search.generic.sparse import TERMS, Inverted
-from nearkin.search.generic.tiled import NanEuclidean, Tiled
+from nearkin.search.generic.sparse import SPARSE_METRICS, Inverted
+from nearkin.search.generic.tiled import Compiled, FromSciPy, NanEuclidean
 from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats, Integers, Matches, Nearest
@@ -29,7 +29,7 @@ class GenericEngine:
     """
 
     def __init__(self, rows: Any, metric: Metric, threads: int, *, true_metric: bool = False) -> None:
-        self.n_rows = rows.shape[0]
+        self.rows, self.n_rows = rows, rows.shape[0]
         self.measure = _choose_measure(rows, metric, true_metric)
         self.threads = threads if self.measure.parallel else 1
 
@@ -83,7 +83,9 @@ def _choose_measure(rows: Any, metric: Metric, true_metric: bool) -> Measure:
         return Precomputed()
     if metric.name == "nan_euclidean":
         return NanEuclidean(rows, metric)
-    return Inverted(rows, metric) if is_sparse(rows) and metric.name in TERMS else Tiled(rows, metric)
+    if not metric.is_compiled:
+        return FromSciPy(rows, metric)
+    return Inverted(rows, metric) if metric.name in SPARSE_METRICS else Compiled(rows, metric)
 
 
 def _at_most(matrix: Floats, limits: Floats) -> tuple[Integers, Integers]:

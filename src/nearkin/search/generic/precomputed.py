@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search.generic.measure import Measure
-from nearkin.search.generic.select import ordered
+from nearkin.search.generic.select import ordered, smallest_stored
 from nearkin.search.results import Floats, Matches, Nearest
 
 
@@ -26,11 +26,7 @@ def graph_nearest(graph: Any, k: int) -> Nearest:
             f"{k} neighbors per samples are required, but some samples have only {counts.min()} neighbors in "
             "precomputed graph matrix. Ask for fewer neighbors, or compute the graph with more."
         )
-    matches = ordered(counts, graph.data, graph.indices)
-    if counts.max() == k:
-        return matches.distances.reshape(-1, k), matches.indices.reshape(-1, k)
-    firsts = matches.offsets[:-1, None] + np.arange(k)
-    return matches.distances.take(firsts), matches.indices.take(firsts)
+    return smallest_stored(graph, k)
 
 
 def graph_within(graph: Any, radii: Floats) -> Matches:

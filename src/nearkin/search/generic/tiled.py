@@ -1,33 +1,27 @@
 """The rarer metrics, on dense tiles of the rows. Sparse rows are made dense one tile at a time."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
+from nearkin.kernels.exact import distances_from
 from nearkin.kernels.jit import kernel
 from nearkin.search.generic.measure import Measure, dense, undefined_last
-from nearkin.search.inputs import row_blocks
+from nearkin.search.inputs import as_kernel_array, row_blocks
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
+from nearkin.search.space import space_of
 from nearkin.search.threads import checkpoint
 
 #: Metrics that ask only whether a cell is zero.
-_BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+_BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 
 class Tiled(Measure):
-    """SciPy's ``cdist``. A feature weight multiplies its column or, under a metric that counts, the column's count."""
+    """Prepares the rows as it does the queries, a tile at a time."""
 
-    def __init__(self, rows: Any, metric: Metric) -> None:
-        self.rows, self.name, self.params, self.weights = rows, metric.name, metric.params, metric.feature_weights
-        if self.weights is not None and self.name in (*_BOOLEAN, "hamming"):
-            self.params, self.weights = self.params | {"w": self.weights * self.params.get("w", 1)}, None
-
-    def prepare(self, queries: Any) -> Any:
-        queries = dense(queries)
-        if self.name in _BOOLEAN:
-            return queries != 0
-        return queries if self.weights is None else queries * self.weights
+    rows: Any
 
     def matrix(self, queries: Any) -> Floats:
         distances = np.empty((len(queries), self.rows.shape[0]))
@@ -36,16 +30,49 @@ class Tiled(Measure):
             distances[:, span] = undefined_last(self._tile(queries, self.prepare(self.rows[span])))
         return distances
 
+    @abstractmethod
+    def _tile(self, queries: Any, rows: Any) -> Floats: ...
+
+
+class Compiled(Tiled):
+    """Sparse rows under Mahalanobis and haversine, which mix the columns, by the kernels for dense rows."""
+
+    def __init__(self, rows: Any, metric: Metric) -> None:
+        self.rows, self.kernel = rows, space_of(metric, dense(rows[:1])).kernel
+
+    def _tile(self, queries: Floats, rows: Floats) -> Floats:
+        rows = as_kernel_array(rows)
+        return np.array([distances_from(self.kernel, rows, query) for query in as_kernel_array(queries)])
+
+
+class FromSciPy(Tiled):
+    """A feature weight multiplies its column or, under a metric that counts columns, the column's count."""
+
+    def __init__(self, rows: Any, metric: Metric) -> None:
+        self.rows, self.name, self.params, self.weights = rows, metric.name, metric.params, metric.feature_weights
+        if self.weights is not None and self.name in _BOOLEAN:
+            self.params = self.params | {"w": self.weights * self.params.get("w", 1)}
+
+    def prepare(self, queries: Any) -> Any:
+        queries = dense(queries)
+        if self.name in _BOOLEAN:
+            return queries != 0
+        queries = queries if self.weights is None else queries * self.weights
+        if self.name != "correlation":
+            return queries
+        # As with cosine, the gap between unit vectors is exact near 0, where 1 − r is not.
+        w = self.params.get("w", np.ones(queries.shape[1]))
+        centred = queries - queries[:, [w.argmax()]]
+        centred -= (centred * w).sum(axis=1, keepdims=True) / w.sum()
+        with np.errstate(invalid="ignore"):
+            return centred * np.sqrt(w) / np.sqrt((centred**2 * w).sum(axis=1, keepdims=True))
+
     def _tile(self, queries: Any, rows: Any) -> Floats:
         from scipy.spatial.distance import cdist
 
-        if self.name == "inner_product":
-            return -np.einsum("ik,jk->ij", queries, rows)
-        if self.name == "haversine":
-            from sklearn.metrics.pairwise import haversine_distances
-
-            return haversine_distances(queries, rows)
-        return cdist(queries, rows, "cityblock" if self.name == "manhattan" else self.name, **self.params)
+        if self.name == "correlation":
+            return cdist(queries, rows, "sqeuclidean") / 2
+        return cdist(queries, rows, self.name, **self.params)
 
 
 class NanEuclidean(Tiled):
@@ -67,7 +94,6 @@ class NanEuclidean(Tiled):
         return queries
 
     def _tile(self, queries: Floats, rows: Floats) -> Floats:
-        assert self.weights is not None
         totals, counts = np.zeros((2, len(queries), len(rows)))
         _sum_present(queries, np.ascontiguousarray(rows.T), self.weights[self.used], totals, counts)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,0 +1,80 @@
+"""The three questions that shards answer: the nearest rows, the rows within a radius, and a vote."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.distributed.queries import Arrays, Job
+from nearkin.distributed.shards import Shard
+from nearkin.neighbors.ties import offsets_of
+from nearkin.neighbors.voting import Poll, Rule
+from nearkin.neighbors.weights import row_weights
+from nearkin.search.results import Floats, Matches, Nearest, merge_nearest, merge_within
+
+Decide = Callable[[Rule, Poll, list[int]], NDArray[Any]]
+
+_TYPICAL_MATCHES = 100
+
+
+def nearest_job(k: int) -> Job:
+    empty = np.empty((0, k)), np.empty((0, k), np.int64)
+    return Job(partial(_nearest, k), partial(_merge_nearest, k), tuple, empty, k)
+
+
+def _nearest(k: int, shard: Shard, queries: Any) -> Nearest:
+    distances, rows = shard.index.query(queries, min(k, len(shard.index)))
+    return distances, shard.global_rows(rows)
+
+
+def _merge_nearest(k: int, parts: list[Nearest]) -> Nearest:
+    return merge_nearest(parts, [0] * len(parts), k)
+
+
+def radius_job(radius: Floats | None) -> Job:
+    """With no ``radius``, each batch brings its queries' own."""
+    search = _within if radius is None else partial(_within, radii=radius)
+    return Job(search, _merge_within, _split, (np.empty(0, object), np.empty(0, object)), _TYPICAL_MATCHES)
+
+
+def _within(shard: Shard, queries: Any, radii: Floats) -> Matches:
+    matches = shard.index.matches(queries, radii)
+    return matches._replace(indices=shard.global_rows(matches.indices))
+
+
+def _merge_within(parts: list[Matches]) -> Matches:
+    return merge_within(parts, [0] * len(parts))
+
+
+def _split(matches: Matches) -> Arrays:
+    return matches.split(matches.distances), matches.split(matches.indices)
+
+
+def vote_job(k: int, rule: Rule, decide: Decide, n_outputs: int) -> Job:
+    """``decide`` is ``Rule.winners``, ``Rule.probabilities`` or ``Rule.means``."""
+    n_totals = sum(rule.n_classes or [n_outputs])
+    empty = np.empty((0, n_outputs), np.int64) if decide is Rule.winners else np.empty((0, n_totals))
+    return Job(partial(_poll, k), partial(_merge_polls, k), partial(_decide, k, rule, decide), (empty,), k + n_totals)
+
+
+def _poll(k: int, shard: Shard, queries: Any) -> Poll:
+    return Poll.merge(list(shard.voters.polls(queries, k)))
+
+
+def _merge_polls(k: int, parts: list[Poll]) -> Poll:
+    """Keep the entries that have a place among the k, and the next one, which scales a kernel vote.
+
+    More shards can only bring the k-th distance down, so no other entry can come to count.
+    """
+    poll = Poll.merge(parts)
+    kept = row_weights(poll, k, "uniform") > 0
+    kept[1:] |= kept[:-1].copy()
+    entries = np.flatnonzero(kept)
+    ballots = poll.ballots.pooled(np.arange(len(entries) + 1), entries)
+    return Poll(poll.queries, offsets_of(kept)[poll.offsets], poll.distances[kept], poll.counts[kept], ballots)
+
+
+def _decide(k: int, rule: Rule, decide: Decide, poll: Poll) -> Arrays:
+    return (decide(rule, poll, [k])[:, 0],)
