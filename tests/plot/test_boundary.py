@@ -53,16 +53,31 @@ def test_the_two_columns_that_matter_are_found(estimator, kind):
     y = (X[:, 1] * X[:, 3] > 0) * 1  # neither column says anything alone
     display = plot.decision_boundary(estimator().fit(kind(X), y), kind(X), y, resolution=5)
     assert sorted(str(name)[-1] for name in display.features_) == ["1", "3"]
-    assert "other 3 columns are held at their median" in display.caption_.get_text().replace("\n", " ")
+    assert "other 3 columns are set to what is typical" in display.caption_.get_text().replace("\n", " ")
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_other_columns_are_held_at_their_median_or_most_common_value(frame):
-    X = frame({"a": [1, 2, 3, 4], "b": [1.0, 5, 6, 9], "size": [100.0, None, 7, 1], "town": ["x", None, "y", "y"]})
-    plot.decision_boundary(model := Recorder(), X, features=["a", "b"], resolution=4)
-    assert type(model.asked) is frame
-    assert len(model.asked) == 16
-    assert (set(model.asked["size"]), set(model.asked["town"])) == ({7}, {"y"})
+def test_other_columns_take_values_that_are_typical_at_each_spot(frame):
+    a, b, unrelated = table(2000, 3).T
+    towns = ["x", None, "y", "y"] * 500
+    X = frame({"a": a, "b": b, "rooms": (3 * np.exp(a)).astype(int), "unrelated": unrelated, "town": towns})
+    plot.decision_boundary(model := Recorder(), X, features=["a", "b"], resolution=9)
+    asked = model.asked
+    assert (type(asked), len(asked), asked["rooms"].dtype) == (frame, 81, X["rooms"].dtype)
+    middle = abs(asked["a"].to_numpy()) < 1.2
+    assert asked["rooms"].to_numpy()[middle] == pytest.approx(3 * np.exp(asked["a"].to_numpy()[middle]), abs=1.5)
+    assert asked["unrelated"].to_numpy() == pytest.approx(0, abs=0.2)
+    assert set(asked["town"]) == {"y"}
+
+
+def test_regions_agree_with_the_rows_when_many_columns_move_together():
+    noise = table(400, 12)
+    X = np.column_stack([noise[:, :1] + 0.1 * noise[:, 1:11], noise[:, 11]])
+    display = plot.decision_boundary(KNeighborsRegressor().fit(X, noise[:, 0] + noise[:, 11]), X, resolution=20)
+    assert "x10" in display.features_  # and not a second copy of the first
+    regions, middle = display.regions_, slice(7, 13)
+    expected = regions.xs[middle] + regions.ys[middle, None]
+    assert regions.predictions[middle, middle] == pytest.approx(expected, abs=0.5)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

@@ -23,8 +23,9 @@ from nearkin.plot.canvas import (
     class_styles,
     shorten,
 )
-from nearkin.plot.plane import Floats, Plane, choose_plane, is_classifier, predict_grid
-from nearkin.plot.rows import Rows, one_target, sample
+from nearkin.plot.grid import predict_grid
+from nearkin.plot.plane import Plane, choose_plane
+from nearkin.plot.rows import Floats, Rows, is_classifier, one_target, sample
 
 _LAYOUT_ROWS = 5000  # enough to settle the ranges and the typical values
 _FEW_CLASSES = 4  # past this, pale colours are hard to tell apart, and the regions are named
@@ -56,8 +57,8 @@ def decision_boundary(
 ) -> Display:
     """Draw a model's regions over two columns, and the rows, with the wrong predictions ringed.
 
-    The axes are in the units of ``X``, so pass a whole pipeline and unscaled rows. Any other columns are held at
-    their median or most common value for the regions. The rings always follow each row's own prediction.
+    The axes are in the units of ``X``, so pass a whole pipeline and unscaled rows. For the regions, any other
+    column takes a value that is typical at each spot. The rings always follow each row's own prediction.
 
     Parameters
     ----------
@@ -210,9 +211,10 @@ def _caption(regions: Regions, n_rows: int, n_shown: int, n_outside: int) -> str
     if (others := len(regions.names) - 2) > 0:
         if regions.plane.choice:
             sentences.append(f"Of {len(regions.names):,} columns, these are {regions.plane.choice}.")
-        held = "other column is held at its" if others == 1 else f"other {others:,} columns are held at their"
+        held = "column is" if others == 1 else f"{others:,} columns are"
         sentences.append(
-            f"For the background, the {held} median or most common value, so a row's own prediction may differ."
+            f"For the background, the other {held} set to what is typical at each spot (a number follows its trend, "
+            "a category is the most common), so a row's own prediction may differ."
         )
     if regions.plane.spreading:
         sentences.append(regions.plane.spreading)

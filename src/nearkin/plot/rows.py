@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin.search.inputs import is_sparse
 
+Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
 
@@ -18,6 +19,16 @@ def sample(count: int, most: int) -> Positions:
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def quantiles(values: NDArray[Any], among: NDArray[Any]) -> Floats:
+    """Each value's rank among others, from 0 to 1. Equal values take the middle of their run."""
+    ascending = np.sort(among)
+    return (ascending.searchsorted(values, "left") + ascending.searchsorted(values, "right")) / max(1, 2 * len(among))
+
+
+def is_classifier(model: Any) -> bool:
+    return getattr(model, "classes_", None) is not None
 
 
 def one_target(y: ArrayLike, name: str, n_rows: int | None = None) -> NDArray[Any]:
@@ -102,7 +113,7 @@ class Rows:
         present[present] = finite
         return full, present
 
-    def mix(self, picks: Mapping[int, Positions], numbers: Mapping[int, NDArray[np.float64]]) -> Any:
+    def mix(self, picks: Mapping[int, Positions], numbers: Mapping[int, Floats]) -> Any:
         """A table of X's kind. Each column holds the given numbers, or else X's cells in the picked rows."""
         if self.is_frame:
             columns = {

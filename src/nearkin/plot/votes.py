@@ -23,8 +23,8 @@ from nearkin.plot.canvas import (
     class_styles,
     shorten,
 )
-from nearkin.plot.plane import Floats, Plane, Scale, choose_plane, is_classifier
-from nearkin.plot.rows import Positions, Rows, one_target, sample
+from nearkin.plot.plane import Plane, choose_plane
+from nearkin.plot.rows import Floats, Positions, Rows, is_classifier, one_target, sample
 
 _MOST_VOTERS = 200  # thousands of rows may tie
 _MOST_LABELS = 12
@@ -94,8 +94,7 @@ def neighbors(
         scatter.set(alpha=0.3, zorder=0.5)
     (star,) = ax.plot(*centre, linestyle="", marker="*", markersize=16, color=INK, mec="white", zorder=3)
     ax.set_title(f"Prediction: {shorten(prediction)}", **AS_TYPED)
-    window = Plane(_zoom(plane.x, centre[0], near[:, 0]), _zoom(plane.y, centre[1], near[:, 1]), plane.choice)
-    window.label(ax)
+    _zoomed(plane, np.vstack([centre, near])).label(ax)
     legend, caption = add_footer(ax, [(star, "Query"), *entries], _caption(plane, len(rows.names), near, len(indices)))
     return Display(
         ax,
@@ -131,29 +130,35 @@ def _shares(model: Any, query: Any, n_rows: int) -> tuple[Positions, Floats]:
     return indices[order].astype(np.intp), shares[order]
 
 
-def _zoom(scale: Scale, centre: float, near: Floats) -> Scale:
-    if scale.levels is not None or scale.column is None:
-        return scale
-    low, high = np.nanmin([centre, *near]), np.nanmax([centre, *near])
-    margin = 0.4 * (high - low) or scale.gap or 0.1 * (scale.high - scale.low)
-    return replace(scale, low=low - margin, high=high + margin)
+def _zoomed(plane: Plane, points: Floats) -> Plane:
+    """The plane closed in on the points, by the same factor on both axes so that near still looks near."""
+    lows, highs = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    scales = {
+        i: scale for i, scale in enumerate([plane.x, plane.y]) if scale.levels is None and scale.column is not None
+    }
+    factor = max(((highs[i] - lows[i]) / (scale.high - scale.low) for i, scale in scales.items()), default=0) or 0.1
+    for i, scale in scales.items():
+        middle, reach = (lows[i] + highs[i]) / 2, 0.8 * factor * (scale.high - scale.low)
+        scales[i] = replace(scale, low=middle - reach, high=middle + reach)
+    return replace(plane, x=scales.get(0, plane.x), y=scales.get(1, plane.y))
 
 
 def _label_shares(ax: Axes, near: Floats, shares: Floats) -> list[Any]:
     """Write each share beside its row. Rows that lie on one spot get one label, with their sum."""
     placed = ~np.isnan(near).any(axis=1)
-    spots, codes, counts = np.unique(near[placed], axis=0, return_inverse=True, return_counts=True)
+    spots = ax.transLimits.transform(near[placed])
+    codes = (abs(spots[:, None] - spots).max(axis=2) < 0.03).argmax(axis=1) if len(spots) else np.zeros(0, int)
     return [
         ax.annotate(
-            _percent(shares[placed][codes == code].sum()) + f" ({counts[code]} rows)" * int(counts[code] > 1),
-            spot,
+            _percent(shares[placed][codes == code].sum()) + f" ({count} rows)" * int(count > 1),
+            near[placed][code],
             xytext=(6, 5),
             textcoords="offset points",
             size=8.5,
             bbox=BACKING,
             **AS_TYPED,
         )
-        for code, spot in enumerate(spots)
+        for code, count in zip(*np.unique(codes, return_counts=True), strict=True)
     ]
 
 
