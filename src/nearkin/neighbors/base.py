@@ -62,6 +62,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         metric, params = translate(self.metric, self.p, self.metric_params)
         rows = self._table(X, reset=True)
         if metric == "precomputed" and rows.shape[0] != rows.shape[1]:
+            check_finite(rows, "X")
             raise ValueError(f"Precomputed matrix must be square. Input is a {rows.shape[0]}x{rows.shape[1]} matrix.")
         if metric == "haversine" and self.algorithm == "brute" and rows.shape[1] != 2 and not is_sparse(rows):
             metric = "euclidean"  # scikit-learn refuses this at the first query, as _queries does

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.labels import Classes, class_factors, classes_in, encode, merge_classes
-from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase
+from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
 from nearkin.neighbors.voting import Rule, Targets
 from nearkin.neighbors.weights import Weights
 from nearkin.search import Index
@@ -29,6 +29,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         tags.classifier_tags.multi_label = True
         return tags
 
+    @can_grow
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add training rows, at a cost that follows their number. What the metric estimated from the first rows stays.
 
@@ -258,7 +259,7 @@ class RadiusNeighborsClassifier(ClassifierBase, RadiusVote):
         if self.outlier_label_ is None:
             raise ValueError(
                 f"No neighbors found for test samples {np.flatnonzero(outliers)!r}, you can try using larger radius, "
-                "giving a label for outliers, or considering removing them from your dataset."
+                "giving a label for outliers, or considering removing them from your dataset. No class has a vote."
             )
         if (label := self.outlier_label_[output]) not in self._classes[output]:
             warnings.warn(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
 from nearkin.neighbors.documentation import documented
-from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase
+from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
 from nearkin.neighbors.voting import Rule, Targets
 from nearkin.neighbors.weights import Weights
 from nearkin.search.results import Floats
@@ -19,6 +19,7 @@ class RegressorBase(RegressorMixin, VotingBase):
 
     _numeric_targets = True
 
+    @can_grow
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add training rows, at a cost that follows their number. What the metric estimated from the first rows stays.
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from sklearn.utils.metaestimators import available_if
 
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.labels import check_targets, check_weights
@@ -15,6 +16,14 @@ from nearkin.neighbors.voting import Poll, Rule, Targets, Voters, collect
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights
 from nearkin.search import Index
 from nearkin.search.results import Floats
+
+
+@available_if
+def can_grow(estimator: Any) -> bool:
+    """Decorates ``partial_fit``."""
+    if estimator.metric == "precomputed":
+        raise AttributeError("partial_fit cannot add to a matrix of precomputed distances. Call fit again.")
+    return True
 
 
 class VotingBase(NeighborsBase):
@@ -117,8 +126,6 @@ class VotingBase(NeighborsBase):
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         if not self.__sklearn_is_fitted__():
             return self._fit(X, y, sample_weight, classes)
-        if self.metric == "precomputed":
-            raise ValueError("partial_fit cannot add to a matrix of precomputed distances. Call fit again.")
         rows = self._queries(np.asarray(X) if X is None else X)
         y, sample_weight = self._checked_targets(y, sample_weight, rows.shape[0])
         if (outputs := y[:1].size) != self.targets_.values.shape[1]:

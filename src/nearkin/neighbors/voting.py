@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.neighbors import kernels
 from nearkin.neighbors.ballots import Ballots, Targets
 from nearkin.neighbors.polls import Poll, Voters, collect
-from nearkin.neighbors.weights import Weights
+from nearkin.neighbors.weights import EVERY_ROW, Weights
 from nearkin.search.results import Floats, Integers
 
 __all__ = ["Ballots", "Poll", "Rule", "Targets", "Voters", "collect"]
@@ -85,15 +85,14 @@ class Rule(NamedTuple):
         electorate = self.electorate(poll.left_out)
         factors = self.class_factors(electorate)
         totals *= factors
-        if (silent := self._silent(poll, totals)).any():
+        if (silent := self._silent(totals)).any():
             totals = np.where(silent, poll.totals(ks, "uniform") * factors, totals)
-            totals = np.where(self._silent(poll, totals), electorate * factors, totals)
+            if ks[0] != EVERY_ROW:  # within a radius, having no voter is an answer
+                totals = np.where(self._silent(totals), electorate * factors, totals)
         return totals
 
-    def _silent(self, poll: Poll, totals: Floats) -> np.ndarray:
-        """Which totals belong to a vote that has voters but no weight."""
+    def _silent(self, totals: Floats) -> np.ndarray:
+        """Which totals belong to a vote of no weight."""
         if self.n_classes is None:
-            silent = totals[..., -1:] == 0
-        else:
-            silent = np.repeat(np.add.reduceat(totals, self._bounds()[:-1], axis=2) == 0, self.n_classes, axis=2)
-        return silent & (np.diff(poll.offsets) > 0)[:, None, None]
+            return totals[..., -1:] == 0
+        return np.repeat(np.add.reduceat(totals, self._bounds()[:-1], axis=2) == 0, self.n_classes, axis=2)

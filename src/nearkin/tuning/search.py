@@ -83,6 +83,11 @@ class NeighborsSearchCV(GridSearchCV):
         self.return_train_score, self.n_jobs, self.verbose = return_train_score, n_jobs, verbose
         self.error_score, self.device = error_score, device
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, and fit the best on all rows.
 
