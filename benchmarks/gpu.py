@@ -23,6 +23,7 @@ class Case(NamedTuple):
     n_queries: int = 10_000
     k: int = 10
     from_numpy: bool = False
+    binary: bool = False
 
 
 CASES = [
@@ -36,6 +37,7 @@ CASES = [
     Case("200k × 64, Manhattan", 200_000, 64, "manhattan"),
     Case("1M × 384, cosine", 1_000_000, 384, "cosine"),
     Case("1M × 3", 1_000_000, 3),
+    Case("1M × 8, binary (thousands of ties)", 1_000_000, 8, binary=True),
     Case("1M × 128, k=100", 1_000_000, 128, k=100),
     Case("1M × 128, k=1,000", 1_000_000, 128, k=1000),
     Case("1M × 128, 100 queries", 1_000_000, 128, n_queries=100),
@@ -45,11 +47,13 @@ CASES = [
 
 
 def make(case: Case) -> tuple[Tensor, Tensor]:
-    """Gaussian rows, or 100 clusters that are each a noisy 8-dimensional sheet, with the rows sorted by cluster."""
+    """Gaussian or binary rows, or 100 clusters that are each a noisy 8-dimensional sheet, sorted by cluster."""
     torch.manual_seed(0)
     count = case.n_rows + case.n_queries
     values = torch.randn(count, case.width, device="cuda")
-    if case.spread is not None:
+    if case.binary:
+        values = (values > 0).float()
+    elif case.spread is not None:
         sheets = torch.randn(100, count // 100, 8, device="cuda") @ torch.randn(100, 8, case.width, device="cuda")
         clusters = torch.randn(100, 1, case.width, device="cuda") + 3 + sheets * (case.spread / 8**0.5)
         values = clusters.view(count, -1) + values * (0.02 * case.spread)

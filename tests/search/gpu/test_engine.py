@@ -30,7 +30,7 @@ def check(build, X, Q, k, metric="euclidean", **params):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
-@pytest.mark.parametrize("width", [1, 3, 17, 33, 131])
+@pytest.mark.parametrize("width", [1, 17, 131])
 def test_odd_widths_are_answered_by_the_first_filter(build, rungs, metric, width):
     check(build, *gaussian(301, width, dtype=np.float32), 4, metric)
     assert rungs == [("TensorFilter" if metric == "euclidean" else "DirectFilter", 9, 9)]

@@ -62,5 +62,5 @@ def test_a_missing_gpu_is_named(torch, monkeypatch, version, count, message):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Tesla T4")
-    with pytest.raises(RuntimeError, match=message):
+    with pytest.raises(ValueError, match=message):
         gpu.open_engine(X, EUCLIDEAN, "cuda:1")

@@ -59,17 +59,17 @@ def find_device(device: str) -> Any:
     import torch
 
     if not torch.version.cuda:
-        raise RuntimeError(
+        raise ValueError(
             f"device={device!r} needs an NVIDIA GPU and a CUDA build of PyTorch, "
             f"but torch {torch.__version__} was built without CUDA."
         )
     if not torch.cuda.is_available():
-        raise RuntimeError(f"device={device!r} needs an NVIDIA GPU, but none was found. Check it with nvidia-smi.")
+        raise ValueError(f"device={device!r} needs an NVIDIA GPU, but none was found. Check it with nvidia-smi.")
     number = int(match[1]) if match[1] else torch.cuda.current_device()
     if number >= (count := torch.cuda.device_count()):
-        raise RuntimeError(f"device={device!r} does not exist: the last GPU here is 'cuda:{count - 1}'.")
+        raise ValueError(f"device={device!r} does not exist: the last GPU here is 'cuda:{count - 1}'.")
     if torch.cuda.get_device_capability(number) < _OLDEST_GPU:
-        raise RuntimeError(
+        raise ValueError(
             f"device={device!r} is a {torch.cuda.get_device_name(number)}, but Triton needs compute capability 8.0 "
             "(Ampere) or later."
         )

@@ -16,7 +16,7 @@ from nearkin.search.gpu.filters import DirectFilter, TensorFilter
 from nearkin.search.gpu.groups import SMALLEST_GROUP, group_size_for, rows_behind
 from nearkin.search.gpu.memory import device_type, in_chunks, needing, require_finite, upload
 from nearkin.search.gpu.placement import Placement
-from nearkin.search.gpu.ranking import first_k
+from nearkin.search.gpu.ranking import first_k, first_k_of_all
 from nearkin.search.gpu.space import Space, Table
 from nearkin.search.inputs import is_tensor
 from nearkin.search.metric import Metric
@@ -124,9 +124,8 @@ class GpuEngine:
 
     def _unfiltered(self, k: int, queries: Table) -> Attempt:
         def search(part: Table) -> Attempt:
-            distances, indices = self.space.all_distances(part, self.rows).sort(dim=1, stable=True)
-            counts = indices.new_full((len(indices),), k, dtype=torch.int32)
-            return distances[:, :k].clone(), indices[:, :k].clone(), counts  # a view would keep the whole matrix
+            distances, indices = first_k_of_all(self.space.all_distances(part, self.rows), k)
+            return distances, indices, indices.new_full((len(indices),), k, dtype=torch.int32)
 
         return _in_parts(search, queries, _SORT_BYTES * self.shape[0])
 

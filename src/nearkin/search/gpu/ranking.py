@@ -1,5 +1,7 @@
 """Picks each query's k first candidates by (distance, row number)."""
 
+import math
+
 import torch
 import triton
 import triton.language as tl
@@ -17,6 +19,21 @@ def first_k(distances: Tensor, members: Tensor, counts: Tensor, k: int) -> tuple
         *(nearest, indices, k, distances, members, counts, capacity), BLOCK=_BLOCK, num_warps=1
     )
     return nearest, indices
+
+
+def first_k_of_all(distances: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """From a queries × rows matrix."""
+    n_queries, n_rows = distances.shape
+    run = math.isqrt(n_rows // k)
+    if run < 4:
+        nearest, rows = distances.sort(dim=1, stable=True)
+        return nearest[:, :k].clone(), rows[:, :k].clone()  # a view would keep the whole matrix
+    # Take runs of rows by (minimum, position). Each of the first k holds a row that beats all in the later ones.
+    distances = torch.nn.functional.pad(distances, (0, -n_rows % run), value=torch.inf)
+    runs = distances.view(n_queries, -1, run).amin(2).argsort(dim=1, stable=True)[:, :k].sort(1).values
+    rows = (runs[:, :, None] * run + torch.arange(run, device=runs.device)).flatten(1)
+    nearest, places = first_k_of_all(distances.gather(1, rows), k)
+    return nearest, rows.gather(1, places)
 
 
 @triton.jit(do_not_specialize=["k", "capacity"])
