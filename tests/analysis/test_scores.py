@@ -11,7 +11,9 @@ def classified(n_classes, count=300, seed=0, groups=None):
     truth = random.integers(n_classes, size=count)
     votes = random.integers(1, 5, (count, n_classes)) + 2 * np.eye(n_classes)[truth]
     chances, frequencies = votes / votes.sum(axis=1, keepdims=True), np.full(n_classes, 1 / n_classes)
-    return Outcome(truth, chances.argmax(axis=1), 0, list("abc")[:n_classes], chances, frequencies, groups)
+    return Outcome(
+        truth, chances.argmax(axis=1), 0, list("abc")[:n_classes], chances, frequencies, groups, {2: 1}.get(n_classes)
+    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

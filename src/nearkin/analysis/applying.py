@@ -76,4 +76,11 @@ def explain(model: TableModel, table: Table, row: int, most: int | None) -> tupl
     except TableError:
         new, actual = read_new_rows(model, table, with_target=False), None
     name = row_names([row - 1], None if new.ids is None else new.ids[row - 1 : row])[0]
-    return explain_row(model, new.X[row - 1], name, actual, most), new.warnings
+    cells = new.X.row(row - 1, named=True)
+    odd = [
+        column
+        for column, cell in cells.items()
+        if cell is None or (isinstance(cell, str) and cell not in model.types[column].labels)
+    ]
+    warnings = [warning for warning in new.warnings if warning.column in odd or warning.code == "other_scale"]
+    return explain_row(model, new.X[row - 1], name, actual, most), warnings

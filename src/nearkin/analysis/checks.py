@@ -16,7 +16,7 @@ _LEAK_ROWS = 5000
 #: A column leaks if, alone, it leaves less than this share of the error of a random neighbour.
 _LEAK_ERROR = {"classification": 0.12, "regression": 0.04}
 _RARE_ROWS, _RARE_SHARE = 10, 0.02
-_FEWEST_UNSEEN = 5
+_FEWEST_UNSEEN, _FEW_ROWS = 5, 30
 
 
 def leaking_columns(X: pl.DataFrame, y: NDArray[Any], task: Task, seed: int) -> list[str]:
@@ -66,7 +66,7 @@ def leak_warnings(leaks: Sequence[str], target: str, without: Score | None) -> l
 
 def judge(model: TableModel, test: pl.DataFrame, outcome: Outcome, seed: int) -> tuple[list[Score], list[Finding]]:
     """The scores of one model, with the warnings about repeated rows and about guessing."""
-    results = [score(outcome, model.scoring, "all test rows", seed)]
+    results = [score(outcome, model.scoring, f"on all {counted(len(test), 'test row')}", seed)]
     repeated, warnings = _repeated(test, model.X), []
     if count := int(repeated.sum()):
         message = (
@@ -74,15 +74,17 @@ def judge(model: TableModel, test: pl.DataFrame, outcome: Outcome, seed: int) ->
             f"{'is' if count == 1 else 'are'} also among the training rows, with the same value in every feature."
         )
         if len(repeated) - count >= _FEWEST_UNSEEN:
-            unseen = score(outcome.take(~repeated), model.scoring, "unseen test rows", seed)
+            about = f"on the {len(repeated) - count:,} unseen test rows"
+            unseen = score(outcome.take(~repeated), model.scoring, about, seed)
             results.insert(0 if model.method == "automatic" else 1, unseen)
             message += f" On the others, {_in_sentence(unseen[0])} is {unseen[0].show(unseen[0].value)}."
         else:
             message += " The score says little about rows of a new kind."
         warnings.append(Finding("duplicates", message))
-    headline, beats_guessing = results[0]
-    if not beats_guessing:
-        warnings.insert(0, _baseline_warning(outcome, headline))
+    # A handful of unseen rows is no ground for doubting a model that does well on the others.
+    poor = [result for result, beats in results if not beats and (result.rows >= _FEW_ROWS or result.rows == len(test))]
+    if poor:
+        warnings.insert(0, _baseline_warning(outcome, poor[0]))
     return [result for result, _ in results], warnings
 
 
@@ -97,7 +99,7 @@ def _baseline_warning(outcome: Outcome, result: Score) -> Finding:
         f"The model is not clearly better than always guessing {guess}: {_in_sentence(result)} is "
         f"{result.show(result.value)}, beside {result.show(result.baseline)}."
     )
-    if result.rows < 30:
+    if result.rows < _FEW_ROWS:
         message += f" {counted(result.rows, 'test row')} can show very little."
     elif result.name == "accuracy" and result.baseline >= 0.75:
         message += " If the rarer classes are what matters, fit with --scoring balanced_accuracy."
@@ -129,4 +131,4 @@ def missed_classes(test: Evaluation, target: str) -> list[Finding]:
 
 
 def _in_sentence(result: Score) -> str:
-    return result.label if result.name in ("r2", "f1", "roc_auc") else result.label[0].lower() + result.label[1:]
+    return result.label if not result.label[1].islower() else result.label[0].lower() + result.label[1:]

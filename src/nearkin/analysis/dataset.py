@@ -121,6 +121,8 @@ def _check_target(values: pl.Series, name: str, task: Task, *, is_guess: bool) -
     if distinct == 1:
         raise ValueError(f"The target {quote(name)} is always {quote(as_text(values[:1])[0])}: nothing to predict.")
     if task == "regression":
+        if (values.abs() > 1e150).any():
+            raise ValueError(f"The target {quote(name)} has values above 1e150, which are too large to square.")
         return
     if distinct > MAX_CLASSES:
         raise ValueError(

@@ -136,6 +136,10 @@ class _Job:
         request = self.request
         if request.k and request.k > len(part):
             raise ValueError(f"--k is {request.k:,}, but there are only {counted(len(part), 'training row')}.")
+        if (part.y == part.y[0]).all():
+            raise ValueError(
+                f"In the training rows, {quote(self.target)} is always {quote(part.y[0])}. Split otherwise."
+            )
         given = {"metric": request.metric, "weights": request.weights}
         estimator = _ESTIMATORS[self.task, request.plain](
             scoring=scikit_learn_name(self.scoring),

@@ -12,6 +12,7 @@ from nearkin.tables import Column, ColumnReader, ColumnType, Table, TableError
 from nearkin.tables.table import counted, listing, match_names, quote, suggest
 
 _OTHER_SCALE = 50
+_MANY_LABELS = 100  # with more, new ones are to be expected
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,8 @@ def _surprises(columns: Mapping[str, Column], types: Mapping[str, ColumnType]) -
     for name, column in columns.items():
         learned, values = types[name], column.values.drop_nulls()
         if learned.kind == "category" and len(new := values.filter(~values.is_in(learned.labels))):
+            if len(learned.labels) > _MANY_LABELS and len(new) < len(values):
+                continue
             labels = listing([quote(label) for label in new.unique().sort()], 3)
             message = f"In {counted(len(new), 'row')}, {quote(name)} has a label that the model never saw: {labels}."
             warnings.append(Finding("unseen_label", message, name))

@@ -82,7 +82,8 @@ class TableModel:
             distance += "" if metric in UNSCALED_METRICS else " after standard scaling"
         else:
             distance += " with learned column weights" if estimator.learned_ else " (learning weights did not help)"
-        return f"k = {estimator.n_neighbors_}, {estimator.weights_} votes, {distance}."
+        votes = str(estimator.weights_).replace("_", " ")
+        return f"k = {estimator.n_neighbors_}, {votes} votes, {distance}."
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. ``nearkin.load`` gives its estimator alone, and ``TableModel.load`` all of it."""

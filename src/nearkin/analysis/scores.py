@@ -9,35 +9,32 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.analysis.summary import ClassScore, Evaluation, Score, Task, show_number
-from nearkin.tables.table import listing, quote
+from nearkin.auto.scoring import canonical_scoring, positive_class
+from nearkin.tables.table import quote
 
 Floats = NDArray[np.float64]
 #: A score as a function of how often each row counts, which is all that a bootstrap changes.
 Measure = Callable[[Floats], float]
 
-_LABELS: dict[Task, dict[str, str]] = {
-    "classification": {
-        "accuracy": "Accuracy",
-        "balanced_accuracy": "Balanced accuracy",
-        "f1": "F1",
-        "f1_macro": "Macro F1",
-        "roc_auc": "ROC AUC",
-        "log_loss": "Log loss",
-    },
-    "regression": {"r2": "R²", "mae": "Mean absolute error"},
+_LABELS = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "f1_macro": "Macro F1",
+    "roc_auc": "ROC AUC",
+    "log_loss": "Log loss",
+    "r2": "R²",
+    "mae": "Mean absolute error",
 }
 _LOSSES = {"log_loss": "neg_log_loss", "mae": "neg_mean_absolute_error"}
+_FEWEST_ROWS = 10  # resampling fewer proves nothing
 _Z = 1.959964
 
 
 def scoring_name(asked: str | None, task: Task) -> str:
-    """The score that ``--scoring`` means. scikit-learn's names for the two losses work too."""
-    known = list(_LABELS[task])
-    name = (asked or known[0]).lower().replace("-", "_")
-    name = {theirs: ours for ours, theirs in _LOSSES.items()}.get(name, name)
-    if name not in known:
-        raise ValueError(f"--scoring {asked} does not suit {task}. The choices are {listing(known, len(known))}.")
-    return name
+    """The score that ``--scoring`` means, with a loss under its own name and not as a negated score."""
+    name = canonical_scoring(asked and asked.lower().replace("-", "_"), task)
+    return next((loss for loss, negated in _LOSSES.items() if negated == name), name)
 
 
 def scikit_learn_name(name: str) -> str:
@@ -46,7 +43,7 @@ def scikit_learn_name(name: str) -> str:
 
 def error_label(name: str) -> str:
     """What to call a score once it is turned so that lower is better."""
-    label = (_LABELS["classification"] | _LABELS["regression"])[name]
+    label = _LABELS[name]
     return "Error rate" if name == "accuracy" else label if name in _LOSSES else f"1 − {label}"
 
 
@@ -65,6 +62,7 @@ class Outcome:
     probabilities: Floats | None = None
     frequencies: Floats | None = None  # of the classes in the training rows
     groups: NDArray[np.int64] | None = None
+    positive: int | None = None  # of two classes, the one that F1 is about
 
     def take(self, rows: NDArray[Any]) -> "Outcome":
         return replace(
@@ -104,7 +102,9 @@ def outcome_of(
     else:
         probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - len(known))))
     frequencies = np.bincount(codes(trained), minlength=len(classes)) / len(trained)
-    return Outcome(codes(y), codes(predicted), int(frequencies.argmax()), classes, probabilities, frequencies, groups)
+    positive = positive_class(estimator.classes_, frequencies) if len(known) == 2 else None
+    guess = int(frequencies.argmax())
+    return Outcome(codes(y), codes(predicted), guess, classes, probabilities, frequencies, groups, positive)
 
 
 def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bool]:
@@ -129,8 +129,12 @@ def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bo
     if name == "accuracy" or (value == 1 and outcome.classes is not None and name not in _LOSSES):
         wilson = _wilson(value, count)
         low, high = wilson if outcome.groups is None else (min(low, wilson[0]), max(high, wilson[1]))
-    label = _LABELS["regression" if outcome.classes is None else "classification"][name]
-    return Score(name, label, value, float(low), float(high), baseline, count, about), bool(gain > 0)
+    label = _LABELS[name]
+    if name == "f1" and outcome.classes is not None:
+        label = "Macro F1" if outcome.positive is None else f"F1 of {quote(outcome.classes[outcome.positive])}"
+    return Score(name, label, value, float(low), float(high), baseline, count, about), bool(
+        gain > 0
+    ) and count >= _FEWEST_ROWS
 
 
 def evaluation(outcome: Outcome, scores: list[Score]) -> Evaluation:
@@ -171,9 +175,12 @@ def _measure(outcome: Outcome, name: str) -> Measure:
     if name == "log_loss" and probabilities is not None:
         return _mean(-np.log(probabilities[np.arange(len(truth)), truth].clip(np.finfo(float).eps)))
     assert outcome.frequencies is not None
-    is_binary = np.count_nonzero(outcome.frequencies) == 2
+    positive = outcome.positive
     if name == "roc_auc" and probabilities is not None:
-        areas = [_area(truth == code, probabilities[:, code]) for code in ([1] if is_binary else np.unique(truth))]
+        areas = [
+            _area(truth == code, probabilities[:, code])
+            for code in (np.unique(truth) if positive is None else [positive])
+        ]
         return lambda counts: _finite_mean([area(counts) for area in areas])
     width, right = len(outcome.frequencies), (truth == predicted) * 1.0
 
@@ -182,7 +189,7 @@ def _measure(outcome: Outcome, name: str) -> Measure:
         if name == "balanced_accuracy":
             return _finite_mean(hits / rows)
         f1 = 2 * hits / (rows + np.bincount(predicted, counts, width))
-        return float(f1[1]) if name == "f1" and is_binary else _finite_mean(f1)
+        return float(f1[positive]) if name == "f1" and positive is not None else _finite_mean(f1)
 
     return by_class
 

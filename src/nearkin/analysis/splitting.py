@@ -95,6 +95,7 @@ def _by_time(
         apart = train[~np.isin(groups[train], groups[test])]
         if len(apart) < 2:
             raise ValueError("Nearly every group reaches into the latest rows. Use either --group or --time.")
-        how += f"; {counted(len(train) - len(apart), 'earlier row')} of the same groups took no part"
+        if len(apart) < len(train):
+            how += f"; {counted(len(train) - len(apart), 'earlier row')} of the same groups took no part"
         train = apart
     return train, test, how

@@ -3,6 +3,7 @@
 Every string may hold users' text, and none is escaped here. Rows and columns count from 1.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -46,10 +47,12 @@ class Score:
     high: float
     baseline: float
     rows: int
-    about: str  # which rows or model, such as "all test rows" or "without Today"
+    about: str  # which rows or model, such as "on all 100 test rows" or "without Today"
 
     def show(self, value: float) -> str:
         """The value, or an end of its interval, or its baseline, as people read this kind of score."""
+        if not math.isfinite(value):
+            return "undefined"
         if self.name in ("accuracy", "balanced_accuracy"):
             return f"{value:.1%}"
         return show_number(value) if self.name == "mae" else f"{value:.3f}".replace("-0.000", "0.000")

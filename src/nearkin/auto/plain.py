@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.auto.plain_encoding import Floats, PlainEncoding
 from nearkin.auto.schema import Schema
+from nearkin.auto.scoring import canonical_scoring, positive_class
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 _FOLDS, _LARGEST_K = 5, 50
@@ -62,7 +64,7 @@ class _PlainKNN(BaseEstimator):
         y, k, self.curve_ = np.asarray(y), self.n_neighbors, {}
         if k is None:
             self.curve_ = self._cross_validate(model, points, y, groups)
-            k = int(self.curve_["k"][np.argmin(np.nan_to_num(self.curve_["error"], nan=np.inf))])
+            k = int(self.curve_["k"][np.argmin(self.curve_["error"])])
         self._adopt(encoding, model.set_params(n_neighbors=k).fit(points, y))
         return self
 
@@ -80,14 +82,22 @@ class _PlainKNN(BaseEstimator):
             folds = [(train, random.permutation(test)[: _TUNING_ROWS // _FOLDS]) for train, test in folds]
         largest = min(_LARGEST_K, *(len(train) for train, _ in folds))
         ks = np.arange(1, largest + 1, 2 if len(counts) == 2 else 1)
-        scoring = self.scoring or ("accuracy" if is_classifier(self) else "r2")
+        scoring = canonical_scoring(self.scoring, "classification" if is_classifier(self) else "regression")
+        if scoring in ("roc_auc", "neg_log_loss") and counts.min() < _FOLDS:
+            raise ValueError(f"Choosing k by {scoring} needs {_FOLDS} training rows of each class. Give k instead.")
+        scorer: Any = scoring
         if len(counts) > 2:
-            scoring = {"f1": "f1_macro", "roc_auc": "roc_auc_ovr"}.get(scoring, scoring)
+            scorer = {"f1": "f1_macro", "roc_auc": "roc_auc_ovr"}.get(scoring, scoring)
         elif scoring == "f1":
-            y = np.unique(y, return_inverse=True)[1]  # scikit-learn's F1 wants the positive class to be 1
+            classes = np.unique(y)
+            scorer = make_scorer(f1_score, pos_label=classes[positive_class(classes, counts)], zero_division=0)
         grid = {"n_neighbors": ks.tolist()}
-        search = NeighborsSearchCV(model, grid, scoring=scoring, cv=folds, refit=False, return_train_score=not is_large)
+        search = NeighborsSearchCV(
+            model, grid, scoring=scorer, cv=folds, refit=False, return_train_score=not is_large, error_score="raise"
+        )
         results, best = search.fit(points, y).cv_results_, 0 if scoring.startswith("neg_") else 1
+        if np.isnan(results["mean_test_score"]).any():
+            raise ValueError(f"k cannot be chosen, since {scoring} is undefined on one of the folds. Give k instead.")
         curve = {"k": ks, "error": best - results["mean_test_score"], "error_std": results["std_test_score"]}
         return curve if is_large else curve | {"training_error": best - results["mean_train_score"]}
 

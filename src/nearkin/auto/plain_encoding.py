@@ -38,6 +38,8 @@ class PlainEncoding:
         cls, X: Any, keep: Collection[str], weights: Mapping[str, float], metric: str, *, scale: bool = True
     ) -> tuple[Self, Floats]:
         """The encoding of X, and X's points. Identifiers and free text are set aside, unless ``keep`` names them."""
+        if metric == "precomputed":
+            raise ValueError("The metric cannot be 'precomputed' here: the table holds features, not distances.")
         schema, table = Schema.read(X, keep, [name for name, weight in weights.items() if weight == 0])
         check_names(weights, [column.name for column in schema.columns], "feature_weights")
         means = np.nanmean(table, axis=0)

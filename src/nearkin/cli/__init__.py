@@ -54,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error))
     except MemoryError as error:
         _fail(f"There is not enough memory. {error}")
-    except (ValueError, ImportError) as error:
+    except ValueError as error:
         _fail(str(error))
 
 

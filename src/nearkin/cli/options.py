@@ -12,6 +12,18 @@ from typer import Argument, BadParameter, Option
 if TYPE_CHECKING:
     from nearkin.tables import ReadOptions
 
+
+def _usable_device(device: str) -> str:
+    if device != "cpu":
+        from nearkin.search.gpu import find_device
+
+        try:
+            find_device(device)
+        except (ImportError, RuntimeError, ValueError) as error:
+            raise BadParameter(str(error)) from None
+    return device
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, xlsx or Parquet file; text may be gzipped.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'nearkin fit --model'.")]
 Version = Annotated[bool, Option("--version", help="Show the version and exit.")]
@@ -32,7 +44,7 @@ Power = Annotated[float, Option("--p", metavar="P", help="The power of the minko
 Algorithm = Annotated[
     Literal["auto", "brute", "kd_tree", "ball_tree"], Option(help="How to search. It changes no result.")
 ]
-Device = Annotated[str, Option(metavar="NAME", help="Where to search: cpu, cuda or cuda:N.")]
+Device = Annotated[str, Option(metavar="NAME", callback=_usable_device, help="Where to search: cpu, cuda or cuda:N.")]
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
 Header = Annotated[int | None, Option(min=0, metavar="LINE", help="The line of the column names; 0 if there are none.")]

@@ -11,10 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from nearkin.analysis.summary import ColumnSummary, Evaluation, Explanation, Summary, show_number
-from nearkin.cli.terminal import console, remark, tell, visible
+from nearkin.cli.terminal import console, remark, streams_meet, tell, visible
 from nearkin.tables.table import counted, listing
 
-_MOST_COLUMNS, _MOST_CLASSES, _MOST_IN_MATRIX = 30, 40, 26
+_MOST_COLUMNS, _MOST_NAMES, _MOST_CLASSES, _MOST_IN_MATRIX = 25, 80, 40, 26
 _BEST_KS, _SHOWN_FEATURES = 5, 6
 
 
@@ -38,11 +38,11 @@ def _finite(value: Any) -> Any:
 
 def print_summary(summary: Summary) -> None:
     screen = console()
-    # The warnings belong to the result, so they go where it goes; someone who redirects it is told as well.
+    # Warnings go to standard error. A summary that is sent elsewhere must not lose them, so it gets them too.
     for warning in summary.warnings:
-        screen.print(remark("Warning", warning.message))
-        if not screen.is_terminal and console(stderr=True).is_terminal:
-            tell("Warning", warning.message)
+        tell("Warning", warning.message)
+        if not streams_meet():
+            screen.print(remark("Warning", warning.message))
     if summary.warnings:
         screen.print()
     _fact(screen, "Data", f"{summary.source}, {counted(summary.rows, 'row')} ({summary.reading}).")
@@ -50,7 +50,7 @@ def print_summary(summary: Summary) -> None:
     _print_columns(screen, summary.columns, weighted=summary.method == "automatic")
     screen.print()
     _fact(screen, "Model", f"{summary.method}, {summary.model}")
-    if curve := summary.curve:
+    if (curve := summary.curve) and summary.method == "plain":
         best = sorted(zip(curve.validation, curve.k, strict=True))[:_BEST_KS]
         values = ", ".join(f"k={k} ({show_number(error)})" for error, k in best)
         _fact(screen, "Best k", f"{values}. {curve.label} in {curve.method}.")
@@ -63,11 +63,11 @@ def print_summary(summary: Summary) -> None:
 
 
 def _print_columns(screen: Console, columns: Sequence[ColumnSummary], *, weighted: bool) -> None:
-    """A wide table shows its heaviest features, and every column that was read or treated in a special way."""
+    """A wide table gives a line to its heaviest features, and lists the rest by how they were treated."""
     features = sorted(
         (column for column in columns if column.role == "feature"), key=lambda column: -(column.weight or 0)
     )
-    others = [column for column in columns if column.role != "feature"]
+    others = sorted((column for column in columns if column.role != "feature"), key=lambda c: c.role == "set aside")
     shown = features[:_MOST_COLUMNS] + others[:_MOST_COLUMNS]
     rows = [
         [
@@ -81,18 +81,22 @@ def _print_columns(screen: Console, columns: Sequence[ColumnSummary], *, weighte
         for column in shown
     ]
     _print_table(screen, ["Column", "Type", "Role", "Weight", "Missing", "Note"], rows, numbers=range(3, 5))
-    if len(shown) < len(columns):
-        screen.print(f"{counted(len(columns) - len(shown), 'more column')}: --json and the report list all.")
+    alike: dict[str, list[str]] = {}
+    for column in features[_MOST_COLUMNS:] + others[_MOST_COLUMNS:]:
+        note = column.note if column.role != "feature" or column.type != "category" else ""
+        alike.setdefault(", ".join(filter(None, (column.type, column.role, note))), []).append(column.name)
+    for treatment, names in alike.items():
+        screen.print(visible(f"Also {treatment}: {listing(names, _MOST_NAMES)}."))
 
 
 def _print_evaluation(screen: Console, test: Evaluation) -> None:
     screen.print()
     for position, score in enumerate(test.scores):
-        about = f"on {counted(score.rows, 'row')}" if len(test.scores) == 1 else f"{score.about}, {score.rows:,}"
+        about = f" {score.about}" if len(test.scores) > 1 else ""
         value = Text(f"{score.label} {score.show(score.value)}", "" if position else "bold")
         interval = f"95% interval {score.show(score.low)} to {score.show(score.high)}"
         baseline = f"Baseline {score.show(score.baseline)}" + ("" if position else f", by {test.baseline}")
-        screen.print(Text.assemble(value, visible(f" ({interval}; {about}). {baseline}.")))
+        screen.print(Text.assemble(value, visible(f"{about} ({interval}). {baseline}.")))
     if test.confusion_matrix is None:
         absolute, squared = (show_number(test.metrics[name]) for name in ("mae", "rmse"))
         screen.print(f"Mean absolute error {absolute}, root mean squared error {squared}, on all test rows.")
@@ -109,7 +113,7 @@ def _print_matrix(screen: Console, names: list[str], matrix: list[list[int]]) ->
         header = ["True \\ predicted", *(name if len(name) <= 16 else name[:13] + "..." for name in names)]
         rows = [[name, *map(str, counts)] for name, counts in zip(names, matrix, strict=True)]
         if _width(header, rows) <= screen.width:
-            screen.print("\nConfusion matrix:", end="")
+            screen.print(f"\nConfusion matrix of all {counted(sum(map(sum, matrix)), 'test row')}:", end="")
             _print_table(screen, header, rows, numbers=range(1, len(header)))
             return
     mistakes = [(n, i, j) for i, counts in enumerate(matrix) for j, n in enumerate(counts) if n and i != j]

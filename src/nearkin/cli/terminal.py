@@ -1,6 +1,8 @@
 """Standard output and standard error, where users' text must stay text."""
 
+import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -39,6 +41,14 @@ def console(*, stderr: bool = False) -> Console:
     if not screen.is_terminal:
         screen.width = _UNLIMITED
     return screen
+
+
+def streams_meet() -> bool:
+    """Whether standard output and standard error end up in one place, such as the terminal."""
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except OSError:
+        return False
 
 
 def remark(kind: str, message: str) -> Text:
