@@ -7,7 +7,8 @@
     selection, scoring  choose the penalty (or no learning), the kernel and k, out of fold
     votes, explanation  count the neighbours' votes, and lay them out
 
-``estimators`` and ``learner`` put these together. Search and ties belong to ``nearkin.search`` and ``nearkin.neighbors``.
+``estimators`` and ``learner`` put these together.
+Search is ``nearkin.search``'s, and ties are ``nearkin.neighbors``'s.
 """
 
 from nearkin.auto.estimators import AutoKNNClassifier, AutoKNNRegressor

@@ -190,7 +190,7 @@ def _level_prior(slots: Integers, n_common: int, responses: Floats) -> Prior:
     spread = means * np.sqrt(np.bincount(slots, minlength=n_common + 1) / len(slots))[:, None]
     _, deviations, directions = np.linalg.svd(spread, full_matrices=False)
     axis = means @ directions[0] / max(deviations[0], 1e-6)
-    return Prior(axis, 1.4 * np.eye(n_common + 1, n_common), ordered=False)
+    return Prior(axis, np.eye(n_common + 1, n_common) * min(1, 2.5 / n_common**0.5), ordered=False)
 
 
 def _mean_feature(column: int, codes: Integers, size: int, response: Floats, folds: Integers) -> Iterator[_Made]:

@@ -197,9 +197,9 @@ def _blur(prior: Prior) -> NDArray[np.float64]:
     """The matrix that spreads a warp parameter over the slots near its own."""
     slots = np.arange(len(prior.axis))
     if not prior.ordered:
-        return np.eye(len(slots)) / 2
-    spread = np.exp(-np.abs(slots[:, None] - slots) / 1.5)
-    return spread / np.linalg.norm(spread, axis=1, keepdims=True) / 2 * (len(slots) > 2)
+        return np.eye(len(slots)) / len(slots) ** 0.5
+    spread = np.exp(-np.abs(slots[:, None] - slots))
+    return spread / np.linalg.norm(spread, axis=1, keepdims=True) * (len(slots) > 2)
 
 
 class _Adam:

@@ -132,7 +132,8 @@ def _find_copies(table: Table) -> Integers:
     repeated = np.flatnonzero(sizes > 1)
     by_chance = np.ones(len(sizes), bool)
     if len(repeated) and len(sizes) >= 10:
-        expected = np.full(len(repeated), len(sizes) if table.shape[1] > 1 else 0, np.float64)
+        # A lone column's own frequencies would explain any repeat. Of fractions, that is not to be believed.
+        expected = np.where((table.shape[1] == 1) & (table[firsts[repeated], 0] % 1 > 0), 0.0, len(sizes))
         for column in table.T:
             _, values, counts = np.unique(column[firsts], return_inverse=True, return_counts=True)
             expected *= counts[values[repeated]] / len(sizes)

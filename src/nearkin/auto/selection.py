@@ -22,30 +22,27 @@ from nearkin.neighbors.voting import Poll, Targets, Voters, collect
 from nearkin.search import Index
 from nearkin.search.threads import run
 
-_KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200])
-_TRIED_KERNELS = ("uniform", "triangular", "peaked", "distance", "distance_squared", "distance_quartic")
+_KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 700])
+_BOUNDED_KERNELS = ("triangular", "peaked")  # under the others, a row at distance 0 takes the whole vote
+_TRIED_KERNELS = (*_BOUNDED_KERNELS, "distance", "distance_squared", "distance_quartic")
 _FOLDS = 5
 _ENOUGH_HELD_ROWS = 2400
 _FEWEST_ROWS_TO_LEARN = 30
 
+#: A metric is named by the penalties that it is learned under. None is the plain metric.
+Metric = Penalties | None
+
 
 class Choice(NamedTuple):
-    """What was chosen. ``penalties`` is None for the plain metric."""
+    """What was chosen, and its out-of-fold error."""
 
-    penalties: Penalties | None
+    penalties: Metric
     kernel: Kernel
     k: int
     smoothing: float
     class_weights: Floats
     error: float
     curve: dict[str, Any]
-
-
-class _Held(NamedTuple):
-    """The neighbours of one fold's held-out rows under one metric, and those rows' levels."""
-
-    polls: list[Poll]
-    levels: Floats
 
 
 class _Trial(NamedTuple):
@@ -69,7 +66,7 @@ class Recipe:
     def encode(self, sample: Sample) -> Encoding:
         return encode(self.schema, sample, np.random.default_rng(self.seed))
 
-    def space(self, encoding: Encoding, sample: Sample, penalties: Penalties | None) -> Space:
+    def space(self, encoding: Encoding, sample: Sample, penalties: Metric) -> Space:
         if penalties is None:
             return Space.plain(encoding).weighted(self.factors)
         return learn(encoding, sample, penalties, np.random.default_rng(self.seed)).weighted(self.factors)
@@ -83,90 +80,121 @@ def make_voters(index: Index, targets: Any, levels: Floats, n_classes: int) -> V
 
 
 def choose(recipe: Recipe, sample: Sample, judge: Judge, k: int | None, kernel: str | None, threads: int) -> Choice:
-    """Try the metrics fold by fold, and drop one as soon as it is clearly behind. ``k`` and ``kernel`` may be fixed."""
+    """Try the metrics fold by fold, and drop those that fall behind. The caller may have fixed ``k`` and ``kernel``."""
     splits = _splits(sample, np.random.default_rng(recipe.seed))
     fewest = min(len(training) for training, _ in splits)
-    ks = _KS[: _KS.searchsorted(fewest, "right")] if k is None else np.array([min(k, fewest)])
+    ks = _KS[min(fewest, max(200, 30 / _rarest_share(sample))) >= _KS] if k is None else np.array([min(k, fewest)])
     kernels = (kernel,) if kernel else _TRIED_KERNELS
-    metrics: list[Penalties | None] = [None, HEAVY, LIGHT] if len(sample) >= _FEWEST_ROWS_TO_LEARN else [None]
-    found: dict[Penalties | None, list[_Held]] = {metric: [] for metric in metrics}
-    for fold, (training, held) in enumerate(splits):
-        parts = _search_fold(recipe, sample.take(training), sample.take(held), list(found), ks, threads)
-        for folds, part in zip(found.values(), parts, strict=True):
-            folds.append(part)
-    rows = np.concatenate([held for _, held in splits])
-    truth = sample.targets[rows]
-    trials = {m: _try_votes(folds, kernels, ks, judge, truth, sample.n_classes) for m, folds in found.items()}
-    metric = min(trials, key=lambda metric: trials[metric].losses.mean())
-    _, name, step, verdict = trials[metric]
-    verdict = judge.tune(verdict, truth, step)
-    errors = judge.errors(verdict.predictions, truth)
-    fifths = np.array_split(np.arange(len(rows)), min(_FOLDS, len(rows)))
-    spread = np.std([judge.errors(verdict.predictions[part], truth[part]) for part in fifths], axis=0)
-    curve = {"k": ks if k is None else np.array([k]), "error": errors, "error_std": spread}
-    chosen = Kernel(name, kernel is None and _copies_agree(sample, verdict, step, truth))
-    smoothing = float(verdict.smoothing[step])
-    return Choice(metric, chosen, int(curve["k"][step]), smoothing, verdict.class_weights, float(errors[step]), curve)
+    metrics: list[Metric] = [None, HEAVY, LIGHT] if len(sample) >= _FEWEST_ROWS_TO_LEARN else [None]
+    votes: dict[Metric, list[Floats]] = {metric: [] for metric in metrics}
+    truth = sample.targets[:0]
+    for training, held in splits:
+        found = _vote(recipe, sample.take(training), sample.take(held), metrics, kernels, ks, threads)
+        votes = {metric: [*votes[metric], more] for metric, more in zip(metrics, found, strict=True)}
+        truth = np.concatenate([truth, sample.targets[held]])
+        trials = {metric: _best_vote(votes[metric], kernels, ks, judge, truth) for metric in metrics}
+        metrics = _contenders(trials)
+    trial = trials[metrics[0]]
+    # A row's copies were held out with it, so the folds have not shown what a vote at distance 0 does.
+    copies_agree = None if kernel else _copies_agree(sample, trial, truth)
+    if copies_agree is False:
+        trial = _best_vote(votes[metrics[0]], _BOUNDED_KERNELS, ks, judge, truth)
+    verdict = judge.tune(trial.verdict, truth, trial.step)
+    curve = _curve(judge, verdict, truth) | {"k": ks if k is None else np.array([k])}
+    return Choice(
+        metrics[0],
+        Kernel(trial.kernel, bool(copies_agree)),
+        int(curve["k"][trial.step]),
+        float(verdict.smoothing[trial.step]),
+        verdict.class_weights,
+        float(curve["error"][trial.step]),
+        curve,
+    )
+
+
+def _rarest_share(sample: Sample) -> float:
+    """The share of the rarest class, as if there were two classes."""
+    return np.bincount(sample.targets).min() / len(sample) * sample.n_classes / 2 if sample.n_classes else 0.5
 
 
 def _splits(sample: Sample, random: np.random.Generator) -> list[tuple[Integers, Integers]]:
-    """Training and held-out rows. A large table needs only one fold, and holds out only a small part."""
-    wanted = _ENOUGH_HELD_ROWS
-    if sample.n_classes:  # enough for a hundred rows of the rarest class, while their votes fit in memory
-        rarest = np.bincount(sample.targets).min() / len(sample)
-        wanted = int(min(np.clip(100 / rarest, wanted, 20_000), max(500, 400_000 / sample.n_classes)))
+    """Training and held-out rows of as many folds as it takes to hold out enough. A large table needs only one."""
+    wanted = np.clip(100 / _rarest_share(sample), _ENOUGH_HELD_ROWS, 10_000)
+    wanted = int(min(wanted, max(500, 100_000 / max(1, sample.n_classes))))  # a vote has a number for each class
     folds = deal_folds(sample.groups, max(_FOLDS, len(sample) // wanted), random, sample.targets)
     splits: list[tuple[Integers, Integers]] = []
     for fold in random.permutation(folds.max() + 1):
-        if sum(len(held) for _, held in splits) < 0.98 * wanted:
-            splits.append(
-                (np.flatnonzero(folds != fold), random.permutation(np.flatnonzero(folds == fold))[: 2 * wanted])
-            )
+        held = random.permutation(np.flatnonzero(folds == fold))[: 2 * wanted]
+        splits.append((np.flatnonzero(folds != fold), held))
+        if sum(len(rows) for _, rows in splits) > 0.95 * wanted and len(sample) > wanted:
+            break
     return splits
 
 
-def _search_fold(
-    recipe: Recipe, training: Sample, held: Sample, metrics: list[Penalties | None], ks: Integers, threads: int
-) -> list[_Held]:
+def _vote(
+    recipe: Recipe,
+    training: Sample,
+    held: Sample,
+    metrics: list[Metric],
+    kernels: tuple[str, ...],
+    ks: Integers,
+    threads: int,
+) -> list[Floats]:
+    """For each metric, the votes on the held-out rows: rows × ks × (classes or 1) × kernels."""
     encoding = recipe.encode(training)
 
-    def search(penalties: Penalties | None) -> _Held:
-        space = recipe.space(encoding, training, penalties)
+    def tally(poll: Poll) -> Floats:
+        return np.stack([Kernel(name).tally(poll, ks, training.n_classes)[0] for name in kernels], axis=-1)
+
+    def search(metric: Metric) -> Floats:
+        space = recipe.space(encoding, training, metric)
         coordinates, levels = space.embed(encoding.positions)
         voters = make_voters(recipe.make_index(coordinates), training.targets, levels, training.n_classes)
         queries, own_levels = space.embed(space.positions(held.table))
-        return _Held(list(voters.polls(queries, int(ks[-1]))), own_levels)
+        return collect(voters.polls(queries, int(ks[-1]), len(ks)), len(held), tally) + own_levels[:, None, None, None]
 
     return run(search, metrics, threads if encoding.positions.size < 1 << 22 else 1)  # one large index at a time
 
 
-def _try_votes(
-    folds: list[_Held], kernels: tuple[str, ...], ks: Integers, judge: Judge, truth: Any, n_classes: int
-) -> _Trial:
-    def attempt(kernel: Kernel) -> _Trial:
-        votes = [
-            collect(polls, len(levels), lambda poll: kernel.tally(poll, ks, n_classes)[0]) + levels[:, None, None]
-            for polls, levels in folds
-        ]
-        verdict = judge.settle(np.concatenate(votes), truth, ks)
+def _best_vote(folds: list[Floats], kernels: tuple[str, ...], ks: Integers, judge: Judge, truth: Any) -> _Trial:
+    def attempt(place: int) -> _Trial:
+        verdict = judge.settle(np.concatenate([fold[..., place] for fold in folds]), truth, ks)
         losses = judge.losses(verdict.predictions, truth)
-        step = int(losses.mean(axis=0).argmin())
-        return _Trial(losses[:, step], kernel.name, step, verdict)
+        means = losses.mean(axis=0)
+        step = int(np.argmax(means <= means.min() * 1.002 + 1e-15))  # more neighbours must earn their place
+        return _Trial(losses[:, step], kernels[place], step, verdict)
 
-    return min((attempt(Kernel(name)) for name in kernels), key=lambda trial: trial.losses.mean())
+    return min(map(attempt, range(len(kernels))), key=lambda trial: trial.losses.mean())
 
 
-def _copies_agree(sample: Sample, verdict: Verdict, step: int, truth: Any) -> bool:
-    """Whether a row's copy predicts it better than its other neighbours do."""
+def _contenders(trials: dict[Metric, _Trial]) -> list[Metric]:
+    """The best metric, then those that more folds might still show to be better."""
+    best, *others = sorted(trials, key=lambda metric: trials[metric].losses.mean())
+    count = len(trials[best].losses)
+    gaps = {metric: trials[metric].losses - trials[best].losses for metric in others}
+    patience = np.inf if count < 50 else 2 if count < 1000 else 0.5  # in standard errors
+    return [best, *(metric for metric in others if gaps[metric].mean() < patience * _standard_error(gaps[metric]))]
+
+
+def _standard_error(values: Floats) -> float:
+    return float(values.std() + 1e-300) / len(values) ** 0.5
+
+
+def _copies_agree(sample: Sample, trial: _Trial, truth: Any) -> bool | None:
+    """Whether a row's copy predicts it better than its other neighbours do; None if too few rows have one."""
     order = np.argsort(sample.copies, kind="stable")
     same = np.flatnonzero(np.diff(sample.copies[order]) == 0)
     if len(same) < 5:
-        return False
-    first, second, predictions = (
-        sample.targets[order[same]],
-        sample.targets[order[same + 1]],
-        verdict.predictions[:, step],
-    )
+        return None
+    first, second = sample.targets[order[same]], sample.targets[order[same + 1]]
+    predictions = trial.verdict.predictions[:, trial.step]
     if sample.n_classes:
-        return bool(np.mean(first != second) < np.mean(predictions.argmax(axis=1) != truth) / 2)
-    return bool(np.mean((first - second) ** 2) < np.mean((predictions[:, 0] - truth) ** 2))
+        return bool(np.mean(first != second) <= np.mean(predictions.argmax(axis=1) != truth) / 2)
+    return bool(np.mean((first - second) ** 2) <= np.mean((predictions[:, 0] - truth) ** 2))
+
+
+def _curve(judge: Judge, verdict: Verdict, truth: Any) -> dict[str, Any]:
+    """The error at each k, and its spread over fifths of the held-out rows (the folds, if all five were needed)."""
+    fifths = np.array_split(np.arange(len(truth)), min(_FOLDS, len(truth)))
+    spread = np.std([judge.errors(verdict.predictions[rows], truth[rows]) for rows in fifths], axis=0)
+    return {"error": judge.errors(verdict.predictions, truth), "error_std": spread}

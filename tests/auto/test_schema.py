@@ -1,0 +1,101 @@
+import datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from nearkin.auto.schema import UNSEEN, Schema
+
+
+def reasons(columns, **options):
+    frame = pd.DataFrame(columns)
+    frame["measure"] = np.linspace(0.5, 1.5, len(frame))
+    return {column.name: column.reason for column in Schema.read(frame, **options)[0].columns[:-1]}
+
+
+def test_columns_are_typed_and_set_aside_with_a_reason(shop):
+    assert Schema.read(shop[0])[0].columns == [
+        ("customer_id", "number", "identifier"),
+        ("income", "number", None),
+        ("age", "number", None),
+        ("region", "category", None),
+        ("plan", "category", None),
+        ("member", "boolean", None),
+        ("joined", "date", None),
+        ("noise", "number", None),
+        ("country", "category", "constant"),
+        ("note", "text", "free text"),
+    ]
+
+
+def test_identifiers_are_told_from_measurements():
+    random = np.random.default_rng(0)
+    identifiers = {
+        "counter": np.arange(200),
+        "part of a counter": random.choice(800, 200, replace=False),
+        "User ID": random.choice(10**8, 200),
+        "PassengerId": random.choice(10**8, 200),
+        "code": [f"A{row}" for row in range(200)],
+    }
+    measurements = {
+        "salary": random.choice(10**6, 200, replace=False),
+        "paid": random.choice(10**6, 200, replace=False),
+        "year": np.arange(1800, 2000),
+        "store_id": random.integers(10, size=200),
+        "town": [f"town {row % 70}" for row in range(200)],
+        "ticked": [1.0, None] * 100,
+    }
+    assert set(reasons(identifiers).values()) == {"identifier"}
+    assert set(reasons(measurements).values()) == {None}
+    assert set(reasons(identifiers, keep=list(identifiers)).values()) == {None}
+
+
+def test_a_counter_is_used_when_there_is_nothing_else():
+    assert Schema.read(np.arange(100)[:, None])[0].columns[0].reason is None
+
+
+def test_no_usable_column_is_an_error_that_gives_the_reasons():
+    with pytest.raises(ValueError, match=r"'a' \(constant\), 'b' \(empty\), 'c' \(unsupported type\)"):
+        Schema.read(pl.DataFrame({"a": [1, 1], "b": [None, None], "c": [[1], [2]]}))
+
+
+def test_pandas_polars_and_objects_read_alike():
+    cells = {
+        "count": [1, None, 3],
+        "price": [Decimal("1.5"), Decimal("2.5"), None],
+        "flag": [True, None, False],
+        "name": ["b", "a", None],
+        "day": [datetime.date(2020, 1, 2), None, datetime.date(1960, 1, 1)],
+        "moment": [datetime.datetime(2020, 1, 2, 3), datetime.datetime(2021, 1, 1), None],
+        "wait": [datetime.timedelta(hours=1), None, datetime.timedelta(0)],
+        "clock": [datetime.time(1), datetime.time(2), None],
+    }
+    schema, expected = Schema.read(pl.DataFrame(cells))
+    assert expected[0].tolist() == [1, 1.5, 1, 1, 1577923200, 1577934000, 3600, 3600]
+    frame = pd.DataFrame(cells)
+    zoned = frame.assign(moment=frame["moment"].dt.tz_localize("Asia/Tokyo"), name=frame["name"].astype("category"))
+    rows = [list(row) for row in zip(*cells.values(), strict=True)]
+    for X in (frame, frame.convert_dtypes(), frame.astype(object), zoned, rows, pl.DataFrame(cells).to_pandas()):
+        other, table = Schema.read(X)
+        assert [column.kind for column in other.columns] == [column.kind for column in schema.columns]
+        np.testing.assert_array_equal(table, expected)
+
+
+def test_new_rows_are_read_as_the_types_of_the_fit():
+    days = [datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)]
+    schema, table = Schema.read(pl.DataFrame({"size": [1.5, 2], "grade": ["3", "A"], "on": [True, False], "day": days}))
+    new = pl.DataFrame({"size": [" 1.5", ""], "grade": [3.0, 4.0], "on": ["TRUE", None], "day": ["2020-01-01", None]})
+    np.testing.assert_array_equal(schema.match(new, "model"), [table[0], [np.nan, UNSEEN, np.nan, np.nan]])
+    assert np.isnan(schema.match(pl.DataFrame(dict.fromkeys(new.columns, (None,))), "model")).all()
+    with pytest.raises(ValueError, match="'size' held numbers at fit, but now holds the text 'big'"):
+        schema.match(new.with_columns(size=pl.lit("big")), "model")
+    with pytest.raises(ValueError, match="'day' held dates"):
+        schema.match(new.with_columns(day=5), "model")
+
+
+def test_a_missing_column_is_named():
+    schema, _ = Schema.read(pl.DataFrame({"height": [1.5, 2], "width": [2.5, 1]}))
+    with pytest.raises(ValueError, match=r"lacks columns that the model uses: 'width'\. Did you mean 'Width'"):
+        schema.match(pl.DataFrame({"height": [1], "Width": [1]}), "model")
