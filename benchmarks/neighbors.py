@@ -104,7 +104,11 @@ def searches() -> Iterator[Case]:
     for rows, columns, radius in ((100_000, 3, 0.15), (20_000, 32, 5.2)):
         (X, y), shape = labelled(rng.normal(size=(rows, columns))), f"{rows:,} × {columns}"
         Q = X[: rows // 4] + 0.01
-        yield f"radius_neighbors, {shape}", fitting("NearestNeighbors", "radius_neighbors", (X,), (Q, radius)), same_sizes
+        yield (
+            f"radius_neighbors, {shape}",
+            fitting("NearestNeighbors", "radius_neighbors", (X,), (Q, radius)),
+            same_sizes,
+        )
         setup = fitting("RadiusNeighborsClassifier", "predict_proba", (X, y), (Q,), radius=radius)
         yield f"RadiusNeighborsClassifier, {shape}", setup, close
         yield f"radius_neighbors_graph, {shape}", graphing("radius_neighbors_graph", X, radius), same_graph

@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from nearkin.neighbors import kernels
 from nearkin.neighbors.ties import offsets_of
 from nearkin.search.results import Floats, Integers
-from nearkin.search.threads import spans
-
-_BLOCK_CELLS = 1 << 18
 
 
 class Ballots(NamedTuple):
@@ -40,7 +37,7 @@ class Ballots(NamedTuple):
         """For each ``i``, the sum of the ballots ``members[runs[i]:runs[i + 1]]``."""
         cells = min((self.offsets[members + 1] - self.offsets[members]).sum(), (len(runs) - 1) * self.n_columns)
         out = Ballots(np.empty(len(runs), np.int64), np.empty(cells, np.int64), *np.empty((2, cells)), self.n_columns)
-        kernels.pool(self, runs, members, np.full(self.n_columns, -1), out)
+        kernels.pool(self, runs, members, np.zeros((2, self.n_columns)), out)
         used = out.offsets[-1]
         return Ballots(out.offsets, out.columns[:used], out.values[:used], out.residues[:used], self.n_columns)
 
@@ -100,8 +97,12 @@ class Targets:
     @cached_property
     def everyone(self) -> Ballots:
         """The sum of all rows' ballots."""
-        blocks = spans(len(self), 1 + _BLOCK_CELLS // self.cells_per_row)
-        return Ballots.chain([self.ballots(np.arange(span.start, span.stop)).total() for span in blocks]).total()
+        return self.table.pooled(np.array([0, len(self)]), np.arange(len(self)))
+
+    @cached_property
+    def table(self) -> Ballots:
+        """The ballot of each row, and blank ones in the room that is left for more rows."""
+        return self.ballots(np.arange(len(self._values)))
 
     def ballots(self, rows: Integers) -> Ballots:
         """The ballot of each of these rows."""
@@ -120,12 +121,17 @@ class Targets:
     def extend(self, values: NDArray[Any], sample_weight: Floats | None) -> None:
         """Append rows, at an amortised cost that follows their number."""
         if sample_weight is not None or self._weights is not None:
-            weights = np.ones(self._size) if self._weights is None else self._weights
+            weights = np.ones(len(self._values)) if self._weights is None else self._weights
             more = np.ones(len(values)) if sample_weight is None else sample_weight
             self._weights = _appended(weights, self._size, more)
         self._values = _appended(self._values, self._size, values)
-        self._size += len(values)
+        rows, self._size = np.arange(self._size, self._size + len(values)), self._size + len(values)
         vars(self).pop("everyone", None)
+        if "table" in vars(self) and len(self.table.offsets) > self._size:
+            cells, ballots = slice(rows[0] * self.cells_per_row, self._size * self.cells_per_row), self.ballots(rows)
+            self.table.columns[cells], self.table.values[cells] = ballots.columns, ballots.values
+        else:
+            vars(self).pop("table", None)
 
 
 def _appended(store: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:

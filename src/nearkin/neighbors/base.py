@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, check_non_negative, validate_data
 
 from nearkin.neighbors.metrics import build_index, translate
 from nearkin.neighbors.parameters import check_parameters
@@ -62,7 +62,6 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         metric, params = translate(self.metric, self.p, self.metric_params)
         rows = self._table(X, reset=True)
         if metric == "precomputed" and rows.shape[0] != rows.shape[1]:
-            check_finite(rows, "X")
             raise ValueError(f"Precomputed matrix must be square. Input is a {rows.shape[0]}x{rows.shape[1]} matrix.")
         if metric == "haversine" and self.algorithm == "brute" and rows.shape[1] != 2 and not is_sparse(rows):
             metric = "euclidean"  # scikit-learn refuses this at the first query, as _queries does
@@ -83,7 +82,9 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
                 f"Sparse matrix in {X.format!r} format is not supported due to its handling of explicit zeros"
             )
         # The labels of a frame of distances name rows, so they are no feature names to hold later input to.
-        X = validate_data(self, X if is_sparse(X) else np.asarray(X), reset=reset, **TABLE)
+        X = check_array(X, input_name="X", **TABLE)
+        check_finite(X, "X")
+        validate_data(self, X, reset=reset, skip_check_array=True)
         check_non_negative(X, "precomputed distance matrix" if is_sparse(X) else "X")
         return X
 

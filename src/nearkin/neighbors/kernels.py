@@ -1,7 +1,7 @@
 """The compiled loops of a vote.
 
 All of them walk the entries ``offsets[query]:offsets[query + 1]``, which are ordered by distance. An entry stands for
-``counts[entry]`` training rows, and has the ballot of the same number.
+``counts[entry]`` training rows, and casts the ballot ``numbers[entry]``.
 """
 
 import math
@@ -88,39 +88,120 @@ def weigh(
             out[entry] = weight if entry < first else weight * share
 
 
+@kernel
+def sift(distances: Floats, indices: Integers, width: int, groups: Integers, k: int, is_all: bool, out: Any) -> int:
+    """Of ``width`` entries for each query, keep those up to the first beyond any tie, moving them together in place.
+
+    ``groups`` has the offsets of the groups that ``indices`` refer to, or is empty if they are rows. ``out`` takes the
+    entries' offsets and counts, and an order of the queries: first those that are kept, whose number is returned, and
+    from the back those whose last entry still ties, unless the entries are all that there is.
+    """
+    offsets, counts, order = out
+    kept = used = offsets[0] = 0
+    for query in range(len(order)):
+        length, rows, limit, is_closed = 0, 0, math.inf, False
+        while length < width and not is_closed:
+            distance, index = distances[query * width + length], indices[query * width + length]
+            distance = math.inf if math.isnan(distance) else distance
+            count = groups[index + 1] - groups[index] if len(groups) else 1
+            distances[used + length], indices[used + length], counts[used + length] = distance, index, count
+            is_closed = distance > limit
+            if rows < k <= rows + count:
+                limit = _tied_range(distance)[1]
+            length, rows = length + 1, rows + count
+        if is_closed or is_all:
+            order[kept] = query
+            kept, used = kept + 1, used + length
+            offsets[kept] = used
+        else:
+            order[len(order) - 1 - query + kept] = query
+    return kept
+
+
 @helper
-def _cast(ballots: Any, entry: int, weight: float, totals: Floats, origin: int) -> None:
-    for cell in range(ballots.offsets[entry], ballots.offsets[entry + 1]):
-        totals[origin + ballots.columns[cell]] += weight * ballots.values[cell]
+def _exact_sum(first: float, second: float) -> tuple[float, float]:
+    """The rounded sum, and what rounding took off it (Knuth's two-sum)."""
+    total = first + second
+    part = total - first
+    return total, (first - (total - part)) + (second - part)
+
+
+@helper
+def _add_exactly(ballots: Any, number: int, sums: Floats) -> None:
+    """Add a ballot to ``sums``, which has a line of values and a line of residues."""
+    for cell in range(ballots.offsets[number], ballots.offsets[number + 1]):
+        column = ballots.columns[cell]
+        value, lost = _exact_sum(sums[0, column], ballots.values[cell])
+        sums[0, column], sums[1, column] = _exact_sum(value, lost + sums[1, column] + ballots.residues[cell])
 
 
 @kernel
-def tally(poll: Any, ks: Integers, shape: int, settled: Floats, totals: Floats) -> None:
+def pool(ballots: Any, runs: Integers, members: Integers, sums: Floats, out: Any) -> None:
+    """Sum the ballots ``members[runs[i]:runs[i + 1]]`` into ballot ``i`` of ``out``. ``sums`` is scratch, all zero."""
+    used = out.offsets[0] = 0
+    for run in range(len(runs) - 1):
+        for position in range(runs[run], runs[run + 1]):
+            _add_exactly(ballots, members[position], sums)
+        for position in range(runs[run], runs[run + 1]):
+            for cell in range(ballots.offsets[members[position]], ballots.offsets[members[position] + 1]):
+                column = ballots.columns[cell]
+                if sums[0, column] != 0:
+                    out.columns[used], out.values[used], out.residues[used] = column, sums[0, column], sums[1, column]
+                    sums[0, column] = sums[1, column] = 0.0
+                    used += 1
+        out.offsets[run + 1] = used
+
+
+@helper
+def _cast(votes: Any, first: int, last: int, weight: float, sums: Floats, totals: Floats, origin: int) -> None:
+    """Add the ballots of entries at one distance to the totals. They are summed as by ``pool``, then weighted."""
+    numbers, ballots = votes
+    if last == first + 1:
+        for cell in range(ballots.offsets[numbers[first]], ballots.offsets[numbers[first] + 1]):
+            totals[origin + ballots.columns[cell]] += weight * ballots.values[cell]
+        return
+    for entry in range(first, last):
+        _add_exactly(ballots, numbers[entry], sums)
+    for entry in range(first, last):
+        for cell in range(ballots.offsets[numbers[entry]], ballots.offsets[numbers[entry] + 1]):
+            column = ballots.columns[cell]
+            totals[origin + column] += weight * sums[0, column]
+            sums[0, column] = sums[1, column] = 0.0
+
+
+@kernel
+def tally(entries: Any, ballots: Any, ks: Integers, shape: int, radius: float, scratch: Floats, totals: Floats) -> None:
     """Add up the weighted ballots for each query and each of the ascending ``ks``, into the flat ``totals``.
 
-    ``settled`` holds the votes of the rows that are nearer than any tie. Unless weights depend on k, it is carried
-    from one k to the next, so that all of them cost one pass and add up in the order that each would alone.
+    The last of the three zeroed lines of ``scratch`` holds the votes of the rows that are nearer than any tie. Unless
+    weights depend on k, it is carried from one k to the next, so that all of them cost one pass and add up in the
+    order that each would alone.
     """
-    distances, counts, width = poll.distances, poll.counts, len(settled)
-    for query in range(len(poll.offsets) - 1):
-        span = start, stop = poll.offsets[query], poll.offsets[query + 1]
-        kth, unsettled, bandwidth = (start, 0), start, math.inf
+    (offsets, distances, counts, numbers), width = entries, scratch.shape[1]
+    for query in range(len(offsets) - 1):
+        span = start, stop = offsets[query], offsets[query + 1]
+        kth, entry, bandwidth = (start, 0), start, math.inf
         for step in range(len(ks)):
             kth = _kth_entry(counts, kth[0], stop, kth[1], ks[step])
             first, last, share = _boundary(distances, counts, span, kth, ks[step])
             if shape >= TRIANGULAR:
-                unsettled, bandwidth = start, _bandwidth(distances, counts, span, kth, ks[step], poll.radius)
-            if unsettled == start:
-                for column in range(width):
-                    settled[column] = 0.0
-            for entry in range(unsettled, first):
-                _cast(poll.ballots, entry, _weight(shape, distances[entry], distances[start], bandwidth), settled, 0)
-            unsettled, origin = first, (query * len(ks) + step) * width
+                entry, bandwidth = start, _bandwidth(distances, counts, span, kth, ks[step], radius)
+            origin = (query * len(ks) + step) * width
             for column in range(width):
-                totals[origin + column] = settled[column]
-            for entry in range(first, last):
+                totals[origin + column] = scratch[2, column] if entry > start else 0.0
+            while entry < last:
+                if entry == first and step + 1 < len(ks):
+                    for column in range(width):
+                        scratch[2, column] = totals[origin + column]
+                end = entry + 1
+                while end < last and distances[end] == distances[entry]:
+                    end += 1
                 weight = _weight(shape, distances[entry], distances[start], bandwidth)
-                _cast(poll.ballots, entry, weight * share, totals, origin)
+                _cast(
+                    (numbers, ballots), entry, end, weight if entry < first else weight * share, scratch, totals, origin
+                )
+                entry = end
+            entry = first if first < last else start
 
 
 @kernel
@@ -147,12 +228,14 @@ def elect(totals: Floats, bounds: Integers, winners: Integers) -> None:
 
 
 @kernel
-def prefer_nearest(poll: Any, ks: Integers, chances: Floats, bounds: Integers, winners: Integers) -> None:
+def prefer_nearest(
+    entries: Any, ballots: Any, ks: Integers, chances: Floats, bounds: Integers, winners: Integers
+) -> None:
     """Among the classes that ``elect`` left tied, choose the one with the nearest member; the lowest, if several."""
-    distances, counts, ballots = poll.distances, poll.counts, poll.ballots
+    offsets, distances, counts, numbers = entries
     for line in range(len(chances)):
         query, k = line // len(ks), ks[line % len(ks)]
-        span = start, stop = poll.offsets[query], poll.offsets[query + 1]
+        span = start, stop = offsets[query], offsets[query + 1]
         last = _boundary(distances, counts, span, _kth_entry(counts, start, stop, 0, k), k)[1]
         for output in range(len(bounds) - 1):
             low, high = bounds[output], bounds[output + 1]
@@ -162,40 +245,9 @@ def prefer_nearest(poll: Any, ks: Integers, chances: Floats, bounds: Integers, w
             for entry in range(start, last):
                 if distances[entry] > limit:
                     break
-                for cell in range(ballots.offsets[entry], ballots.offsets[entry + 1]):
+                for cell in range(ballots.offsets[numbers[entry]], ballots.offsets[numbers[entry] + 1]):
                     column = ballots.columns[cell]
                     if low <= column < chosen and ballots.values[cell] > 0 and chances[line, column] == most:
                         chosen, limit = column, min(limit, _tied_range(distances[entry])[1])
             if chosen < high:
                 winners[line, output] = chosen - low
-
-
-@helper
-def _exact_sum(first: float, second: float) -> tuple[float, float]:
-    """The rounded sum, and what rounding took off it (Knuth's two-sum)."""
-    total = first + second
-    part = total - first
-    return total, (first - (total - part)) + (second - part)
-
-
-@kernel
-def pool(ballots: Any, runs: Integers, members: Integers, slots: Integers, out: Any) -> None:
-    """Sum the ballots ``members[runs[i]:runs[i + 1]]`` into ballot ``i`` of ``out``.
-
-    ``slots`` starts as -1 for each column, and remembers the cell of ``out`` in which it was last seen.
-    """
-    used = out.offsets[0] = 0
-    for run in range(len(runs) - 1):
-        for position in range(runs[run], runs[run + 1]):
-            for cell in range(ballots.offsets[members[position]], ballots.offsets[members[position] + 1]):
-                column, value, residue = ballots.columns[cell], ballots.values[cell], ballots.residues[cell]
-                slot = slots[column]
-                if slot < out.offsets[run]:
-                    slot = slots[column] = used
-                    out.columns[slot] = column
-                    used += 1
-                else:
-                    value, lost = _exact_sum(out.values[slot], value)
-                    value, residue = _exact_sum(value, lost + out.residues[slot] + residue)
-                out.values[slot], out.residues[slot] = value, residue
-        out.offsets[run + 1] = used

@@ -9,7 +9,11 @@ from sklearn import get_config
 
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.ties import offsets_of
+from nearkin.search import Index
 from nearkin.search.results import Matches
+from nearkin.search.threads import run, spans, thread_count
+
+_SORTED_AT_ONCE = 1 << 15
 
 
 class KNeighborsMixin(NeighborsBase):
@@ -115,13 +119,23 @@ class RadiusNeighborsMixin(NeighborsBase):
         if queries is None:
             kept = matches.indices != matches.queries
             matches = Matches(offsets_of(kept)[matches.offsets], matches.distances[kept], matches.indices[kept])
-        return matches if by_distance else in_row_order(matches, self.n_samples_fit_)
+        return matches if by_distance else in_row_order(matches, self.index_)
 
 
-def in_row_order(matches: Matches, n_rows: int) -> Matches:
-    graph = csr_array((matches.distances, matches.indices, matches.offsets), (len(matches.offsets) - 1, n_rows))
-    graph.sort_indices()
-    return Matches(matches.offsets, graph.data, graph.indices.astype(np.int64, copy=False))
+def in_row_order(matches: Matches, index: Index) -> Matches:
+    """Sort each query's matches by row number, in place."""
+
+    def sort(span: slice) -> None:
+        offsets = matches.offsets[span.start : span.stop + 1]
+        entries = slice(offsets[0], offsets[-1])
+        arrays = matches.distances[entries], matches.indices[entries], offsets - offsets[0]
+        graph = csr_array(arrays, (len(offsets) - 1, len(index)))
+        graph.sort_indices()
+        matches.distances[entries], matches.indices[entries] = graph.data, graph.indices
+
+    count = len(matches.offsets) - 1
+    run(sort, spans(count, 1 + count * _SORTED_AT_ONCE // (1 + len(matches.indices))), thread_count(index.n_jobs))
+    return matches
 
 
 def _graph(matches: Matches, n_rows: int, mode: str) -> Any:

@@ -16,6 +16,7 @@ from nearkin.neighbors.voting import Poll, Rule, Targets, Voters, collect
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights
 from nearkin.search import Index
 from nearkin.search.results import Floats
+from nearkin.search.threads import thread_count
 
 
 @available_if
@@ -148,7 +149,9 @@ class VotingBase(NeighborsBase):
         """What a method of ``Rule`` decides for each query, without the axis of ks."""
         queries = self._queries(X)
         polls, rule, ks = self._voters.polls_of(self._neighborhoods(queries)), self._rule(), [self._k]
-        return collect(polls, self._count(queries), lambda poll: decide(rule, poll, ks))[:, 0]
+        count = self._count(queries)
+        threads = 1 if count == 1 or callable(self.weights) else thread_count(self.n_jobs)
+        return collect(polls, count, lambda poll: decide(rule, poll, ks), threads)[:, 0]
 
     def _stored_state(self) -> dict[str, Any]:
         return super()._stored_state() | {

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.neighbors.kernels import TOLERANCE
+from nearkin.neighbors import kernels
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import as_radii, is_sparse, sample_rows
-from nearkin.search.metric import COMPILED_METRICS
 from nearkin.search.results import Floats, Integers, Matches
 from nearkin.search.threads import spans
 
@@ -18,6 +17,7 @@ from nearkin.search.threads import spans
 _BLOCK_ENTRIES = 1 << 20
 #: The fewest queries from which the needs of the others are estimated.
 _PROBE = 256
+_NO_GROUPS = np.empty(0, np.int64)
 
 
 def offsets_of(lengths: NDArray[Any]) -> Integers:
@@ -94,8 +94,12 @@ class TieSearch:
         """All rows that are nearer than the k-th or tied with it, and at least one more if there is one."""
         leave_out = queries is None
         queries, k = (self.index.rows, k + 1) if leave_out else (queries, k)
-        is_graph = self.index.metric.name == "precomputed" and is_sparse(queries)
-        pieces = self._stored(queries, k) if is_graph else self._blocks(queries, k)
+        if self.index.metric.name == "precomputed" and is_sparse(queries):
+            pieces = self._stored(queries, k)
+        elif queries.shape[0] * k < _PROBE:
+            pieces = self._complete(queries, np.arange(queries.shape[0]), k, k + 1)
+        else:
+            pieces = self._blocks(queries, k)
         return map(Neighborhoods.without_own_rows, pieces) if leave_out else pieces
 
     def within(self, queries: Any, radius: Any) -> Iterator[Neighborhoods]:
@@ -140,33 +144,20 @@ class TieSearch:
     def _complete(self, queries: Any, positions: Integers, k: int, width: int) -> Iterator[Neighborhoods]:
         """Search ``width`` entries for each query, and again with more for those whose last entry still ties."""
         index, groups = self._grouped or (self.index, None)
-        width = min(width, len(index))
-        distances, indices = index.query(queries, width)
-        if index.metric.name not in COMPILED_METRICS:
-            distances[np.isnan(distances)] = np.inf
-        if groups is None:
-            kth = distances[:, min(k, width) - 1]
-        else:
-            nearer = (_sizes(indices[:, :k], groups).cumsum(axis=1)[:, :-1] < k).sum(axis=1)
-            kth = distances[np.arange(len(distances)), nearer]
-        limits = kth + np.abs(kth) * TOLERANCE
-        cut = np.zeros(len(limits), bool) if width == len(index) else distances[:, -1] <= limits
-        n_cut = np.count_nonzero(cut)
-        if width <= k + 1 and not n_cut:
-            offsets, indices = np.arange(0, indices.size + 1, width), indices.ravel()
-            yield Neighborhoods(positions, offsets, distances.ravel(), indices, _sizes(indices, groups), groups)
-            return
-        if n_cut < len(cut):
-            lengths = np.where(cut, 0, np.minimum(width, 1 + (distances <= limits[:, None]).sum(axis=1)))
-            kept = np.arange(width) < lengths[:, None]
-            offsets, indices = offsets_of(lengths[~cut]), indices[kept]
-            yield Neighborhoods(positions[~cut], offsets, distances[kept], indices, _sizes(indices, groups), groups)
-        if n_cut:
+        count, width = len(positions), min(width, len(index))
+        distances, indices = (found.ravel() for found in index.query(queries, width))
+        offsets, counts, order = out = np.empty(count + 1, np.int64), np.empty_like(indices), np.empty_like(positions)
+        bounds = _NO_GROUPS if groups is None else groups.offsets
+        kept = kernels.sift(distances, indices, width, bounds, k, width == len(index), out)
+        if kept:
+            used = slice(offsets[kept])
+            closed = positions if kept == count else positions[order[:kept]]
+            yield Neighborhoods(closed, offsets[: kept + 1], distances[used], indices[used], counts[used], groups)
+        if kept < count:
             self._group()
-            again, width = np.flatnonzero(cut), max(32, 4 * width)
-            for span in spans(
-                n_cut, 1 + _BLOCK_ENTRIES // max(width, 0 if is_sparse(queries) else queries.shape[1] // 4)
-            ):
+            again, width = order[kept:][::-1], max(32, 4 * width)
+            cells = width if is_sparse(queries) else max(width, queries.shape[1] // 4)
+            for span in spans(len(again), 1 + _BLOCK_ENTRIES // cells):
                 yield from self._complete(queries[again[span]], positions[again[span]], k, width)
 
 
@@ -176,12 +167,8 @@ def _is_coarse(queries: Any) -> bool:
     return is_sparse(sample) or 2 * len(np.unique(sample[:, :16])) < sample[:, :16].size
 
 
-def _sizes(indices: Integers, groups: Duplicates | None) -> Integers:
-    if groups is None:
-        return np.ones(indices.shape, np.int64)
-    return groups.offsets[indices + 1] - groups.offsets[indices]
-
-
 def _from_matches(matches: Matches, start: int, groups: Duplicates | None) -> Neighborhoods:
     positions = np.arange(start, start + len(matches.offsets) - 1)
-    return Neighborhoods(positions, *matches, _sizes(matches.indices, groups), groups)
+    rows = matches.indices
+    counts = np.ones_like(rows) if groups is None else groups.offsets[rows + 1] - groups.offsets[rows]
+    return Neighborhoods(positions, *matches, counts, groups)

@@ -75,7 +75,7 @@ class BinaryTree:
             pieces = TieSearch(self.index_).within(queries, radii)
             return np.concatenate([np.diff(offsets_of(piece.counts)[piece.offsets]) for piece in pieces]).reshape(shape)
         matches = self.index_.matches(queries, radii)
-        matches = matches if sort_results else in_row_order(matches, len(self.index_))
+        matches = matches if sort_results else in_row_order(matches, self.index_)
         indices = matches.split(matches.indices).reshape(shape)
         return (indices, matches.split(matches.distances).reshape(shape)) if return_distance else indices
 

@@ -1,20 +1,26 @@
 """The last step of a vote: turn a poll into probabilities, classes or means."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.neighbors import kernels
 from nearkin.neighbors.ballots import Ballots, Targets
-from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.neighbors.polls import Poll, Voters, collect, for_each
 from nearkin.neighbors.weights import EVERY_ROW, Weights
 from nearkin.search.results import Floats, Integers
 
-__all__ = ["Ballots", "Poll", "Rule", "Targets", "Voters", "collect"]
+__all__ = ["Ballots", "Poll", "Rule", "Targets", "Voters", "collect", "for_each"]
 
 Ks = Sequence[int] | Integers
+
+
+@lru_cache
+def _bounds(n_classes: tuple[int, ...]) -> Integers:
+    """The column at which each output's classes start, and where the last one's end."""
+    return np.cumsum((0, *n_classes))
 
 
 class Rule(NamedTuple):
@@ -46,12 +52,12 @@ class Rule(NamedTuple):
 
     def election(self, poll: Poll, ks: Ks) -> tuple[Floats, Integers]:
         """``probabilities`` and ``winners`` from one count."""
-        bounds, totals = self._bounds(), self._totals(poll, ks)
+        bounds, totals = _bounds(self.n_classes), self._totals(poll, ks)
         lines = totals.reshape(-1, totals.shape[2])
         winners = np.empty((len(lines), len(bounds) - 1), np.int64)
         kernels.elect(lines, bounds, winners)
         if self.vote_ties == "nearest":
-            kernels.prefer_nearest(poll.for_kernels(), np.array(ks, np.int64), lines, bounds, winners)
+            kernels.prefer_nearest(poll.entries, poll.ballots, np.array(ks, np.int64), lines, bounds, winners)
         return totals, winners.reshape(len(totals), len(ks), -1)
 
     def means(self, poll: Poll, ks: Ks) -> Floats:
@@ -74,9 +80,6 @@ class Rule(NamedTuple):
             return 1 / np.where(electorate > 0, electorate, np.inf)
         return 1.0 if self.class_weight is None else self.class_weight
 
-    def _bounds(self) -> Integers:
-        return np.array([0, *accumulate(self.n_classes or ())])
-
     def _totals(self, poll: Poll, ks: Ks) -> Floats:
         """Where zero weights of rows or classes silence a vote, the k rows vote uniformly or, failing that, all do."""
         totals = poll.totals(ks, self.weights)
@@ -95,4 +98,4 @@ class Rule(NamedTuple):
         """Which totals belong to a vote of no weight."""
         if self.n_classes is None:
             return totals[..., -1:] == 0
-        return np.repeat(np.add.reduceat(totals, self._bounds()[:-1], axis=2) == 0, self.n_classes, axis=2)
+        return np.repeat(np.add.reduceat(totals, _bounds(self.n_classes)[:-1], axis=2) == 0, self.n_classes, axis=2)

@@ -1,15 +1,16 @@
 """The predictions of all candidates of a family, from one search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.neighbors.supervised import NearestVote
-from nearkin.neighbors.voting import Poll, Rule
+from nearkin.neighbors.voting import Poll, Rule, for_each
 from nearkin.search.results import Floats
-from nearkin.search.threads import spans
+from nearkin.search.threads import spans, thread_count
 
 #: The most memory that predictions take at once. Candidates that do not fit get a search of their own.
 _MOST_BYTES = 1 << 29
@@ -43,6 +44,11 @@ class _Sheet:
         return Prediction(self.values[step], self.probabilities[step] if self.probabilities.size else None)
 
 
+def _fill(sheets: Iterable[_Sheet], poll: Poll) -> None:
+    for sheet in sheets:
+        sheet.fill(poll)
+
+
 def _value_type(rule: Rule) -> np.dtype[Any]:
     return np.dtype(np.float64) if rule.n_classes is None else np.min_scalar_type(-max(rule.n_classes))
 
@@ -57,6 +63,7 @@ def predict_all(
     queries, targets = model._queries(X), model.targets_
     shape = model._count(queries), targets.values.shape[1]
     row_bytes = shape[1] * _value_type(wanted[0][0]).itemsize + 8 * targets.n_columns * with_probabilities
+    threads = 1 if any(callable(rule.weights) for rule, _ in wanted) else thread_count(model.n_jobs)
     pairs = [(position, k) for position, (_, ks) in enumerate(wanted) for k in sorted(ks)]
     for span in spans(len(pairs), max(1, _MOST_BYTES // (shape[0] * row_bytes))):
         ks_of: dict[int, list[int]] = {}
@@ -66,8 +73,7 @@ def predict_all(
             position: _Sheet(wanted[position][0], ks, shape, with_probabilities) for position, ks in ks_of.items()
         }
         largest = model._checked_k(max(k for _, k in pairs[span]), queries)
-        for poll in model._voters.polls(queries, largest, max(map(len, ks_of.values()))):
-            for sheet in sheets.values():
-                sheet.fill(poll)
+        polls = model._voters.polls(queries, largest, max(map(len, ks_of.values())))
+        for_each(polls, partial(_fill, sheets.values()), threads)
         for position, ks in ks_of.items():
             yield from ((position, k, sheets[position].prediction(step)) for step, k in enumerate(ks))
