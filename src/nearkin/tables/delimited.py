@@ -10,6 +10,7 @@ from nearkin.tables.table import Grid, ReadOptions, TableError, check_shape, quo
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_BATCH_CELLS = 2_000_000
 _JOINT = "\0"  # stands between unquoted cells; the text has been cleared of it
 
 
@@ -31,7 +32,8 @@ def read_delimited(content: bytes, source: str, options: ReadOptions) -> Grid:
     # A row that is far too long is refused later, by its line. It must not set the width of all the others.
     width = int(max(widths.head(50).to_numpy().max(), widths.mode().to_numpy().max()))
     check_shape(source, records.height, width)
-    cells = records["text"].str.split_exact(joint, width - 1).struct.unnest()
+    parts = records.iter_slices(_BATCH_CELLS // width)  # splitting takes several times the memory of its result
+    cells = pl.concat(part["text"].str.split_exact(joint, width - 1).struct.unnest() for part in parts)
     reading = f"{encoding}, separated by {_SEPARATORS.get(separator, quote(separator))}"
     return Grid(cells, records["line"], widths, reading, decimal="." if separator in ", " else None)
 

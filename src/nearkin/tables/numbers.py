@@ -20,15 +20,14 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
     The columns are ``point`` and ``comma``, the value if that is the decimal mark (null if it cannot be), and
     ``unit``, the currency, percent sign or word beside the number.
     """
-    plain = cells.cast(pl.Float64, strict=False)
-    if plain.null_count() == cells.null_count():
-        comma = (
-            pl.when(~cells.str.contains(".", literal=True))
-            .then(plain)
-            .when(cells.str.contains(_TWO_WAYS))
-            .then((plain * 1000).round())
-        )
-        return pl.select(point=plain, comma=comma, unit=pl.lit(None, pl.String))
+    # Most columns have one mark and nothing else, and a cast is many times faster than the pattern.
+    for mark, own, other in ((".", "point", "comma"), (",", "comma", "point")):
+        pointed = cells if mark == "." else cells.str.replace_many({",": ".", ".": ","})
+        values = pointed.cast(pl.Float64, strict=False)
+        if values.null_count() == cells.null_count():
+            unmarked = pl.when(~pointed.str.contains(".", literal=True)).then(values)
+            grouped = unmarked.when(pointed.str.contains(_TWO_WAYS)).then((values * 1000).round())
+            return pl.select(**{own: values, other: grouped}, unit=pl.lit(None, pl.String))
 
     text = cells.str.normalize("NFKC").str.replace_many({"−": "-", "–": "-", "’": "'"})
     part = pl.col
@@ -49,20 +48,27 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
         pl.concat_str("before", "after", ignore_nulls=True)
     )
     parts = text.str.extract_groups(_PARTS).struct.unnest()
+    plain = cells.cast(pl.Float64, strict=False)
     infinite = pl.when(plain.is_infinite()).then(plain)
     return parts.select(point=pl.coalesce(infinite, value(".", ",")), comma=value(",", "."), unit=unit)
 
 
 def plain_numbers(cells: pl.DataFrame) -> dict[str, pl.Series]:
-    """The text columns that hold nothing but finite numbers with one reading. It is most columns, done in one pass."""
-    values = cells.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False))
-    text = pl.all().str.strip_chars()
-    is_number = text.cast(pl.Float64, strict=False).is_finite().fill_null(False) & ~text.str.contains(CODE)
-    pointed = text.str.contains(".", literal=True)
-    is_certain = (pointed & ~text.str.contains(_TWO_WAYS)).head(500).any() | ~pointed.any()
-    likely = cells[:, [i for i, column in enumerate(values) if column.count()]]
-    plain = likely.select((is_number | (text == "")).all() & is_certain)
-    return {flag.name: values[flag.name] for flag in plain if flag[0]}
+    """The text columns that hold only finite numbers with one reading. That is most, so they are done many at once."""
+    found = {}
+    step = max(1, min(200, 4_000_000 // max(1, cells.height)))
+    for start in range(0, cells.width, step):
+        text = cells[:, start : start + step].select(pl.all().str.strip_chars())
+        values = text.select(pl.all().cast(pl.Float64, strict=False))
+        finite, filled = values.select(pl.all().is_finite().sum()), text.select((pl.all() != "").sum())
+        names = [name for name, a, b in zip(text.columns, finite.row(0), filled.row(0), strict=True) if 0 < a == b]
+        pointed = pl.all().str.contains(".", literal=True)
+        proofs = text[:500, names].select((pointed & ~pl.all().str.contains(_TWO_WAYS)).any())
+        unproven = [proof.name for proof in proofs if not proof[0]]
+        doubts = text[:, unproven].select((pointed | pl.all().str.contains(CODE)).any())
+        doubtful = {doubt.name for doubt in doubts if doubt[0]}
+        found |= {name: values[name] for name in names if name not in doubtful}
+    return found
 
 
 def decimal_marks(numbers: pl.DataFrame) -> set[str]:

@@ -16,33 +16,40 @@ from nearkin.tables.table import TableError, quote, unique_names
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 #: Starts as a formula does, but a spreadsheet takes it for a number or a label.
 _HARMLESS = r"^\s*([+\-]+|[+\-]\s?\p{Sc}?[.,]?[0-9][0-9.,'\s]*([eE][+\-]?[0-9]+)?\s?[%\p{Sc}]?)\s*$"
+_TEXT = pl.col(pl.String)
+_BATCH = 100_000
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.([0-9]+))?")
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 
 
-def _guarded(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """The frame with an apostrophe before each cell or name that a spreadsheet would run, and how many there were."""
+def write_csv(frame: pl.DataFrame, file: BinaryIO | gzip.GzipFile, *, raw: bool = False, separator: str = ",") -> int:
+    """Write UTF-8 text, with an apostrophe before each cell that a spreadsheet would run, unless ``raw``.
+
+    Returns the number of apostrophes.
+    """
+    frame = pl.DataFrame([cells if cells.dtype.is_numeric() else as_text(cells) for cells in frame])
     count = 0
+    if not raw:
+        names, count = _guarded(pl.DataFrame({"name": frame.columns}))
+        frame.columns = unique_names(names["name"])
+    for start in range(0, frame.height, _BATCH):
+        rows, guarded = (frame.slice(start, _BATCH), 0) if raw else _guarded(frame.slice(start, _BATCH))
+        rows = rows.with_columns(pl.when(_TEXT != "").then(_TEXT))  # else an empty cell is written as ""
+        file.write(rows.write_csv(separator=separator, include_header=not start).encode())
+        count += guarded
+    return count
 
-    def guard(cells: pl.Series) -> pl.Series:
-        nonlocal count
-        risky = cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)
-        count += int(risky.sum())
-        return ("'" + cells).zip_with(risky.fill_null(False), cells)
 
-    columns = [cells if cells.dtype.is_numeric() else guard(as_text(cells)) for cells in frame]
-    names = unique_names(guard(pl.Series(frame.columns, dtype=pl.String)))
-    return pl.DataFrame(dict(zip(names, columns, strict=True))), count
-
-
-def write_csv(frame: pl.DataFrame, file: BinaryIO, *, raw: bool = False, separator: str = ",") -> int:
-    """Write UTF-8 text. Returns the number of cells that got an apostrophe; ``raw`` leaves all as they are."""
-    frame, guarded = (frame, 0) if raw else _guarded(frame)
-    # An empty cell must not come out as "".
-    frame = pl.DataFrame([cells if cells.dtype.is_numeric() else as_text(cells).replace("", None) for cells in frame])
-    for start in range(0, frame.height, 100_000):
-        file.write(frame.slice(start, 100_000).write_csv(separator=separator, include_header=not start).encode())
-    return guarded
+def _guarded(rows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    # A negative number is the usual cell with a sign, and a cast clears it faster than the patterns.
+    is_number = _TEXT.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    suspects = rows.select((~is_number & _TEXT.str.head(1).str.contains(r"[\s=+\-@]")).any())
+    count = 0
+    for name in (suspect.name for suspect in suspects if suspect[0]):
+        cells = rows[name]
+        risky = (cells.str.contains(_FORMULA) & ~cells.str.contains(_HARMLESS)).fill_null(False)
+        rows, count = rows.with_columns(("'" + cells).zip_with(risky, cells).rename(name)), count + int(risky.sum())
+    return rows, count
 
 
 def write_table(frame: pl.DataFrame, path: Path, *, raw: bool = False) -> int:
