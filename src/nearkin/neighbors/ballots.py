@@ -36,10 +36,11 @@ class Ballots(NamedTuple):
     def pooled(self, runs: Integers, members: Integers) -> "Ballots":
         """For each ``i``, the sum of the ballots ``members[runs[i]:runs[i + 1]]``."""
         cells = min((self.offsets[members + 1] - self.offsets[members]).sum(), (len(runs) - 1) * self.n_columns)
-        out = Ballots(np.empty(len(runs), np.int64), np.empty(cells, np.int64), *np.empty((2, cells)), self.n_columns)
+        values, residues = np.empty((2, cells))
+        out = Ballots(np.empty(len(runs), np.int64), np.empty(cells, np.int64), values, residues, self.n_columns)
         kernels.pool(self, runs, members, np.zeros((2, self.n_columns)), out)
         used = out.offsets[-1]
-        return Ballots(out.offsets, out.columns[:used], out.values[:used], out.residues[:used], self.n_columns)
+        return Ballots(out.offsets, out.columns[:used], values[:used], residues[:used], self.n_columns)
 
     def total(self) -> "Ballots":
         """The sum of all, as one ballot."""

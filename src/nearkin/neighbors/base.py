@@ -51,8 +51,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
     def _new_index(self, X: Any) -> Index:
         """Check the parameters and the rows, note the columns, and index the rows."""
         self._check_parameters()
-        vars(self).pop("n_samples_fit_", None)  # a fit that fails leaves the estimator unfitted, not half refitted
-        options = {"n_jobs": self.n_jobs, "device": getattr(self, "device", "cpu")}
+        self.__dict__.pop("n_samples_fit_", None)  # a fit that fails leaves the estimator unfitted, not half refitted
+        options: dict[str, Any] = {"n_jobs": self.n_jobs, "device": getattr(self, "device", "cpu")}
         if isinstance(source := getattr(X, "index_", None), Index):  # an estimator or a tree, which keeps its metric
             validate_data(self, source.rows, skip_check_array=True)
             return Index(source.rows, **source.settings() | options)

@@ -234,9 +234,9 @@ class RadiusNeighborsClassifier(ClassifierBase, RadiusVote):
             raise ValueError(f"outlier_label has {len(labels)} labels, but y has {len(classes)} outputs.")
         for known, label in zip(classes, labels, strict=True):
             if not np.isscalar(label):
-                raise TypeError(f"The outlier_label of classes {known} is supposed to be a scalar, got {label}.")
+                raise TypeError(f"The outlier_label of classes {known} is supposed to be a scalar, got {label!r}.")
             if np.append(known, label).dtype.kind != known.dtype.kind:
-                raise TypeError(f"The dtype of outlier_label {label} is inconsistent with classes {known} in y.")
+                raise TypeError(f"The dtype of outlier_label {label!r} is inconsistent with classes {known} in y.")
         return labels
 
     def _labels(self, winners: Integers) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 
+from nearkin.search.inputs import check_finite
 from nearkin.search.results import Floats, Integers
 
 Classes = list[NDArray[Any]]
@@ -19,7 +20,9 @@ def check_targets(y: Any, n_rows: int, owner: str, *, numeric: bool) -> NDArray[
     """y as an array of one or two dimensions. A single column of labels becomes one-dimensional."""
     if y is None:
         raise ValueError(f"This {owner} estimator requires y to be passed, but the target y is None.")
-    y = check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, copy=numeric, input_name="y")
+    dtype = np.float64 if numeric else None
+    y = check_array(y, ensure_2d=False, dtype=dtype, copy=numeric, ensure_all_finite=False, input_name="y")
+    check_finite(y.reshape(len(y), -1), "y")
     if len(y) != n_rows:
         raise ValueError(f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]")
     if not numeric and y.shape[1:] == (1,):
@@ -50,7 +53,9 @@ def classes_in(labels: NDArray[Any]) -> NDArray[Any]:
         classes = np.array(sorted(set(labels)), object) if labels.dtype == object else np.unique(labels)
     except TypeError:
         kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
-        raise ValueError(f"Unknown label type: y mixes {kinds}. Labels must be all text or all numbers.") from None
+        raise ValueError(
+            f"Unknown label type: y mixes {kinds}. Labels must be all text or all numbers, with none missing (NaN)."
+        ) from None
     if classes.dtype.kind not in "biuU":
         # Each label three times, as scikit-learn warns of targets in which few repeat.
         kind = type_of_target(np.repeat(classes, 3), input_name="y")

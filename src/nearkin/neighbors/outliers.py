@@ -12,6 +12,7 @@ from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.queries import KNeighborsMixin
 from nearkin.neighbors.ties import TieSearch, offsets_of
 from nearkin.neighbors.weights import row_weights
+from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 
 #: scikit-learn adds this to each mean distance, so that a row with k copies has a finite density.
@@ -145,9 +146,9 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
             scores[part.queries] = -part.mean(self._densities[part.rows]) / part.densities(self._kth_distances)
         return _like(X, scores)
 
-    @property
-    def n_neighbors_(self) -> int:
-        return max(1, min(self.n_neighbors, self.n_samples_fit_ - 1))
+    def _adopt(self, index: Index) -> None:
+        self.n_neighbors_ = max(1, min(self.n_neighbors, len(index) - 1))
+        super()._adopt(index)
 
     def _surroundings(self, queries: Any) -> Iterator[_Surroundings]:
         k = self._checked_k(self.n_neighbors_, queries)

@@ -61,14 +61,14 @@ class KNeighborsMixin(NeighborsBase):
     def _checked_k(self, k: Any, queries: Any) -> int:
         if type(k) is not int and not isinstance(k, Integral):
             raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
-        if k < 1:
+        if (k := int(k)) < 1:
             raise ValueError(f"Expected n_neighbors > 0. Got {k}")
         if k > self.n_samples_fit_ - (queries is None):
             raise ValueError(
                 f"Expected n_neighbors {'<' if queries is None else '<='} n_samples_fit, but n_neighbors = {k}, "
                 f"n_samples_fit = {self.n_samples_fit_}, n_samples = {self._count(queries)}"
             )
-        return int(k)
+        return k
 
 
 class RadiusNeighborsMixin(NeighborsBase):

@@ -145,8 +145,13 @@ class TieSearch:
         """Search ``width`` entries for each query, and again with more for those whose last entry still ties."""
         index, groups = self._grouped or (self.index, None)
         count, width = len(positions), min(width, len(index))
-        distances, indices = (found.ravel() for found in index.query(queries, width))
-        offsets, counts, order = out = np.empty(count + 1, np.int64), np.empty_like(indices), np.empty_like(positions)
+        found = index.query(queries, width)
+        distances, indices = found[0].ravel(), found[1].ravel()
+        offsets, counts, order = out = (
+            np.empty(count + 1, np.int64),
+            np.empty(count * width, np.int64),
+            positions.copy(),
+        )
         bounds = _NO_GROUPS if groups is None else groups.offsets
         kept = kernels.sift(distances, indices, width, bounds, k, width == len(index), out)
         if kept:

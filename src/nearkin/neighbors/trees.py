@@ -50,11 +50,9 @@ class BinaryTree:
     ) -> Any:
         """The distances and row numbers of the k nearest rows, or the row numbers alone.
 
-        X has the shape (..., n_features), and the results (..., k). They are always sorted, and the last three
-        parameters have no effect.
+        They are always sorted, and the last three parameters have no effect.
         """
-        queries, shape = _flattened(X)
-        distances, indices = (found.reshape(*shape, k) for found in self.index_.query(queries, k))
+        distances, indices = self.index_.query(_numbers(X), k)
         return (distances, indices) if return_distance else indices
 
     def query_radius(
@@ -69,15 +67,14 @@ class BinaryTree:
             raise ValueError("count_only and return_distance cannot both be true")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
-        queries, shape = _flattened(X)
-        radii = np.ravel(r)
+        queries, radii = _numbers(X), np.ravel(r)
         if count_only:
             pieces = TieSearch(self.index_).within(queries, radii)
-            return np.concatenate([np.diff(offsets_of(piece.counts)[piece.offsets]) for piece in pieces]).reshape(shape)
+            return np.concatenate([np.diff(offsets_of(piece.counts)[piece.offsets]) for piece in pieces])
         matches = self.index_.matches(queries, radii)
         matches = matches if sort_results else in_row_order(matches, self.index_)
-        indices = matches.split(matches.indices).reshape(shape)
-        return (indices, matches.split(matches.distances).reshape(shape)) if return_distance else indices
+        indices = matches.split(matches.indices)
+        return (indices, matches.split(matches.distances)) if return_distance else indices
 
     def kernel_density(self, X: Any, h: float, *args: Any, **kwargs: Any) -> Any:
         """scikit-learn's kernel density estimate at X, with the bandwidth h."""
@@ -137,9 +134,3 @@ class BallTree(BinaryTree):
 def _numbers(X: Any) -> NDArray[Any]:
     is_plain = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.ndim == 2 and X.size
     return X if is_plain else check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False)
-
-
-def _flattened(X: Any) -> tuple[NDArray[Any], tuple[int, ...]]:
-    """The queries as a table, and the shape that they had without the last axis."""
-    X = np.asarray(X)
-    return _numbers(X.reshape(-1, X.shape[-1]) if X.ndim > 2 else X), X.shape[:-1]

@@ -32,6 +32,7 @@ class _Sheet:
         self.probabilities = np.empty((len(ks), shape[0], sum(rule.n_classes or ()) * with_probabilities))
 
     def fill(self, poll: Poll) -> None:
+        values: NDArray[Any]
         if self.rule.n_classes is None:
             values = self.rule.means(poll, self.ks)
         else:

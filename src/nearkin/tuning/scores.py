@@ -17,7 +17,7 @@ from nearkin.search.results import Floats, Integers
 class QuickScorer(NamedTuple):
     """A function of one candidate's class codes or means or, with ``takes_probabilities``, of its probabilities."""
 
-    score: Callable[[NDArray[Any]], float]
+    score: Callable[[NDArray[Any]], Any]
     takes_probabilities: bool = False
 
 

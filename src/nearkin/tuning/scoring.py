@@ -81,7 +81,7 @@ class Judge:
             warnings.warn(f"Scoring failed, so the score is set to {self.error_score}: {error!r}", stacklevel=2)
             return {}
         scores = found if isinstance(found, dict) else {name: found}
-        if not all(isinstance(score, Number | np.ndarray) and np.size(score) == 1 for score in scores.values()):
+        if not all(np.size(score) == 1 and isinstance(score, Number | np.ndarray) for score in scores.values()):
             raise ValueError(f"scoring must return a number, got {found!r} instead.")
         return scores
 

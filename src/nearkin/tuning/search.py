@@ -139,7 +139,8 @@ class NeighborsSearchCV(GridSearchCV):
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
             return Data(X, y, routed.estimator.fit, dict.fromkeys(named, routed.scorer.score)), routed.splitter.split
-        split_arguments, scoring = {"groups": params.pop("groups", None)}, {name: {} for name in named}
+        split_arguments = {"groups": params.pop("groups", None)}
+        scoring: dict[str, dict[str, Any]] = {name: {} for name in named}
         for name, scorer in named.items() if params.get("sample_weight") is not None else ():
             if scorer.takes_weights:
                 scoring[name] = {"sample_weight": params["sample_weight"]}
@@ -223,7 +224,7 @@ class NeighborsSearchCV(GridSearchCV):
 
     def _choose(self, names: list[str]) -> None:
         for stale in ("best_index_", "best_score_", "best_params_", "best_estimator_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         table = self.cv_results_
         if name := self._deciding_name(names):
             self.best_index_ = table[f"rank_test_{name}"].argmin()
