@@ -36,7 +36,7 @@ def test_gradients_match_finite_differences(shop, name):
     random = np.random.default_rng(0)
     parameters = learning._Parameters(encoded(*shop)[0].priors, 3, 4, random)
     slopes = [random.normal(size=table.shape).astype("f") for table in parameters.tables()]
-    gradient = parameters.gradients(*slopes, learning.Penalties(0, 0, 0, 0), 1)[name]
+    gradient = parameters.gradients(*slopes, learning.Penalties(0, 0, 0, 0, 0), 1)[name]
     start, direction = parameters.values[name], random.normal(size=gradient.shape)
 
     def loss(step):

@@ -26,16 +26,20 @@ _Arrays = dict[str, NDArray[Any]]
 
 
 class Penalties(NamedTuple):
-    """The cost of each kind of parameter (see ``_Parameters``), in units of one row's log loss."""
+    """The cost of each kind of parameter (see ``_Parameters``), in units of one row's log loss.
+
+    ``entry`` is the cost of a feature's axis, or its loadings, being in use at all. It shuts out columns of noise.
+    """
 
     weights: float
     warps: float
     mixes: float
     gates: float
+    entry: float
 
 
-LIGHT = Penalties(weights=4, warps=1, mixes=20, gates=4)
-HEAVY = Penalties(weights=10, warps=2, mixes=80, gates=16)
+LIGHT = Penalties(weights=4, warps=1, mixes=20, gates=4, entry=0)
+HEAVY = Penalties(weights=8, warps=2, mixes=60, gates=10, entry=3)
 
 
 def learn(encoding: Encoding, sample: Sample, penalties: Penalties, random: np.random.Generator) -> Space:
@@ -185,11 +189,13 @@ class _Parameters:
         by_warps = np.where(self.ordered, beyond * self.segments, by_axes * self.lengths)
         by_gates = np.bincount(self.owners, np.einsum("so,so->s", by_loadings, self.loadings))
         cost = Penalties(*(penalty / n_rows for penalty in penalties))
+        by_weights = np.bincount(self.owners, by_axes * self.axes)
+        lengths, gates = np.exp(values["weights"]), np.exp(values["gates"])
         return {
-            "weights": np.bincount(self.owners, by_axes * self.axes) + cost.weights * np.exp(values["weights"]),
+            "weights": by_weights + cost.weights * lengths + cost.entry * lengths / (lengths + 0.08),
             "warps": self.blur_back @ by_warps + cost.warps * values["warps"],
             "mixes": self.shapes_back @ (by_loadings * self.gates) + cost.mixes * self.unit**2 * values["mixes"],
-            "gates": by_gates + cost.gates * np.exp(2 * values["gates"]),
+            "gates": by_gates + cost.gates * gates**2 + cost.entry * gates / (gates + 0.15),
         }
 
 

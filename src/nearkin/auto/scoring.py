@@ -5,7 +5,7 @@ the Brier score of the probabilities instead, weighted as the score weighs the c
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from scipy.stats import rankdata
 from nearkin.auto.features import Floats
 from nearkin.auto.sample import Integers
 from nearkin.auto.votes import probabilities_of
+from nearkin.tuning.scores import QuickScorer, quick_scorer
 
 #: The names that ``scoring`` takes. The first is the default.
 SCORINGS = {
@@ -79,8 +80,7 @@ class ClassJudge:
     def settle(self, votes: Floats, truth: Integers, ks: Integers) -> Verdict:
         """Smooth as much as minimises the Brier score: never by less than a tenth of a vote, nor by half or more."""
         excess = votes - self.prior
-        wrong = self._flags(truth)[:, None] - self.prior
-        trust = np.einsum("rkc,rkc->k", excess, np.broadcast_to(wrong, excess.shape))
+        trust = np.einsum("rkc,rc->k", excess, (truth[:, None] == np.arange(len(self.prior))) - self.prior)
         trust /= np.einsum("rkc,rkc->k", excess, excess) + 1e-12
         smoothing = np.clip(1 - trust, 0.1 / (ks + 0.1), 0.45)
         weights = self._balance(1 if self.scoring == "balanced_accuracy" else 0)
@@ -100,14 +100,13 @@ class ClassJudge:
         """1 − the score, or the log loss, at each k."""
         if self.scoring in ("neg_log_loss", "roc_auc"):
             return self.losses(probabilities, truth).mean(axis=0)
-        said, actual = self._flags(probabilities.argmax(axis=2)), self._flags(truth)[:, None]
-        hits, sizes = (said & actual).sum(axis=0), actual.sum(axis=(0, 1))
-        if self.scoring == "accuracy":
-            return 1 - hits.sum(axis=1) / len(truth)
-        if self.scoring == "balanced_accuracy":
-            return 1 - (hits[:, sizes > 0] / sizes[sizes > 0]).mean(axis=1)
-        f1 = 2 * hits / np.maximum(said.sum(axis=0) + sizes, 1)
-        return 1 - (f1[:, self.positive] if self._is_binary_f1 else f1[:, sizes > 0].mean(axis=1))
+        said, name, n_classes = probabilities.argmax(axis=2), self.scoring, len(self.prior)
+        if self._is_binary_f1:
+            said, truth = (said == self.positive) * 1, (truth == self.positive) * 1
+        elif name == "f1":
+            name = "f1_macro"
+        scorer = cast(QuickScorer, quick_scorer(name, truth, np.arange(n_classes)))
+        return 1 - np.array([scorer.score(codes) for codes in said.T])
 
     def tune(self, verdict: Verdict, truth: Integers, step: int) -> Verdict:
         """For F1, find the class weights (with two classes, the threshold) that do best at the chosen k."""
@@ -126,9 +125,6 @@ class ClassJudge:
     @property
     def _is_binary_f1(self) -> bool:
         return self.scoring == "f1" and len(self.prior) == 2
-
-    def _flags(self, codes: Integers) -> NDArray[np.bool_]:
-        return codes[..., None] == np.arange(len(self.prior))
 
     def _balance(self, power: float) -> Floats:
         return (self.prior.max() / self.prior) ** power
