@@ -1,7 +1,7 @@
 """The estimators and the grid search, beside scikit-learn's: ``python -m benchmarks.neighbors [WORD ...]``.
 
-Words choose the cases whose names contain them. Both sides get all cores, and times include the fit unless the name
-says ``predict``. Every answer is checked.
+Words choose the cases whose names contain them. Times include the fit unless the name says ``predict``. scikit-learn
+gets the better of its default ``n_jobs`` and all cores. Every answer is checked.
 """
 
 import sys
@@ -46,7 +46,7 @@ def same_sizes(ours: Any, theirs: Any) -> bool:
 
 def predicting(X: Any, y: Any, Q: Any, calls: int = 1) -> Setup:
     def setup(module: Any, n_jobs: int | None) -> Callable[[], Any]:
-        model = module.KNeighborsClassifier(n_jobs=n_jobs if len(Q) > 1 else None).fit(X, y)
+        model = module.KNeighborsClassifier(n_jobs=n_jobs).fit(X, y)
         return lambda: [model.predict(Q) for _ in range(calls)][-1]
 
     return setup
@@ -81,7 +81,7 @@ def tuning(X: Any, y: Any) -> Setup:
 
 def labelled(X: Any) -> tuple[Any, Any]:
     sums = X[:, :3].sum(axis=1)
-    return X, sums + 0.2 * rng.normal(size=len(X)) > sums.mean()
+    return X, sums + 0.02 * rng.normal(size=len(X)) > sums.mean()
 
 
 def predictions() -> Iterator[Case]:
@@ -94,6 +94,9 @@ def predictions() -> Iterator[Case]:
         X, y = (ads[:, :2] - ads[:, :2].mean(axis=0)) / ads[:, :2].std(axis=0), ads[:, 2].astype(int)
     grid = np.stack(np.meshgrid(*np.linspace(X.min(axis=0) - 1, X.max(axis=0) + 1, 1000).T), axis=-1).reshape(-1, 2)
     yield "predict a 1,000 × 1,000 grid, 300 × 2", predicting(X, y, grid), mostly_equal
+    X, y = labelled(np.eye(30)[rng.integers(0, 30, (25_000, 5))].reshape(25_000, -1))
+    setup = fitting("KNeighborsClassifier", "predict", (X[5_000:], y[5_000:]), (X[:5_000],))
+    yield "tied, 20,000 × 5 one-hot categories of 30, 5,000 queries", setup, mostly_equal
     for rows, columns, values in ((50_000, 8, 2), (50_000, 20, 2), (20_000, 60, 2), (100_000, 4, 10), (2_000, 6, 3)):
         X, y = labelled(rng.integers(0, values, (rows + 5_000, columns)).astype(float))
         setup = fitting("KNeighborsClassifier", "predict", (X[:rows], y[:rows]), (X[rows:],))
@@ -131,7 +134,8 @@ def main(words: list[str]) -> None:
         call = setup(nearkin.neighbors, None)
         call()
         ours, answer = best_time(call, repeats=5)
-        theirs, expected = best_time(setup(sklearn.neighbors, thread_count(None)))
+        runs = [best_time(setup(sklearn.neighbors, n_jobs), budget=4) for n_jobs in (None, thread_count(None))]
+        theirs, expected = min(runs, key=lambda run: run[0])
         if not agree(answer, expected):
             raise AssertionError(f"The answers differ on {name}.")
         print_row(name, f"{1000 * theirs:,.1f}", f"{1000 * ours:,.1f}", f"{theirs / ours:.1f}×")

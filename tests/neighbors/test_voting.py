@@ -47,12 +47,13 @@ def test_row_order_and_batch_size_change_no_bit(kind, weights):
     assert_array_equal([shuffled.predict(query[None])[0] for query in Q], expected)
 
 
+@pytest.mark.parametrize("crowd", [8, 1000], ids=["by radius", "by a larger k"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_small_blocks_change_no_bit(kind, monkeypatch):
+def test_small_blocks_change_no_bit(kind, crowd, monkeypatch):
     X, Q = table(kind, 300), table(kind, 150, seed=1)
     expected = KNeighborsRegressor(4).fit(X, NUMBERS).predict(Q), KNeighborsRegressor(4).fit(X, NUMBERS).predict(None)
     monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 200)
-    monkeypatch.setattr(ties, "_PROBE", 8)
+    monkeypatch.setattr(ties, "_CROWD", crowd)
     monkeypatch.setattr("nearkin.neighbors.polls._POLL_CELLS", 100)
     assert_array_equal(KNeighborsRegressor(4).fit(X, NUMBERS).predict(Q), expected[0])
     assert_array_equal(KNeighborsRegressor(4).fit(X, NUMBERS).predict(None), expected[1])
@@ -139,16 +140,25 @@ def test_distance_weights_hold_at_any_scale(scale):
     assert_allclose(model.fit(X * scale, NUMBERS).predict(Q * scale), model.fit(X, NUMBERS).predict(Q))
 
 
+@pytest.mark.parametrize("vote_ties", ["lowest", "nearest"])
+@pytest.mark.parametrize("kind", ["smooth", "tenths"])
+def test_many_classes_have_the_same_winners(kind, vote_ties):
+    X, Q, y = table(kind, 2000), table(kind, 200, seed=1), np.random.default_rng(3).integers(0, 400, 2000) * 2
+    model = KNeighborsClassifier(9, vote_ties=vote_ties)
+    assert_array_equal(model.fit(X, y).predict(Q), model.fit(X, y.astype(float), sample_weight=1).predict(Q))
+
+
 def test_copies_are_searched_once():
     X = np.repeat([[0.0], [1.0]], 20_000, axis=0)
     pieces = list(ties.TieSearch(Index(X)).nearest(X[::100], 5))
-    assert sum(len(piece.indices) for piece in pieces) == 2 * 400
+    assert sum(len(piece.indices) for piece in pieces) == 400
 
 
 def test_ties_among_distinct_rows_take_bounded_memory(monkeypatch):
-    monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 1 << 14)
+    monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 1 << 13)
+    monkeypatch.setattr("nearkin.neighbors.polls._POLL_CELLS", 1 << 10)
     angles = np.linspace(0, 6, 1000)
-    model = KNeighborsRegressor(algorithm="kd_tree").fit(np.c_[np.cos(angles), np.sin(angles)], angles)
+    model = KNeighborsRegressor(algorithm="kd_tree", n_jobs=2).fit(np.c_[np.cos(angles), np.sin(angles)], angles)
     model.predict(np.zeros((50, 2)))
     tracemalloc.start()
     predictions = model.predict(np.zeros((1500, 2)))

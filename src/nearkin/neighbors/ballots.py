@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from nearkin.neighbors import kernels
 from nearkin.neighbors.ties import offsets_of
 from nearkin.search.results import Floats, Integers
+from nearkin.search.threads import spans
+
+_BLOCK_CELLS = 1 << 18
 
 
 class Ballots(NamedTuple):
@@ -98,12 +101,8 @@ class Targets:
     @cached_property
     def everyone(self) -> Ballots:
         """The sum of all rows' ballots."""
-        return self.table.pooled(np.array([0, len(self)]), np.arange(len(self)))
-
-    @cached_property
-    def table(self) -> Ballots:
-        """The ballot of each row, and blank ones in the room that is left for more rows."""
-        return self.ballots(np.arange(len(self._values)))
+        blocks = spans(len(self), 1 + _BLOCK_CELLS // self.cells_per_row)
+        return Ballots.chain([self.ballots(np.arange(span.start, span.stop)).total() for span in blocks]).total()
 
     def ballots(self, rows: Integers) -> Ballots:
         """The ballot of each of these rows."""
@@ -126,13 +125,8 @@ class Targets:
             more = np.ones(len(values)) if sample_weight is None else sample_weight
             self._weights = _appended(weights, self._size, more)
         self._values = _appended(self._values, self._size, values)
-        rows, self._size = np.arange(self._size, self._size + len(values)), self._size + len(values)
+        self._size += len(values)
         vars(self).pop("everyone", None)
-        if "table" in vars(self) and len(self.table.offsets) > self._size:
-            cells, ballots = slice(rows[0] * self.cells_per_row, self._size * self.cells_per_row), self.ballots(rows)
-            self.table.columns[cells], self.table.values[cells] = ballots.columns, ballots.values
-        else:
-            vars(self).pop("table", None)
 
 
 def _appended(store: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:

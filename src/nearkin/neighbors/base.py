@@ -93,6 +93,7 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         if not hasattr(self, "n_samples_fit_"):
             check_is_fitted(self)
         if X is not None:
+            X = np.asarray(X) if type(X) is list else X
             X = X if self._is_plain(X) else self._table(X, reset=False)
             check_finite(X, "X", allow_nan=self.metric == "nan_euclidean")
             if is_sparse(X) and self.algorithm.endswith("tree") and not is_sparse(self.index_.rows):

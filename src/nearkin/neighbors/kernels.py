@@ -94,9 +94,10 @@ def sift(distances: Floats, indices: Integers, width: int, groups: Integers, k: 
 
     ``groups`` has the offsets of the groups that ``indices`` refer to, or is empty if they are rows. ``out`` takes the
     entries' offsets and counts, and an order of the queries: first those that are kept, whose number is returned, and
-    from the back those whose last entry still ties, unless the entries are all that there is.
+    from the back those whose last entry still ties, unless the entries are all that there is. For the latter, it also
+    takes the distance up to which rows tie.
     """
-    offsets, counts, order = out
+    offsets, counts, order, limits = out
     kept = used = offsets[0] = 0
     for query in range(len(order)):
         length, rows, limit, is_closed = 0, 0, math.inf, False
@@ -114,7 +115,7 @@ def sift(distances: Floats, indices: Integers, width: int, groups: Integers, k: 
             kept, used = kept + 1, used + length
             offsets[kept] = used
         else:
-            order[len(order) - 1 - query + kept] = query
+            order[len(order) - 1 - query + kept], limits[query] = query, limit
     return kept
 
 

@@ -49,6 +49,8 @@ def check_weights(weights: Any, count: int, name: str, first_row: int = 0) -> Fl
 
 def classes_in(labels: NDArray[Any]) -> NDArray[Any]:
     """The sorted, distinct labels of one output."""
+    if _are_small_numbers(labels):
+        return np.flatnonzero(np.bincount(labels)).astype(labels.dtype)
     try:
         classes = np.array(sorted(set(labels)), object) if labels.dtype == object else np.unique(labels)
     except TypeError:
@@ -67,6 +69,11 @@ def classes_in(labels: NDArray[Any]) -> NDArray[Any]:
     return classes
 
 
+def _are_small_numbers(labels: NDArray[Any]) -> bool:
+    """Whether the labels can serve as positions in a table, which is several times faster than sorting them."""
+    return labels.dtype.kind == "i" and len(labels) > 1000 and labels.min() >= 0 and labels.max() < len(labels)
+
+
 def merge_classes(known: NDArray[Any], more: NDArray[Any]) -> NDArray[Any]:
     """The classes of both, or ``known`` itself if none is new."""
     if (known.dtype.kind in "OUS") != (more.dtype.kind in "OUS"):
@@ -82,6 +89,8 @@ def encode(labels: NDArray[Any], classes: Classes) -> Integers:
         if column.dtype == object:  # comparing objects is slow; hashing them is not
             positions = {label: code for code, label in enumerate(known.tolist())}
             codes[:, output] = np.fromiter(map(positions.__getitem__, column), np.int64, len(column))
+        elif _are_small_numbers(column):
+            codes[:, output] = np.searchsorted(known, np.arange(int(column.max()) + 1)).take(column)
         else:
             codes[:, output] = np.searchsorted(known, column)
     return codes

@@ -1,7 +1,7 @@
 """The second step of a vote: attach the neighbours' ballots to the neighbourhoods."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from nearkin.search.threads import run, spans
 
 #: About how many entries and totals a poll has, so that they stay in the processor's cache.
 _POLL_CELLS = 1 << 16
+#: With more classes, finding a winner does not keep a total for each.
+MANY_CLASSES = 256
 
 
 class Poll(NamedTuple):
@@ -72,6 +74,19 @@ class Poll(NamedTuple):
             numbers=None,
         )
 
+    def narrowed(self) -> tuple["Poll", Integers, Integers]:
+        """A poll in which each query numbers only the columns that its ballots name, in their order.
+
+        Column ``c`` of query ``i`` was the column ``columns[starts[i] + c]``. Returns the poll, columns and starts.
+        """
+        poll, width = self.condensed(), self.ballots.n_columns
+        owners = np.repeat(np.arange(len(self.queries)), np.diff(poll.ballots.offsets[poll.offsets]))
+        named, places = np.unique(owners * width + poll.ballots.columns, return_inverse=True)
+        starts = np.searchsorted(named, np.arange(len(self.queries)) * width)
+        columns = places - starts[owners]
+        ballots = poll.ballots._replace(columns=columns, n_columns=1 + int(columns.max(initial=0)))
+        return poll._replace(ballots=ballots), named % width, starts
+
     def totals(self, ks: Sequence[int] | Integers, weights: Weights) -> Floats:
         """The sums of the weighted ballots, as queries × ks × columns. ``ks`` must ascend."""
         if callable(weights):
@@ -103,19 +118,22 @@ class Voters:
     def polls_of(self, pieces: Iterable[Neighborhoods], n_ks: int = 1) -> Iterator[Poll]:
         """The polls of neighbourhoods that ``search`` has found."""
         for piece in pieces:
-            count = len(piece.queries)
-            cells = len(piece.indices) * self.targets.cells_per_row + count * self.targets.n_columns * n_ks
+            count, width = len(piece.queries), min(self.targets.n_columns, MANY_CLASSES)
+            cells = len(piece.indices) * self.targets.cells_per_row + count * width * n_ks
             parts = [piece] if cells <= _POLL_CELLS else map(piece.part, spans(count, 1 + count * _POLL_CELLS // cells))
             for poll in map(self._poll, parts):
                 # Many tied rows would be summed again for each k that they tie at.
                 yield poll.condensed() if n_ks > 1 and len(poll.distances) > 4 * n_ks * len(poll.queries) else poll
 
     def _poll(self, piece: Neighborhoods) -> Poll:
-        ballots = self.targets.table if piece.groups is None else self._of_groups(piece.groups)
+        if piece.groups is not None:
+            ballots, numbers = self._of_groups(piece.groups), piece.indices
+        elif len(self.targets) * self.targets.cells_per_row <= _POLL_CELLS // 2:
+            ballots, numbers = self._of_rows, piece.indices
+        else:  # a large table misses the cache at every ballot, which a plain gather hides and the tally does not
+            ballots, numbers = self.targets.ballots(piece.indices), np.arange(len(piece.indices))
         own = self.targets.ballots(piece.queries) if piece.leaves_out else None
-        poll = Poll(
-            piece.queries, piece.offsets, piece.distances, piece.counts, ballots, piece.indices, piece.radius, own
-        )
+        poll = Poll(piece.queries, piece.offsets, piece.distances, piece.counts, ballots, numbers, piece.radius, own)
         if own is None or piece.groups is None:
             return poll
         # Beside the entry of each query's own group goes one of no rows, which takes the query's ballot off again.
@@ -130,17 +148,27 @@ class Voters:
             numbers=np.insert(np.arange(n_entries), mine, n_entries + owners[mine]),
         ).condensed()
 
+    @cached_property
+    def _of_rows(self) -> Ballots:
+        return self.targets.ballots(np.arange(len(self.targets)))
+
     def _of_groups(self, groups: Duplicates) -> Ballots:
         if self._group_ballots is None:
-            self._group_ballots = self.targets.table.pooled(groups.offsets, groups.members)
+            rows = self.targets.ballots(groups.members)
+            self._group_ballots = rows.pooled(groups.offsets, np.arange(len(groups.members)))
         return self._group_ballots
 
 
 def for_each(polls: Iterable[Poll], task: Callable[[Poll], None], threads: int) -> None:
     """Run a task on every poll, on several threads, while holding only a few polls at a time."""
-    polls = iter(polls)
-    while batch := list(islice(polls, 8 * threads)):
-        run(task, batch, threads)
+    batch, entries = [], 0
+    for poll in polls:
+        batch.append(poll)
+        entries += len(poll.distances)
+        if entries >= 4 * threads * _POLL_CELLS or len(batch) == 8 * threads:
+            run(task, batch, threads)
+            batch, entries = [], 0
+    run(task, batch, threads)
 
 
 def collect(polls: Iterable[Poll], n_queries: int, decide: Callable[[Poll], Any], threads: int = 1) -> NDArray[Any]:

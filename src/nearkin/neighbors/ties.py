@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from nearkin.neighbors import kernels
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
-from nearkin.search.inputs import as_radii, is_sparse, sample_rows
-from nearkin.search.results import Floats, Integers, Matches
+from nearkin.search.inputs import as_radii, is_sparse
+from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import spans
 
 #: The most neighbours that one search returns, over all its queries.
 _BLOCK_ENTRIES = 1 << 20
-#: The fewest queries from which the needs of the others are estimated.
-_PROBE = 256
+#: So many neighbours for one query suggest that rows repeat, or that they tie in great numbers.
+_CROWD = 256
 _NO_GROUPS = np.empty(0, np.int64)
 
 
@@ -81,7 +81,7 @@ class Neighborhoods(NamedTuple):
 class TieSearch:
     """Finds neighbourhoods that cut no tie, in pieces of bounded size.
 
-    It asks for one row more than it needs, and goes back with a larger k for the queries at which that row ties. Once
+    It asks for one row more than it needs, and goes back for the queries at which that row ties. Once
     it has met a tie it searches groups of equal rows, so that a row with a million copies costs as much as any other.
     Queries are a checked array or CSR matrix, or None for the training rows, each without itself.
     """
@@ -91,12 +91,12 @@ class TieSearch:
         self._grouped: tuple[Index, Duplicates | None] | None = None
 
     def nearest(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
-        """All rows that are nearer than the k-th or tied with it, and at least one more if there is one."""
+        """All rows that are nearer than the k-th or tied with it, and row k + 1 if there is one."""
         leave_out = queries is None
         queries, k = (self.index.rows, k + 1) if leave_out else (queries, k)
         if self.index.metric.name == "precomputed" and is_sparse(queries):
             pieces = self._stored(queries, k)
-        elif queries.shape[0] * k < _PROBE:
+        elif queries.shape[0] * k <= _BLOCK_ENTRIES:
             pieces = self._complete(queries, np.arange(queries.shape[0]), k, k + 1)
         else:
             pieces = self._blocks(queries, k)
@@ -106,74 +106,81 @@ class TieSearch:
         """All rows at no more than ``radius``, which may differ from query to query. The pieces come in order."""
         leave_out = queries is None
         queries = self.index.rows if leave_out else queries
-        start, size, radii = 0, _PROBE, as_radii(radius, queries.shape[0])
-        while start < queries.shape[0]:
-            index, groups = self._grouped or (self.index, None)
-            matches = index.matches(queries[start : start + size], radii[start : start + size])
-            piece = _from_matches(matches, start, groups)._replace(radius=float(radii[start]))
+        positions, radii = np.arange(queries.shape[0]), as_radii(radius, queries.shape[0])
+        for piece in self._by_radius(queries, positions, positions, radii, len(positions)):
+            piece = piece._replace(radius=float(radii[0]))
             yield piece.without_own_rows() if leave_out else piece
-            found = 1 + len(matches.indices) // size
-            if found > _PROBE:
+
+    def _by_radius(
+        self, queries: Any, positions: Integers, chosen: Integers, radii: Floats, most: int
+    ) -> Iterator[Neighborhoods]:
+        """Search the chosen queries in blocks of at most ``most``, each sized by what the one before it found."""
+        start, size = 0, self._safe_count()
+        while start < len(chosen):
+            which = chosen[start : start + min(size, most, _copied_at_once(queries))]
+            piece = self._matches(queries[which], positions[which], radii[which])
+            yield piece
+            found = 1 + len(piece.indices) // len(which)
+            if found > _CROWD:
                 self._group()
-            start, size = start + size, min(16 * size, 1 + _BLOCK_ENTRIES // found)
+            start, size = start + len(which), min(16 * size, 1 + _BLOCK_ENTRIES // found)
 
     def _group(self) -> None:
         if self._grouped is None:
             self._grouped = self.index.distinct()
 
+    def _safe_count(self) -> int:
+        """How many queries a radius search can take at once, even if each finds every row."""
+        return 1 + 4 * _BLOCK_ENTRIES // len(self._grouped[0] if self._grouped else self.index)
+
+    def _matches(self, queries: Any, positions: Integers, radii: Any) -> Neighborhoods:
+        index, groups = self._grouped or (self.index, None)
+        offsets, distances, found = index.matches(queries, radii)
+        counts = np.ones_like(found) if groups is None else groups.offsets[found + 1] - groups.offsets[found]
+        return Neighborhoods(positions, offsets, distances, found, counts, groups)
+
     def _stored(self, graph: Any, k: int) -> Iterator[Neighborhoods]:
         """A graph of distances holds its neighbourhoods already, and there is nothing to go back for."""
         self.index.query(graph[[np.diff(graph.indptr).argmin()]], k)  # raises if a row has too few
-        yield _from_matches(self.index.matches(graph, np.inf), 0, None)
+        yield self._matches(graph, np.arange(graph.shape[0]), np.inf)
 
     def _blocks(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
-        """Search block by block, each time asking for as many rows as nine in ten queries of the last block needed."""
-        n_queries, start, width = queries.shape[0], 0, k + 1
-        size = max(_PROBE, n_queries // 16) if n_queries >= 4 * _PROBE and _is_coarse(queries) else n_queries
-        while start < n_queries:
-            stop = min(n_queries, start + size, start + 1 + _BLOCK_ENTRIES // width)
-            offsets = []
-            for piece in self._complete(queries[start:stop], np.arange(start, stop), k, width):
-                offsets.append(piece.offsets)
-                yield piece
-            if stop < n_queries:
-                needed = np.bincount(np.concatenate([np.diff(part) for part in offsets])).cumsum()
-                width = max(k + 1, int(np.searchsorted(needed, 0.9 * needed[-1])))
-            start, size = stop, n_queries
+        for span in spans(queries.shape[0], 1 + _BLOCK_ENTRIES // k):
+            yield from self._complete(queries[span], np.arange(span.start, span.stop), k, k + 1)
 
     def _complete(self, queries: Any, positions: Integers, k: int, width: int) -> Iterator[Neighborhoods]:
-        """Search ``width`` entries for each query, and again with more for those whose last entry still ties."""
+        """Search ``width`` entries for each query, and go back for the queries whose last entry still ties."""
         index, groups = self._grouped or (self.index, None)
         count, width = len(positions), min(width, len(index))
         found = index.query(queries, width)
         distances, indices = found[0].ravel(), found[1].ravel()
-        offsets, counts, order = out = (
-            np.empty(count + 1, np.int64),
-            np.empty(count * width, np.int64),
-            positions.copy(),
-        )
+        out = np.empty(count + 1, np.int64), np.empty(count * width, np.int64), positions.copy(), np.empty(count)
         bounds = _NO_GROUPS if groups is None else groups.offsets
         kept = kernels.sift(distances, indices, width, bounds, k, width == len(index), out)
+        offsets, counts, order, limits = out
         if kept:
             used = slice(offsets[kept])
             closed = positions if kept == count else positions[order[:kept]]
             yield Neighborhoods(closed, offsets[: kept + 1], distances[used], indices[used], counts[used], groups)
         if kept < count:
-            self._group()
-            again, width = order[kept:][::-1], max(32, 4 * width)
-            cells = width if is_sparse(queries) else max(width, queries.shape[1] // 4)
-            for span in spans(len(again), 1 + _BLOCK_ENTRIES // cells):
-                yield from self._complete(queries[again[span]], positions[again[span]], k, width)
+            yield from self._go_back(queries, positions, order[kept:][::-1], limits, k, width)
+
+    def _go_back(
+        self, queries: Any, positions: Integers, again: Integers, limits: Floats, k: int, width: int
+    ) -> Iterator[Neighborhoods]:
+        """Fetch the rest of the ties: by radius, which is fastest, or else with a larger k.
+
+        A GPU has no radius search, and no radius reaches a distance that is undefined. In a large index a radius search
+        can take only a few queries at once, which pays only after a larger k has failed.
+        """
+        self._group()
+        safe, width = self._safe_count(), max(32, 4 * width)
+        if self.index.device == "cpu" and np.isfinite(limits[again]).all() and (safe > 16 or width > _CROWD):
+            yield from self._by_radius(queries, positions, again, limits, 8 * safe)
+            return
+        for span in spans(len(again), min(1 + _BLOCK_ENTRIES // width, _copied_at_once(queries))):
+            yield from self._complete(queries[again[span]], positions[again[span]], k, width)
 
 
-def _is_coarse(queries: Any) -> bool:
-    """Whether values repeat so much that distances are likely to tie."""
-    sample = queries[sample_rows(queries.shape[0], _PROBE)]
-    return is_sparse(sample) or 2 * len(np.unique(sample[:, :16])) < sample[:, :16].size
-
-
-def _from_matches(matches: Matches, start: int, groups: Duplicates | None) -> Neighborhoods:
-    positions = np.arange(start, start + len(matches.offsets) - 1)
-    rows = matches.indices
-    counts = np.ones_like(rows) if groups is None else groups.offsets[rows + 1] - groups.offsets[rows]
-    return Neighborhoods(positions, *matches, counts, groups)
+def _copied_at_once(queries: Any) -> int:
+    return queries.shape[0] if is_sparse(queries) else 1 + 4 * _BLOCK_ENTRIES // queries.shape[1]

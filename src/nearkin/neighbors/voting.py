@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.neighbors import kernels
 from nearkin.neighbors.ballots import Ballots, Targets
-from nearkin.neighbors.polls import Poll, Voters, collect, for_each
+from nearkin.neighbors.polls import MANY_CLASSES, Poll, Voters, collect, for_each
 from nearkin.neighbors.weights import EVERY_ROW, Weights
 from nearkin.search.results import Floats, Integers
 
@@ -48,7 +48,12 @@ class Rule(NamedTuple):
 
     def winners(self, poll: Poll, ks: Ks) -> Integers:
         """The class codes, as queries × ks × outputs. A query with no votes gets -1."""
-        return self.election(poll, ks)[1]
+        is_weighted = self.everyone is not None or self.class_weight is not None
+        if poll.ballots.n_columns <= MANY_CLASSES or len(self.n_classes or ()) > 1 or is_weighted:
+            return self.election(poll, ks)[1]
+        poll, classes, starts = poll.narrowed()
+        winners = self._replace(n_classes=(poll.ballots.n_columns,)).election(poll, ks)[1]
+        return np.append(classes, -1)[np.where(winners < 0, -1, starts[:, None, None] + winners)]
 
     def election(self, poll: Poll, ks: Ks) -> tuple[Floats, Integers]:
         """``probabilities`` and ``winners`` from one count."""

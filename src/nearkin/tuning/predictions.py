@@ -35,10 +35,11 @@ class _Sheet:
         values: NDArray[Any]
         if self.rule.n_classes is None:
             values = self.rule.means(poll, self.ks)
-        else:
+        elif self.probabilities.size:
             probabilities, values = self.rule.election(poll, self.ks)
-            if self.probabilities.size:
-                self.probabilities[:, poll.queries] = probabilities.swapaxes(0, 1)
+            self.probabilities[:, poll.queries] = probabilities.swapaxes(0, 1)
+        else:
+            values = self.rule.winners(poll, self.ks)
         self.values[:, poll.queries] = values.swapaxes(0, 1)
 
     def prediction(self, step: int) -> Prediction:
