@@ -84,12 +84,12 @@ def test_regions_agree_with_the_rows_when_many_columns_move_together():
 def test_categories_dates_and_missing_values(frame, drawn):
     days = [datetime.datetime(2024, 1, 1) + datetime.timedelta(day) for day in range(120)]
     towns = ["north", "south", "_east"] * 39 + [None] * 3
-    X = frame({"day": days, "town": towns, "flag": [True, False] * 60})
+    X = frame({"day": [*days[1:], None], "town": towns, "flag": [True, False] * 60})
     y = np.array([town == "north" for town in towns])
     display = plot.decision_boundary(AutoKNNClassifier().fit(X, y), X, y, features=["town", "day"], resolution=10)
-    assert {"_east", "north", "south"} <= set(drawn(display))
-    assert display.regions_.predictions[5].tolist() == [False, False, True, True, False, False]
-    assert "3 of 120 rows" in display.caption_.get_text().replace("\n", " ")
+    assert {"(missing)", "_east", "north", "south"} <= set(drawn(display))
+    assert display.regions_.predictions[5, 2:].tolist() == [False, False, True, True, False, False]
+    assert "1 of 120 rows" in display.caption_.get_text().replace("\n", " ")
 
 
 def test_test_rows_go_on_the_training_map_without_a_second_grid(drawn):

@@ -134,6 +134,11 @@ def test_a_column_that_was_set_aside_is_named_without_its_values(analysed):
     assert not any(b"secret" in image for image in page.images)
 
 
+def test_test_rows_beyond_the_training_rows_are_drawn(analysed):
+    summary, evidence, _ = analysed(amounts)
+    assert "Not shown" not in render(summary, replace(evidence, test=evidence.test + 10))
+
+
 def test_warnings_come_before_the_score(analysed):
     summary, evidence, _ = analysed(categories)
     text = Page(render(replace(summary, warnings=[Finding("leak", MARKUP)]), evidence)).text

@@ -19,6 +19,7 @@ from nearkin.plot.canvas import (
     Display,
     add_colorbar,
     add_footer,
+    add_points,
     axes_or_new,
     class_styles,
     shorten,
@@ -50,7 +51,7 @@ def decision_boundary(
     y: Any = None,
     *,
     features: Sequence[Any] | None = None,
-    like: Display | None = None,
+    like: Display | Regions | None = None,
     resolution: int = 200,
     max_rows: int = 1000,
     ax: Axes | None = None,
@@ -70,7 +71,7 @@ def decision_boundary(
         The true targets. Without them, rows take the colour of their prediction.
     features : pair of names or positions, optional
         The columns to draw. By default, the two that matter most to the model.
-    like : Display, optional
+    like : Display, or its ``regions_``, optional
         An earlier boundary of the same model, whose axes and regions are used again. This puts training and test
         rows on one map.
     resolution : int, default=200
@@ -94,13 +95,14 @@ def decision_boundary(
         raise ValueError("resolution must be at least 2, and max_rows at least 1.")
     if like is not None and features is not None:
         raise ValueError("like= sets the columns, so leave features= out.")
-    rows = Rows(X) if like is None else Rows(X).aligned(like.regions_.names)
+    regions = like.regions_ if isinstance(like, Display) else like
+    rows = Rows(X) if regions is None else Rows(X).aligned(regions.names)
     targets = None if y is None else one_target(y, "y", len(rows))
     picked = sample(len(rows), max_rows)
     shown = rows.take(picked)
     predicted = one_target(model.predict(shown.native), "The model's prediction")
     actual = predicted if targets is None else targets[picked]
-    regions = _regions(model, rows, actual, features, resolution) if like is None else like.regions_
+    regions = regions or map_regions(model, X, actual, features, resolution)
     plane = regions.plane
     points = np.column_stack([plane.x.scatter(shown), plane.y.scatter(shown)])
     inside = ((points >= [plane.x.low, plane.y.low]) & (points <= [plane.x.high, plane.y.high])).all(axis=1)
@@ -118,14 +120,14 @@ def decision_boundary(
         shades: dict[str, Any] = {"cmap": SHADES, "norm": Normalize(*regions.color_range)}
         surfaces = [ax.contourf(regions.xs, regions.ys, regions.predictions, 24, **shades)]
         surfaces[0].set_edgecolor("face")  # or seams show between the bands
-        scatters, entries = [ax.scatter(*points.T, size, actual, edgecolors="white", linewidths=0.6, **shades)], []
+        scatters, entries = [add_points(ax, points, size, c=actual, edgecolors="white", linewidths=0.6, **shades)], []
         colorbar = add_colorbar(ax, scatters[0], str(getattr(y, "name", None) or "Target"))
         errors = abs(actual - predicted)
         wrong = errors > np.quantile(errors, 0.95)
         ring_label = "Largest 5% of errors"
     rings = None
     if targets is not None:
-        rings = ax.scatter(*points[wrong].T, 4 * size, facecolors="none", edgecolors=INK, linewidths=0.8)
+        rings = add_points(ax, points[wrong], 4 * size, facecolors="none", edgecolors=INK, linewidths=0.8)
         entries.append((Line2D([], [], linestyle="", marker="o", markersize=9, mfc="none", mec=INK), ring_label))
     plane.label(ax)
     legend, caption = add_footer(ax, entries, _caption(regions, len(rows), len(points), int((~inside).sum())))
@@ -142,7 +144,9 @@ def decision_boundary(
     )
 
 
-def _regions(model: Any, rows: Rows, targets: NDArray[Any], features: Sequence[Any] | None, resolution: int) -> Regions:
+def map_regions(model: Any, X: Any, targets: NDArray[Any], features: Sequence[Any] | None, resolution: int) -> Regions:
+    """The predictions over a plane that covers X. A regression's colours span them and most of ``targets``."""
+    rows = Rows(X)
     rows = rows.take(sample(len(rows), _LAYOUT_ROWS))
     plane = choose_plane(model, rows, features)
     xs, ys, predictions = predict_grid(model, rows, plane, resolution)
@@ -170,7 +174,7 @@ def _name_region(ax: Axes, regions: Regions, won: NDArray[np.bool_], name: Any) 
     from scipy.ndimage import distance_transform_edt
 
     depth = distance_transform_edt(np.pad(won, 1))[1:-1, 1:-1]
-    row, column = np.unravel_index(depth.argmax(), depth.shape)
+    row, column = divmod(int(depth.argmax()), len(regions.xs))
     across = column / (len(regions.xs) - 1)
     ax.text(
         regions.xs[column],
@@ -195,7 +199,7 @@ def scatter_classes(
     for code, name in enumerate(names.tolist()):
         style = styles[name]
         on_top = 2 - counts[code] / len(targets)  # a large class must not bury a small one
-        scatters.append(ax.scatter(*points[codes == code].T, size, style.color, marker=style.marker, zorder=on_top))
+        scatters.append(add_points(ax, points[codes == code], size, c=style.color, marker=style.marker, zorder=on_top))
         scatters[-1].set(edgecolor=0.6 * np.array(to_rgb(style.color)), linewidth=0.4)
     width = 40 if len(styles) <= 8 else 18
     entries = [(legend_key(style), shorten(name, width)) for name, style in styles.items()]

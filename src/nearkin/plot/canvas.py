@@ -12,6 +12,7 @@ from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import PathCollection
 from matplotlib.colorbar import Colorbar
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -19,6 +20,7 @@ from matplotlib.legend import Legend
 from matplotlib.text import Annotation
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
+from numpy.typing import NDArray
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, VERMILION = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"
@@ -102,6 +104,10 @@ def number(value: float, _position: Any = None) -> str:
 def number_ticks(axis: Axis, count: int = 6) -> None:
     axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(number))
+
+
+def add_points(ax: Axes, points: NDArray[Any], size: float, **style: Any) -> PathCollection:
+    return ax.scatter(points[:, 0], points[:, 1], s=size, **style)
 
 
 def add_colorbar(ax: Axes, artist: Any, label: str) -> Colorbar:

@@ -143,7 +143,8 @@ def error_curve(
     entries = [(parts["validation_"], "Validation")]
     if spread is not None and np.any(spread):
         deviation = np.asarray(spread, float)[order]
-        parts["spread_"] = ax.fill_between(ks, errors - deviation, errors + deviation, color=BLUE, alpha=0.16, lw=0)
+        lower = np.maximum(errors - deviation, 0 if (errors >= 0).all() else -np.inf)
+        parts["spread_"] = ax.fill_between(ks, lower, errors + deviation, color=BLUE, alpha=0.16, lw=0)
         entries.append((parts["spread_"], "± 1 s.d. over folds"))
     if training is not None:
         fitted = np.asarray(training, float)[order]

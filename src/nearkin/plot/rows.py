@@ -1,7 +1,9 @@
 """One view of arrays and data frames, which can make up new rows of the kind that the model takes."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -39,9 +41,9 @@ def one_target(y: ArrayLike, name: str, n_rows: int | None = None) -> NDArray[An
     if n_rows is not None and len(values) != n_rows:
         raise ValueError(f"{name} has {len(values)} values for {n_rows} rows.")
     values = values.ravel()
-    if values.dtype.kind == "O" and not all(isinstance(value, str) for value in values):
-        values = np.array(values.tolist()) if all(isinstance(value, int | float) for value in values) else None
-    if values is None or (values.dtype.kind == "f" and np.isnan(values).any()):
+    if values.dtype == object and all(isinstance(value, Real) for value in values):
+        values = np.array(values.tolist())
+    if (values.dtype == object and not all(isinstance(value, str) for value in values)) or (values != values).any():
         raise ValueError(f"{name} has missing values, or mixes text and numbers. Leave those rows out.")
     return values
 
@@ -101,17 +103,23 @@ class Rows:
         raise ValueError(f"X has no column {column!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
 
     def column(self, position: int) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        """A column as float64, datetime64 or text, and which of its cells are present."""
-        if not self.is_frame:
+        """A column as float64, datetime64 or text, and which cells are present. In text, missing is a category."""
+        if self.is_frame:
+            series = self._table.get_column(self.names[position])
+            present, cells = ~series.is_null().to_numpy(), series.drop_nulls().to_numpy()
+        else:
             cells = self._table[:, [position]]
-            return _typed((cells.toarray() if is_sparse(cells) else cells)[:, 0])
-        series = self._table.get_column(self.names[position])
-        present = ~series.is_null().to_numpy()
-        values, finite = _typed(series.drop_nulls().to_numpy())
-        full = np.zeros(len(self), values.dtype)
-        full[present] = values
-        present[present] = finite
-        return full, present
+            cells = (cells.toarray() if is_sparse(cells) else cells)[:, 0]
+            present = cells == cells
+            if cells.dtype == object:
+                present &= [cell is not None for cell in cells]
+            cells = cells[present]
+        cells = _typed(cells)
+        values = np.zeros(len(self), cells.dtype)
+        values[present] = cells
+        if cells.dtype.kind == "U":
+            return np.where(present, values, "(missing)"), np.ones(len(self), bool)
+        return values, present & np.isfinite(values)
 
     def mix(self, picks: Mapping[int, Positions], numbers: Mapping[int, Floats]) -> Any:
         """A table of X's kind. Each column holds the given numbers, or else X's cells in the picked rows."""
@@ -127,14 +135,12 @@ class Rows:
         return np.column_stack([numbers[j] if j in numbers else cells[picks[j], j] for j in range(len(self.names))])
 
 
-def _typed(cells: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def _typed(cells: NDArray[Any]) -> NDArray[Any]:
     if cells.dtype.kind == "M":
-        return cells.astype("datetime64[us]"), ~np.isnat(cells)
-    if cells.dtype.kind in "iuf" or all(cell is None or _is_number(cell) for cell in cells):
-        numbers = cells.astype(np.float64)
-        return numbers, np.isfinite(numbers)
-    return cells.astype(str), np.array([cell is not None and cell == cell for cell in cells], bool)
+        return cells.astype("datetime64[us]")
+    are_numbers = all(map(_is_number, cells)) if cells.dtype == object else cells.dtype.kind in "iuf"
+    return cells.astype(np.float64 if are_numbers else str)
 
 
 def _is_number(cell: Any) -> bool:
-    return isinstance(cell, int | float | np.number) and not isinstance(cell, bool)
+    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)

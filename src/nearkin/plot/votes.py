@@ -19,6 +19,7 @@ from nearkin.plot.canvas import (
     Display,
     add_colorbar,
     add_footer,
+    add_points,
     axes_or_new,
     class_styles,
     shorten,
@@ -86,8 +87,8 @@ def neighbors(
         entries += [(legend_key(styles[name]), f"{shorten(name, 30)}: {_percent(totals[name])}") for name in leading]
     else:
         norm = Normalize(*np.quantile(targets, [0.01, 0.99]))
-        context = [ax.scatter(*points[len(voters) :].T, 18, targets[others], norm=norm, cmap=SHADES, linewidths=0)]
-        scatters = [ax.scatter(*near.T, 70, targets[voters], norm=norm, cmap=SHADES, edgecolors=INK, linewidths=0.6)]
+        context = [add_points(ax, points[len(voters) :], 18, c=targets[others], norm=norm, cmap=SHADES, linewidths=0)]
+        scatters = [add_points(ax, near, 70, c=targets[voters], norm=norm, cmap=SHADES, edgecolors=INK, linewidths=0.6)]
         colorbar = add_colorbar(ax, scatters[0], str(getattr(y, "name", None) or "Target"))
         prediction = f"{prediction:,.{max(0, 3 - int(np.log10(abs(prediction) or 1)))}f}"
     for scatter in context:

@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 
 from nearkin import plot
 from nearkin.analysis.summary import Evidence, Summary
+from nearkin.plot.boundary import map_regions
+from nearkin.plot.rows import sample
 
 # Small in inches, so that the text is still readable when the picture is as wide as a phone.
 _WIDTH = 4.8
@@ -58,13 +60,16 @@ def _boundaries(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
     # Each grid point is a search of all training rows, so a large table gets a coarser grid.
     cells = evidence.train.height * evidence.train.width
     resolution = 140 if cells < 200_000 else 90 if cells < 2_000_000 else 60
+    # The axes cover both parts, as the test rows may lie beyond the training rows, as in a split by time.
+    both = pl.concat([part[sample(part.height, 2500)] for part in (evidence.train, evidence.test)])
+    regions = map_regions(evidence.model, both, evidence.train_target, None, resolution)
 
-    def draw(rows: pl.DataFrame, targets: Any, **options: Any) -> plot.Display:
+    def draw(rows: pl.DataFrame, targets: Any) -> plot.Display:
         named = pl.Series(summary.target, targets) if summary.task == "regression" else targets  # for the colour bar
-        return plot.decision_boundary(evidence.model, rows, named, max_rows=600, ax=_axes(4.1), **options)
+        return plot.decision_boundary(evidence.model, rows, named, like=regions, max_rows=600, ax=_axes(4.1))
 
-    train = draw(evidence.train, evidence.train_target, resolution=resolution)
-    test = draw(evidence.test, evidence.test_target, like=train)
+    train = draw(evidence.train, evidence.train_target)
+    test = draw(evidence.test, evidence.test_target)
     columns = " and ".join(train.features_)
     return {
         "train": _picture(train, f"The predicted {summary.target} over {columns}, with the training rows."),
