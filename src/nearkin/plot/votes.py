@@ -96,7 +96,7 @@ def neighbors(
     (star,) = ax.plot(*centre, linestyle="", marker="*", markersize=16, color=INK, mec="white", zorder=3)
     ax.set_title(f"Prediction: {shorten(prediction)}", **AS_TYPED)
     _zoomed(plane, np.vstack([centre, near])).label(ax)
-    legend, caption = add_footer(ax, [(star, "Query"), *entries], _caption(plane, len(rows.names), near, len(indices)))
+    legend, caption = add_footer(ax, [(star, "Query"), *entries], _caption(plane, len(rows.names), near, shares))
     return Display(
         ax,
         indices_=indices,
@@ -167,8 +167,11 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else "<1%"
 
 
-def _caption(plane: Plane, n_columns: int, near: Floats, n_voters: int) -> str:
+def _caption(plane: Plane, n_columns: int, near: Floats, shares: Floats) -> str:
+    n_voters = len(shares)
     caption = f"Shares of the vote among {n_voters:,} neighbour{'s' * (n_voters > 1)}. Faint rows do not vote."
+    if (rest := 1 - shares.sum()) > 0.005:
+        caption += f" The other {_percent(rest)} follows the sizes of the classes."
     if (n_placed := int((~np.isnan(near).any(axis=1)).sum())) < n_voters:
         caption += f" {n_placed:,} of the neighbours are drawn."
     if n_columns > 2:
