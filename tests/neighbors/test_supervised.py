@@ -109,8 +109,8 @@ def test_queries_with_nobody_in_range():
 
 
 def test_rows_with_nothing_in_common_are_the_furthest():
-    rows = [[np.nan, 1], [np.nan, 2], [3, np.nan]]
-    model = KNeighborsRegressor(2, metric="nan_euclidean").fit(rows, [0, 2, 7])
+    rows = [[np.nan, 1], [np.nan, 2], [np.nan, 3], [3, np.nan]]
+    model = KNeighborsRegressor(2, metric="nan_euclidean").fit(rows, [0, 0, 3, 7])
     assert model.predict([[0, np.nan]]) == (7 + 1) / 2
     assert model.set_params(weights="distance").predict([[0, np.nan]]) == 7
 
@@ -125,7 +125,8 @@ def test_rows_with_nothing_in_common_are_the_furthest():
         ({"vote_ties": "first"}, {}, "'vote_ties' parameter"),
         ({"weights": "distance", "metric": "inner_product"}, {}, "can be negative"),
         ({"weights": lambda distances: 0 * distances}, {}, "zero weights"),
-        ({"weights": lambda distances: np.nan * distances}, {}, "returned NaN"),
+        ({"weights": lambda distances: np.nan * distances}, {}, "returned nan"),
+        ({"weights": lambda distances: 0 * distances - 2}, {}, "returned -2"),
         ({"class_weight": {"0": 2}}, {}, "class_weight names '0'"),
         ({"class_weight": {0: -1}}, {}, "class_weight must be finite and not negative"),
         ({"metric": "canberra", "algorithm": "kd_tree"}, {}, "not valid for algorithm='kd_tree'"),
@@ -136,7 +137,7 @@ def test_rows_with_nothing_in_common_are_the_furthest():
         ({}, {"y": np.array([None, *"ab" * 149, "a"])}, "y mixes NoneType, str"),
         ({}, {"y": pd.Series([None, *"ab" * 149, "a"])}, "NaN"),
         ({}, {"y": pd.Series([None, *"ab" * 149, "a"], dtype="string")}, "missing"),
-        ({}, {"X": np.where(X == X[7, 2], np.inf, X)}, "X contains infinity at row 7, column 2"),
+        ({}, {"X": np.where(X[7, 2] == X, np.inf, X)}, "X contains infinity at row 7, column 2"),
     ],
 )
 def test_mistakes_are_named(params, fit, message):

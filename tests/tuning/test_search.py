@@ -228,6 +228,24 @@ def test_candidates_that_fail_get_the_error_score():
         NeighborsSearchCV(KNeighborsClassifier(), grid, error_score="raise").fit(X, LABELS)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_weights_function_that_fails_spoils_no_other_candidate():
+    def all_but_the_nearest(distances):
+        return distances > distances[:, :1]
+
+    grid = GRID | {"weights": [all_but_the_nearest, "uniform"]}
+    search = assert_like_grid_search(KNeighborsClassifier(), grid, X, LABELS)
+    assert np.isnan(search.cv_results_["mean_test_score"]).sum() == 1
+
+
+def test_a_subclass_is_scored_by_its_own_predictions():
+    class Doubling(KNeighborsRegressor):
+        def predict(self, X):
+            return 2 * super().predict(X)
+
+    assert_like_grid_search(Doubling(), GRID, X, NUMBERS)
+
+
 def test_progress(capsys):
     NeighborsSearchCV(KNeighborsClassifier(), GRID, cv=3, verbose=1).fit(X, LABELS)
     assert "Search 3 of 3 done" in capsys.readouterr().out

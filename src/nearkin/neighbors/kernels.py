@@ -103,7 +103,6 @@ def sift(distances: Floats, indices: Integers, width: int, groups: Integers, k: 
         length, rows, limit, is_closed = 0, 0, math.inf, False
         while length < width and not is_closed:
             distance, index = distances[query * width + length], indices[query * width + length]
-            distance = math.inf if math.isnan(distance) else distance
             count = groups[index + 1] - groups[index] if len(groups) else 1
             distances[used + length], indices[used + length], counts[used + length] = distance, index, count
             is_closed = distance > limit

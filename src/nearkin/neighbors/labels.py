@@ -58,7 +58,7 @@ def classes_in(labels: NDArray[Any]) -> NDArray[Any]:
         raise ValueError(
             f"Unknown label type: y mixes {kinds}. Labels must be all text or all numbers, with none missing (NaN)."
         ) from None
-    if classes.dtype.kind not in "biuU":
+    if classes.dtype.kind not in "biuSU":
         # Each label three times, as scikit-learn warns of targets in which few repeat.
         kind = type_of_target(np.repeat(classes, 3), input_name="y")
         if kind not in ("binary", "multiclass"):

@@ -170,12 +170,12 @@ class TieSearch:
     ) -> Iterator[Neighborhoods]:
         """Fetch the rest of the ties: by radius, which is fastest, or else with a larger k.
 
-        A GPU has no radius search, and no radius reaches a distance that is undefined. In a large index a radius search
-        can take only a few queries at once, which pays only after a larger k has failed.
+        A GPU has no radius search. In a large index one can take only a few queries at once, which pays only after a
+        larger k has failed.
         """
         self._group()
         safe, width = self._safe_count(), max(32, 4 * width)
-        if self.index.device == "cpu" and np.isfinite(limits[again]).all() and (safe > 16 or width > _CROWD):
+        if self.index.device == "cpu" and (safe > 16 or width > _CROWD):
             yield from self._by_radius(queries, positions, again, limits, 8 * safe)
             return
         for span in spans(len(again), min(1 + _BLOCK_ENTRIES // width, _copied_at_once(queries))):

@@ -84,7 +84,7 @@ def _called_by_radius(entries: Entries, function: Callable[[Any], Any]) -> Float
 def _finite(weights: Any, owners: Integers) -> Floats:
     """Where a query has infinite weights, as 1 / 0 gives, those rows take the whole vote."""
     weights = weights.astype(np.float64)
-    if np.isnan(weights).any():
-        raise ValueError("The weights function returned NaN.")
+    if len(bad := weights[~(weights >= 0)]):
+        raise ValueError(f"The weights function returned {bad[0]:g}, but a weight must be a number and not negative.")
     infinite = weights == np.inf
     return np.where(np.isin(owners, owners[infinite]), infinite, weights)

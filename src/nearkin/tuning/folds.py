@@ -10,10 +10,9 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, get_tags
 
 from nearkin.neighbors.metrics import check_algorithm, translate
-from nearkin.neighbors.supervised import NearestVote
 from nearkin.search.results import Integers
 from nearkin.tuning.candidates import Family, Variant, earlier_steps, last_step, with_settings
-from nearkin.tuning.predictions import Prediction, predict_all
+from nearkin.tuning.predictions import Prediction, can_share_search, predict_all
 from nearkin.tuning.scoring import Judge, Part, Scorer
 
 
@@ -29,7 +28,8 @@ class Data(NamedTuple):
     fit_arguments: Mapping[str, Any]
     score_arguments: Mapping[str, Mapping[str, Any]]
 
-    def __len__(self) -> int:
+    @property
+    def n_rows(self) -> int:
         return _length(self.X)
 
     def take(self, rows: Integers, columns: Integers | None) -> "Data":
@@ -37,7 +37,8 @@ class Data(NamedTuple):
 
         def cut(arguments: Mapping[str, Any]) -> dict[str, Any]:
             return {
-                name: _take(value, rows) if _length(value) == len(self) else value for name, value in arguments.items()
+                name: _take(value, rows) if _length(value) == self.n_rows else value
+                for name, value in arguments.items()
             }
 
         X = _take(self.X, rows)
@@ -94,9 +95,9 @@ class FittedFamily:
             yield by_k[k], judge.scores(prediction, partial(with_settings, self.estimator, settings))
 
     def _predictions(self, part: Part, with_probabilities: bool) -> Iterator[tuple[int, int | None, Prediction | None]]:
-        """A radius estimator has no k to share a search over, so each of its variants predicts for itself."""
-        if not isinstance(self.model, NearestVote) or not self._rules:
-            return ((position, None, None) for position in range(len(self._rules)))
+        """A prediction of None leaves the candidate to predict for itself when it is scored."""
+        if not self._rules or not can_share_search(self.model):
+            return ((position, k, None) for position, (variant, _) in enumerate(self._rules) for k in variant.by_k)
         X = None
         if not part.leaves_out:
             X = part.X

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
+from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.neighbors.supervised import NearestVote
 from nearkin.neighbors.voting import Poll, Rule, for_each
 from nearkin.search.results import Floats
@@ -28,6 +30,7 @@ class _Sheet:
 
     def __init__(self, rule: Rule, ks: list[int], shape: tuple[int, int], with_probabilities: bool) -> None:
         self.rule, self.ks = rule, np.array(ks, np.int64)
+        self.has_failed = False
         self.values = np.empty((len(ks), *shape), _value_type(rule))
         self.probabilities = np.empty((len(ks), shape[0], sum(rule.n_classes or ()) * with_probabilities))
 
@@ -42,25 +45,41 @@ class _Sheet:
             values = self.rule.winners(poll, self.ks)
         self.values[:, poll.queries] = values.swapaxes(0, 1)
 
-    def prediction(self, step: int) -> Prediction:
+    def prediction(self, step: int) -> Prediction | None:
+        if self.has_failed:
+            return None
         return Prediction(self.values[step], self.probabilities[step] if self.probabilities.size else None)
 
 
 def _fill(sheets: Iterable[_Sheet], poll: Poll) -> None:
     for sheet in sheets:
-        sheet.fill(poll)
+        try:
+            sheet.fill(poll)
+        except Exception:
+            if not callable(sheet.rule.weights):
+                raise
+            sheet.has_failed = True  # perhaps at one k only, and the other sheets are not to blame
 
 
 def _value_type(rule: Rule) -> np.dtype[Any]:
     return np.dtype(np.float64) if rule.n_classes is None else np.min_scalar_type(-max(rule.n_classes))
 
 
+def can_share_search(model: Any) -> bool:
+    """Not radius estimators, which have no k to share a search over, nor subclasses that predict in their own way."""
+    kind = KNeighborsClassifier if is_classifier(model) else KNeighborsRegressor
+    methods = "predict", "predict_proba", "_gather"
+    return isinstance(model, kind) and all(
+        getattr(type(model), name, None) is getattr(kind, name, None) for name in methods
+    )
+
+
 def predict_all(
     model: NearestVote, X: Any, wanted: Sequence[tuple[Rule, list[int]]], with_probabilities: bool
-) -> Iterator[tuple[int, int, Prediction]]:
+) -> Iterator[tuple[int, int, Prediction | None]]:
     """For each rule in ``wanted`` and each of its ks: the rule's position, k, and the prediction for X.
 
-    X is None for leave-one-out.
+    X is None for leave-one-out. The prediction is None where the user's weights function failed.
     """
     queries, targets = model._queries(X), model.targets_
     shape = model._count(queries), targets.values.shape[1]

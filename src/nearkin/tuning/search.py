@@ -61,8 +61,8 @@ class NeighborsSearchCV(GridSearchCV):
     >>> from sklearn.datasets import load_iris
     >>> from nearkin import KNeighborsClassifier
     >>> search = NeighborsSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 31)})
-    >>> search.fit(*load_iris(return_X_y=True)).best_params_
-    {'n_neighbors': 6}
+    >>> print(f"{search.fit(*load_iris(return_X_y=True)).best_score_:.2f}")
+    0.98
     """
 
     def __init__(
@@ -158,11 +158,11 @@ class NeighborsSearchCV(GridSearchCV):
             raise ValueError('cv="loo" leaves out single rows, so it cannot keep groups apart. Use GroupKFold.')
         if not splits or not groups:
             raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
-        fewest = min(len(data) - 1 if split is None else len(split[0]) for split in splits)
+        fewest = min(data.n_rows - 1 if split is None else len(split[0]) for split in splits)
         if (largest := max(family.largest_k for family in groups)) > fewest:
             raise ValueError(
                 f"The grid has n_neighbors = {largest}, but the smallest training fold has {fewest} rows (n_samples = "
-                f"{len(data)}). Keep n_neighbors at or below {fewest}."
+                f"{data.n_rows}). Keep n_neighbors at or below {fewest}."
             )
         return splits
 
