@@ -7,6 +7,7 @@ All but "large" and "learner" read NEARKIN_DATA/splits.
 
 import argparse
 import resource
+import time
 from functools import partial
 
 import numpy as np
@@ -40,18 +41,21 @@ def large() -> None:
 
 
 def learner() -> None:
-    """Fit time on 2,000 standardised rows, and the accuracy of a default (Euclidean) KNN after each."""
+    """Processor time of a fit on 2,000 standardised rows, and the accuracy of a default (Euclidean) KNN after each."""
     tables = {"synthetic": make_classification(4000, 20, n_informative=8, n_classes=3, random_state=0)}
     if data_folder():
         tables |= {one.name: (one.X, one.y) for one in named("letter", "satimage", "spambase", "phoneme", "magic")}
     else:
         tables["digits"] = load_digits(return_X_y=True)
+    MetricLearner().fit(*load_digits(return_X_y=True))  # compiles the kernels
     print_header("Table", "nearkin, s", "NCA, s", "Ratio", "Accuracy after nearkin", "Accuracy after NCA")
     for name, (X, y) in tables.items():
         X, y, rows = StandardScaler().fit_transform(X), np.asarray(y), min(2000, len(y) * 3 // 4)
         seconds, scores = [], []
         for step in (MetricLearner(), NeighborhoodComponentsAnalysis(random_state=0)):
-            seconds.append(best_time(partial(step.fit, X[:rows], y[:rows]))[0])
+            start = time.process_time()
+            step.fit(X[:rows], y[:rows])
+            seconds.append(time.process_time() - start)
             Z = step.transform(X)
             scores.append(KNeighborsClassifier().fit(Z[:rows], y[:rows]).score(Z[rows:], y[rows:]))
         print_row(name, *seconds, seconds[1] / seconds[0], *scores)

@@ -56,7 +56,7 @@ def test_a_rows_target_is_not_in_the_mean_that_encodes_it():
     assert abs(np.corrcoef(coordinates[:, 0], y)[0, 1]) < 0.15
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e-200, 0), (1e100, 0), (1, 1e9)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-100, 0), (1e100, 0), (1, 1e9)])
 def test_units_do_not_change_the_encoding(scale, offset):
     X = np.random.default_rng(0).lognormal(size=(100, 2))
     plain, other = encoded(X, X[:, 0])[0], encoded(X * scale + offset, X[:, 0])[0]

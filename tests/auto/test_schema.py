@@ -99,3 +99,16 @@ def test_a_missing_column_is_named():
     schema, _ = Schema.read(pl.DataFrame({"height": [1.5, 2], "width": [2.5, 1]}))
     with pytest.raises(ValueError, match=r"lacks columns that the model uses: 'width'\. Did you mean 'Width'"):
         schema.match(pl.DataFrame({"height": [1], "Width": [1]}), "model")
+
+
+def test_binned_and_masked_cells_are_read():
+    numbers = np.arange(6.0)
+    schema, table = Schema.read(pd.DataFrame({"bin": pd.cut(numbers, [-1, 2, 4])}))
+    assert schema.levels == {"bin": ["(-1, 2]", "(2, 4]"]}
+    np.testing.assert_array_equal(table[:, 0], [0, 0, 0, 1, 1, np.nan])
+    assert np.isnan(Schema.read(np.ma.masked_greater(numbers[:, None], 3))[1]).sum() == 2
+
+
+def test_names_that_read_alike_are_refused():
+    with pytest.raises(ValueError, match="read alike"):
+        Schema.read(pd.DataFrame(np.eye(2), columns=[1, "1"]))

@@ -1,6 +1,7 @@
 """Frames and arrays, taken apart into named columns of numbers or of text."""
 
 import datetime
+from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 SECONDS_A_DAY = 86_400
-_LARGEST = 1e150  # so that the square of a difference stays finite
+_SMALLEST, _LARGEST = 1e-140, 1e150  # between these, the ratio of two differences stays finite
 
 
 class Cells(NamedTuple):
@@ -27,11 +28,18 @@ class Cells(NamedTuple):
 
 def split_columns(X: Any) -> tuple[dict[str, Any], bool]:
     """The unread columns of a frame or array by name, and whether the names are the caller's own."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
     if isinstance(frame, nw.DataFrame):
         if not all(frame.shape):
             raise ValueError(f"X needs at least one row and one column, but its shape is {frame.shape}.")
-        return {str(name): frame.get_column(name) for name in frame.columns}, True
+        columns = {str(name): frame.get_column(name) for name in frame.columns}
+        if len(columns) < len(frame.columns):
+            raise ValueError("Two columns of X have names that read alike, such as 1 and '1'. Rename one.")
+        return columns, True
+    if np.ma.is_masked(X):
+        X = np.where(X.mask, np.nan if X.dtype.kind in "iuf" else None, X.data)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, dtype=object)  # numbers beside text stay numbers
     X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
@@ -48,11 +56,9 @@ def read_cells(column: Any) -> Cells:
         return _numbers("number", column.cast(nw.Float64).to_numpy())
     if column.dtype == nw.Datetime:
         return _read_array(column.dt.replace_time_zone(None).to_numpy())
-    values = column.to_numpy()
-    if values.dtype.kind == "O":
-        values = np.where(column.is_null().to_numpy(), None, values)
-    cells = _read_array(values)
-    return Cells("category", as_text(cells)) if column.dtype in (nw.Categorical, nw.Enum) else cells
+    if column.dtype in (nw.Categorical, nw.Enum):
+        return Cells("category", as_text(_read_objects(column.to_list())))
+    return _read_array(column.to_numpy())
 
 
 def as_text(cells: Cells) -> pl.Series:
@@ -85,7 +91,8 @@ def as_numbers(cells: Cells, kind: str, name: str) -> NDArray[np.float64]:
 
 def _numbers(kind: str, values: Any) -> Cells:
     values = np.asarray(values, dtype=np.float64)
-    return Cells(kind, np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST) + 0.0, np.nan))  # -0 becomes 0
+    tame = np.where(np.abs(values) < _SMALLEST, 0, values.clip(-_LARGEST, _LARGEST))
+    return Cells(kind, np.where(np.isfinite(values), tame, np.nan))
 
 
 def _read_polars(column: pl.Series) -> Cells:
@@ -113,7 +120,7 @@ def _read_array(values: NDArray[Any]) -> Cells:
             return _numbers("date", (values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
         case "U" | "S":
             return Cells("category", pl.Series(values.astype(str)))
-    return _read_objects([None if is_missing(value) else value for value in values.tolist()])
+    return _read_objects(values.tolist())
 
 
 def is_missing(value: Any) -> bool:
@@ -124,6 +131,7 @@ def is_missing(value: Any) -> bool:
 
 
 def _read_objects(values: list[Any]) -> Cells:
+    values = [value if type(value) is str or not is_missing(value) else None for value in values]
     types = set(map(type, values)) - {type(None)}
 
     def all_are(*bases: Any) -> bool:
@@ -136,7 +144,7 @@ def _read_objects(values: list[Any]) -> Cells:
         return _read_array(np.array(local, dtype="datetime64[us]"))
     if all_are(datetime.time) or all_are(datetime.timedelta):
         return _read_polars(pl.Series(values))
-    if all_are(str, Real, np.bool_, datetime.date):
+    if all_are(Hashable):
         return Cells(
             "category", pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
         )

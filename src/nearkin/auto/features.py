@@ -16,7 +16,7 @@ from nearkin.auto.schema import UNSEEN, Schema, Table
 
 Floats = NDArray[np.float64]
 
-SEGMENTS = 16
+_SEGMENTS = 16
 _KNOT_ROWS = 20_000
 _MOST_FLAGS = 4  # a category with more levels gets one feature, not a flag for each level
 _MOST_LEVELS = 32  # with more still, it gets target means, and slots for its common levels only
@@ -122,11 +122,11 @@ def _scale(values: Floats) -> tuple[Floats, Prior]:
     def quantiles(ordered: Floats, shares: Any) -> Floats:
         return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)]
 
-    knots = np.unique(values)
-    if len(knots) > 2 * SEGMENTS + 1:
+    knots, segments = np.unique(values), min(_SEGMENTS, 3 + len(values) // 12)
+    if len(knots) > 2 * segments + 1:
         # Where one value fills most quantiles (a zero, say), the others still get knots.
-        spare = quantiles(knots, np.linspace(0, 1, SEGMENTS // 2 + 1)) if len(knots) < len(values) / 3 else []
-        knots = np.union1d(quantiles(values, [0.01, 0.99, *np.linspace(0, 1, SEGMENTS + 1)]), spare)
+        spare = quantiles(knots, np.linspace(0, 1, segments // 2 + 1)) if len(knots) < len(values) / 3 else []
+        knots = np.union1d(quantiles(values, [0.01, 0.99, *np.linspace(0, 1, segments + 1)]), spare)
     ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2
     mass = np.diff(np.r_[0, (ranks[1:] + ranks[:-1]) / 2, len(values)]) / len(values)
 

@@ -112,6 +112,8 @@ def as_classes(y: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
 
 
 def as_quantities(y: NDArray[Any]) -> NDArray[np.float64]:
+    if y.dtype.kind in "mM":
+        raise ValueError("y holds dates or durations. Convert them to numbers, such as days.")
     try:
         quantities = y.astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -16,11 +16,9 @@ from nearkin.auto.cells import Cells, as_numbers, as_text, read_cells, split_col
 Table = NDArray[np.float64]
 UNSEEN = -1
 
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index|idx|no|nr|number)\.?$|^id[\W_]|^(row.?(names?|num)?|unnamed: \d+|#|)$)"
-    r"|[a-z]I[Dd]$|^[A-Z]ID$"
-)
-_TIME_NAME = re.compile(r"year|month|week|day|date|hour|time|period", re.IGNORECASE)
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$|^[A-Z]ID$")
+_COUNTER_NAME = re.compile(r"(^|[\W_])(key|index|idx|no|nr|number)\.?$|^(row.?(names?|num)?|unnamed: \d+|#|)$", re.I)
+_TIME_NAME = re.compile(r"year|month|week|day|date|hour|time|period", re.I)
 
 
 class Column(NamedTuple):
@@ -155,7 +153,7 @@ def _why_not_a_category(name: str, text: pl.Series) -> str | None:
         return None
     if distinct.str.count_matches(r"\S+").to_numpy().mean() >= 3:
         return "free text"
-    return "identifier" if len(distinct) > 0.9 * len(text) or _IDENTIFIER_NAME.search(name) else None
+    return "identifier" if len(distinct) > 0.7 * len(text) or _IDENTIFIER_NAME.search(name) else None
 
 
 def _is_serial_number(name: str, numbers: pl.Series) -> bool:
@@ -164,6 +162,8 @@ def _is_serial_number(name: str, numbers: pl.Series) -> bool:
     count, distinct = len(numbers), numbers.n_unique()
     if _IDENTIFIER_NAME.search(name):
         return distinct > count / 2
+    if _COUNTER_NAME.search(name):
+        return distinct > 0.95 * count
     # Measurements in a narrow range repeat by chance, as birthdays do. Numbers that were handed out do not.
     span = np.ptp(numbers.to_numpy()) + 1
     expected_repeats = count + span * np.expm1(-count / span)

@@ -25,6 +25,7 @@ from nearkin.search.threads import run
 _KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 700])
 _BOUNDED_KERNELS = ("triangular", "peaked")  # under the others, a row at distance 0 takes the whole vote
 _TRIED_KERNELS = (*_BOUNDED_KERNELS, "distance", "distance_squared", "distance_quartic")
+_FEWEST_NEIGHBORS = 3  # fewer are only drawn on the curve: a steep kernel does as well, and shows more evidence
 _FOLDS = 5
 _ENOUGH_HELD_ROWS = 2400
 _FEWEST_ROWS_TO_LEARN = 30
@@ -161,6 +162,7 @@ def _best_vote(folds: list[Floats], kernels: tuple[str, ...], ks: Integers, judg
         verdict = judge.settle(np.concatenate([fold[..., place] for fold in folds]), truth, ks)
         losses = judge.losses(verdict.predictions, truth)
         means = losses.mean(axis=0)
+        means[ks < min(_FEWEST_NEIGHBORS, ks[-1])] = np.inf
         step = int(np.argmax(means <= means.min() * 1.002 + 1e-15))  # more neighbours must earn their place
         return _Trial(losses[:, step], kernels[place], step, verdict)
 
