@@ -47,6 +47,7 @@ COMMAND = [sys.executable, "-m", "nearkin"]
         ("predict shop.csv shop.csv", "model file"),
         ("predict index shop.csv", "saved from Python"),
         ("predict index shop.csv -o index", "would be overwritten"),
+        ("neighbors shop.csv -o out.xls", "cannot be written"),
         ("neighbors shop.csv --k 240", "only 239 rows"),
     ],
 )

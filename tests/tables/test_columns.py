@@ -82,6 +82,7 @@ def test_percentages_are_read_on_the_scale_of_training(column_of, trained, new, 
         ["007", "12", "100"],
         ["12345678901234567891", "12345678901234567892"],
         ["1", "2", "3+", "1", "2", "3+", "1", "2", "0"],
+        ["1", "3+", "2", "3+", *["1", "2"] * 400],
         ["NA", "US", "DE"],
         ["NA", "EMEA", "APAC"],
         ["na", "us", "de"],
@@ -154,3 +155,9 @@ def test_the_order_of_day_and_month_is_never_guessed(column_of):
 def test_numbers_where_dates_were_learned(column_of):
     values = column_of(["45322", "45322.5", "20240131"], ColumnType("date")).values.to_list()
     assert values == [datetime(2024, 1, 31), datetime(2024, 1, 31, 12), datetime(2024, 1, 31)]
+
+
+def test_numbers_are_dates_only_in_a_column_named_so(table_of):
+    reader = ColumnReader(table_of("OrderDate,due_date,updates,days to date\n45322,20240131,45322,3\n"))
+    values = [reader.read(name).values[0] for name in reader.table.cells.columns]
+    assert values == [datetime(2024, 1, 31), datetime(2024, 1, 31), 45322, 3]

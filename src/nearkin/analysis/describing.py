@@ -89,7 +89,7 @@ class _Named:
     def __init__(self, classifier: Any) -> None:
         self._classifier = classifier
         self.classes_ = class_names(classifier.classes_).to_numpy()
-        self.feature_weights_ = classifier.feature_weights_
+        self.feature_weights_, self.learned_ = classifier.feature_weights_, classifier.learned_
         self.predict_proba = classifier.predict_proba
 
     def predict(self, X: pl.DataFrame) -> NDArray[np.object_]:

@@ -24,6 +24,7 @@ _SUMMED_METRICS = ("euclidean", "sqeuclidean", "manhattan", "minkowski")
 
 class _PlainKNN(BaseEstimator):
     _model_class: Any
+    learned_ = False  # its column weights are given, and say nothing about the data
 
     def __init__(
         self,
@@ -165,7 +166,7 @@ class _PlainKNN(BaseEstimator):
     def _restore_state(self, state: dict[str, Any]) -> None:
         schema = Schema.from_state(state["schema"])
         encoding, model = PlainEncoding(schema, **state["scaling"]), state["model"]
-        if type(model) is not self._model_class or model.n_features_in_ != len(encoding.owners):
+        if type(model) is not self._model_class or model.outputs_2d_ or model.n_features_in_ != len(encoding.owners):
             raise ValueError("the model does not fit its columns")
         self.curve_ = state["curve"]
         self._adopt(encoding, model)

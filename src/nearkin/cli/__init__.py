@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that ``--help`` does not wait for polars or scikit-learn.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -41,6 +43,10 @@ def nearkin(version: Version = False) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends in one message and status 1, or 2 for a wrong option."""
+    if arguments is None:
+        # The process is ours. Collecting during the imports, and at exit, finds next to nothing and costs a second.
+        gc.set_threshold(200_000, 50, 100)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -196,7 +196,7 @@ def _write(result: "Output", table: "Table", output: Path | None, raw: bool) -> 
         tell("Warning", warning.message)
     for note in result.notes:
         tell("Note", note)
-    if output is None or str(output) == "-":
+    if output is None:
         frame = visible_cells(result.frame) if sys.stdout.isatty() else result.frame
         guarded = write_csv(frame, sys.stdout.buffer, raw=raw)
         sys.stdout.buffer.flush()

@@ -24,12 +24,28 @@ def _usable_device(device: str) -> str:
     return device
 
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, xlsx or Parquet file; text may be gzipped.")]
+def _file_or_pipe(path: Path) -> Path:
+    return Path("/dev/stdin") if str(path) == "-" else path
+
+
+def _writable_format(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() in (".xls", ".xlsm", ".ods", ".json", ".jsonl", ".feather", ".zip"):
+        raise BadParameter(f"{path.suffix} files cannot be written. Use .csv, .tsv, .parquet or .xlsx.")
+    return None if str(path) == "-" else path
+
+
+Data = Annotated[
+    Path,
+    Argument(metavar="DATA", callback=_file_or_pipe, help="A CSV, TSV, xlsx or Parquet file; text may be gzipped."),
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'nearkin fit --model'.")]
 Version = Annotated[bool, Option("--version", help="Show the version and exit.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv, .parquet or .xlsx file.")
+    Path | None,
+    Option(
+        "--output", "-o", metavar="FILE", callback=_writable_format, help="Write a .csv, .tsv, .parquet or .xlsx file."
+    ),
 ]
 Raw = Annotated[bool, Option("--raw", help="Put no apostrophe before CSV cells that a spreadsheet would run.")]
 

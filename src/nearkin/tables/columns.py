@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from nearkin.tables.dates import date_text, dates_from_numbers, parse_dates
+from nearkin.tables.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
 from nearkin.tables.labels import NUMBER_GAPS, match_labels, read_labels
 from nearkin.tables.numbers import CODE, decimal_marks, is_symbol, number_text, parse_numbers, plain_numbers
 from nearkin.tables.table import Table, TableError, counted, quote
@@ -52,13 +52,14 @@ class ColumnReader:
         cells, kind = self.table.cells[name], learned.kind if learned else None
         if kind == "category":
             return self.labels(name, learned)
-        if name in self._plain and kind != "date":
-            return _scaled(self._plain[name], None, ColumnType("number"), learned)
-        if cells.dtype.is_numeric() or (cells.dtype == pl.Boolean and kind == "number"):
-            values = cells.cast(pl.Float64).fill_nan(None)
-            if kind == "date":
-                return self._checked(name, Column(dates_from_numbers(values), ColumnType("date")), values, learned)
-            return self._checked(name, _scaled(values, None, ColumnType("number"), learned), values, learned)
+        is_stored = cells.dtype.is_numeric() or (cells.dtype == pl.Boolean and kind == "number")
+        if is_stored or name in self._plain:
+            values = cells.cast(pl.Float64).fill_nan(None) if is_stored else self._plain[name]
+            if kind == "date" or (kind is None and are_date_numbers(name, values)):
+                column = Column(dates_from_numbers(values), ColumnType("date"), "written as numbers")
+            else:
+                column = _scaled(values, None, ColumnType("number"), learned)
+            return self._checked(name, column, values, learned) if is_stored or kind == "date" else column
         if cells.dtype in (pl.Date, pl.Datetime) and kind != "number":
             return Column(cells.cast(pl.Datetime("us")), ColumnType("date"))
 
@@ -178,15 +179,19 @@ def _are_numbers(text: pl.Series, sample: pl.Series) -> bool:
         return False
     if not sample.str.contains(r"[^0-9]").any() and text.str.contains(CODE).any():
         return False
-    numbers = parse_numbers(sample)
-    good = _main_unit(numbers, None)[1] & (numbers["point"].is_not_null() | numbers["comma"].is_not_null())
     if 10 * sample.str.contains(CODE).sum() > len(sample):
         return False
+    good = _readable(sample)
     if sample.filter(good).n_unique() > 12:
         # A few words among many different numbers are remarks, such as "refused" or "<0.1".
         return _mostly(good, 0.9) or (_mostly(good, 0.5) and sample.filter(~good).n_unique() <= 3)
     # Among a few different numbers, a word that comes again is one more level, as in 1, 2, "3+".
-    return _mostly(good, 0.75) and len(good) - good.sum() <= 1
+    return _mostly(good, 0.75) and (~_readable(text.drop_nulls())).sum() <= 1
+
+
+def _readable(text: pl.Series) -> pl.Series:
+    numbers = parse_numbers(text)
+    return _main_unit(numbers, None)[1] & (numbers["point"].is_not_null() | numbers["comma"].is_not_null())
 
 
 def _are_dates(sample: pl.Series) -> bool:

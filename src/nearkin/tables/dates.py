@@ -1,7 +1,10 @@
 """Dates as people write them. A time with an offset becomes UTC, and the machine's own zone plays no part."""
 
+import re
+
 import polars as pl
 
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha)(?![a-z]))|[a-z]Date(?![a-z])")
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     spelling: str(number) for number, name in enumerate(_MONTHS.split(), 1) for spelling in (name, name[:3])
@@ -75,6 +78,11 @@ def dates_from_numbers(values: pl.Series) -> pl.Series:
     digits = values.cast(pl.String).str.extract(r"^([12][0-9]{7})\.0$")
     compact = digits.str.to_datetime("%Y%m%d", time_unit="us", strict=False)
     return pl.select(pl.coalesce(serial.cast(pl.Datetime("us")), compact)).to_series()
+
+
+def are_date_numbers(name: str, values: pl.Series) -> bool:
+    """Whether a column that is named as a date holds dates that have lost their format."""
+    return bool(_DATE_NAME.search(name)) and 0 < values.count() == dates_from_numbers(values).count()
 
 
 def date_text(values: pl.Series) -> pl.Series:

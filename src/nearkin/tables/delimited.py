@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 
 import chardet
 import polars as pl
@@ -16,7 +17,7 @@ _JOINT = "\0"  # stands between unquoted cells; the text has been cleared of it
 
 def read_delimited(content: bytes, source: str, options: ReadOptions) -> Grid:
     text, encoding = _decode(content, source, options.encoding)
-    lines = pl.Series([text.replace("\r\n", "\n").replace("\r", "\n").replace(_JOINT, "")]).str.split("\n").explode()
+    lines = pl.Series(text.replace("\r\n", "\n").replace("\r", "\n").replace(_JOINT, "").split("\n"))
     has_quotes = '"' in text
     del text
     separator = _given_separator(options.separator) if options.separator else _find_separator(lines, source)
@@ -81,8 +82,13 @@ def _find_separator(lines: pl.Series, source: str) -> str:
 
 
 def _most_consistent(lines: list[str], candidates: list[str]) -> str:
+    """The sign that the most lines have equally often. A tie, as with decimal commas, goes to the cells' types."""
+    agreeing = {sign: max(Counter(line.count(sign) for line in lines).values()) for sign in candidates}
+    candidates = [sign for sign in candidates if agreeing[sign] == max(agreeing.values())]
+    if len(candidates) == 1:
+        return candidates[0]
     # Commas between digits are decimal marks, if another sign can separate the cells.
-    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines[:60]] if "|" not in candidates else lines[:60]
+    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) for line in lines[:60]]
     from clevercsv import Detector  # slow to import, and most files have one candidate
 
     dialect = Detector().detect("\n".join(lines), delimiters=candidates)
