@@ -74,11 +74,11 @@ def forced(index, level):
     return index
 
 
-def indexes(X, metric, **options):
+def indexes(X, metric, trees=True, **options):
     """An index for each searcher that serves the metric, by name."""
     direct = forced(Index(X, metric, "brute", **options), None)
     yield "direct", direct
     for level, code in enumerate(direct._parts[0].engine.space.ladder):
         yield code.__name__, forced(Index(X, metric, "brute", **options), level)
-    for algorithm in ("kd_tree", "ball_tree") * direct.metric.suits_trees:
+    for algorithm in ("kd_tree", "ball_tree") * (trees and direct.metric.suits_trees):
         yield algorithm, Index(X, metric, algorithm, **options)

@@ -10,6 +10,11 @@ from tests.search.cases import KINDS, METRICS, indexes, table
 
 # The oracle computes these with the very operations of the definition.
 BIT_EXACT = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "jaccard", "inner_product")
+# One metric for each kind of tile and of gather also runs with bounds checks.
+BOUNDS_CHECKED = [
+    pytest.param(case, marks=[pytest.mark.bounds] * (case in ("euclidean", "manhattan", "jaccard", "mahalanobis")))
+    for case in METRICS
+]
 
 
 def check(X, Q, case="euclidean", ks=(1, 7, 60), weights=None, **options):
@@ -42,7 +47,7 @@ def check(X, Q, case="euclidean", ks=(1, 7, 60), weights=None, **options):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("case", METRICS)
+@pytest.mark.parametrize("case", BOUNDS_CHECKED)
 def test_metric_on_kind_of_data(case, kind):
     for width in (2,) if case == "haversine" else (3, 21):
         X, Q = table(kind, 700, width)
@@ -61,12 +66,14 @@ def test_feature_weights(case):
         check(X, Q, case, weights=np.array([0, 1e-3, 1, 2.5, 0, 40]))
 
 
+@pytest.mark.bounds
 @pytest.mark.parametrize("n_rows", [1, 2, 9, 33, 65, 257])
 @pytest.mark.parametrize("width", [1, 4, 7])
 def test_small_shapes(n_rows, width):
     check(*table("gaussian", n_rows, width), ks=(1, 2, 25, n_rows))
 
 
+@pytest.mark.bounds
 @pytest.mark.parametrize("width", [63, 64, 65, 131, 1030])
 @pytest.mark.parametrize(
     ("case", "kind"),
@@ -77,6 +84,7 @@ def test_wide_rows_do_not_overflow_narrow_sums(case, kind, width):
     check(*((np.sign(X), np.sign(Q)) if case == "hamming" else (X, Q)), case)
 
 
+@pytest.mark.bounds
 @pytest.mark.parametrize("kind", ["gaussian", "sorted", "heavy tails", "binary"])
 def test_many_blocks_and_large_k(kind):
     check(*table(kind, 12_000, 14, n_queries=25), ks=(10, 700))
@@ -124,6 +132,7 @@ def test_a_copy_is_at_distance_zero(case):
     assert not Index(X, case.partition("-")[0], **METRICS[case]).query(X.copy(), 1)[0].any()
 
 
+@pytest.mark.bounds
 @pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree", "ball_tree"])
 @pytest.mark.parametrize("width", [3, 24])
 def test_threads_and_batches_change_no_bit(algorithm, width):

@@ -4,7 +4,7 @@ A code is a header followed by words, each of which packs a few columns. Before 
 to a box and, for products, pulled into a ball. Neither step can lengthen a distance, so an outlier costs no
 precision and needs no allowance. Only rounding does, and ``encode`` measures it. So a score gives a lower bound:
 
-    score ≤ gain · (distance on the grid + rounding errors) ** exponent + the query's offset
+    score ≤ gain · (length on the grid + the query's slack + the row's error) ** exponent + the query's offset
 
 A code is a named tuple whose class selects the arithmetic. Scores are int32. Floating-point scores are not
 negative, so their bits order as integers do.
@@ -25,6 +25,7 @@ from nearkin.kernels.simd import (
     maximum,
     minimum,
     multiply_add,
+    where,
 )
 
 
@@ -45,7 +46,6 @@ class Code(_Fields):
     radius, parts = 0.0, 1
     #: Queries are stored negated, so that their products with rows are added.
     query_sign = 1
-    gain = 1.0
     is_float = has_float_score = False
     #: Cycles for one word of one register, for the planner.
     cycles = 0.5
@@ -61,6 +61,24 @@ class Code(_Fields):
     def shift(self, position: int) -> int:
         """The lowest bit of a word's column."""
         return int(position * self.word.width // self.columns_per_word)
+
+    @classmethod
+    def gain(cls, width: int, exponent: float) -> float:
+        return 1 + 1e-9
+
+    def add_error(self, total: Value, error: Value) -> Value:
+        """Add a column's rounding error to a point's."""
+        return total + abs(error)
+
+    def error(self, total: Value) -> Value:
+        """The length of a point's rounding error, with a margin for the float64 arithmetic before it."""
+        return total + 1e-4
+
+    def slack(self, error: Value, squares: Value, width: Value) -> Value:
+        return error
+
+    def offset(self, squares: Value, width: Value) -> Value:
+        return squares * 0
 
     def header(self, squares: Value) -> Value:
         """The header of a point with this sum of squared coordinates."""
@@ -85,7 +103,20 @@ class Code(_Fields):
 class Products(Code):
     """Euclidean: the score is ‖x‖²/2 − q·x. Within the radius it fits int32, so sums may wrap on the way."""
 
-    radius, query_sign, gain = 30000.0, -1, 0.5
+    radius, query_sign = 30000.0, -1
+
+    @classmethod
+    def gain(cls, width: int, exponent: float) -> float:
+        return super().gain(width, exponent) / 2
+
+    def add_error(self, total: Value, error: Value) -> Value:
+        return total + error * error
+
+    def error(self, total: Value) -> Value:
+        return super().error(apply("sqrt", total))
+
+    def offset(self, squares: Value, width: Value) -> Value:
+        return squares * -0.5
 
     def header(self, squares: Value) -> Value:
         return squares * 0.5
@@ -144,6 +175,9 @@ class ByteMaxima(Code):
 
     row_zero, query_zero, cycles = 128, 128, 1.0
 
+    def add_error(self, total: Value, error: Value) -> Value:
+        return maximum(total, abs(error))
+
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return apply("umax", partial.view(INT8), cpu.byte_gaps(query, rows)).view(INT32)
 
@@ -176,15 +210,42 @@ class BitOverlap(Bits):
 
     has_float_score = True
 
+    @classmethod
+    def gain(cls, width: int, exponent: float) -> float:
+        return 1 + 2.0**-21
+
+    def error(self, total: Value) -> Value:
+        return total
+
     def finish(self, score: Value, query_header: Value, row_header: Value) -> Value:
         either = maximum(score + query_header + row_header, 1)
         return ((score + score).to(FLOAT32) / either.to(FLOAT32)).view(INT32)
 
 
 class Floats(Code):
-    """Direct differences in float32, whose error is relative."""
+    """Direct differences in float32.
+
+    A coordinate is off by at most 2⁻²⁴ of itself, and a row's is at most the query's plus their gap. So the errors are
+    a share of the length, which the gain covers, and a share of the query's own size.
+    """
 
     columns_per_word, limit, is_float, has_float_score = 1, 1e30, True, True
+
+    @classmethod
+    def gain(cls, width: int, exponent: float) -> float:
+        return (1 + 2.0**-23) ** (width + 8 + 8 * exponent)
+
+    def error(self, total: Value) -> Value:
+        return total
+
+    def slack(self, error: Value, squares: Value, width: Value) -> Value:
+        return self._column_error(squares) * apply("sqrt", width)
+
+    def offset(self, squares: Value, width: Value) -> Value:
+        return squares * 0 + width * 1e-37
+
+    def _column_error(self, squares: Value) -> Value:
+        return apply("sqrt", squares) * 2.0**-22 + 1e-37
 
     def add(self, partial: Value, gaps: Value) -> Value:
         raise NotImplementedError
@@ -216,7 +277,16 @@ class FloatPowers(Floats):
     """Minkowski. A float's bits are a piecewise linear logarithm that is never too large, and reading bits as a
     float is an exponential that is at most 6.15% too large. So this power overstates by no more than that."""
 
-    gain, cycles = 1.07, 3.0
+    cycles = 3.0
+
+    @classmethod
+    def gain(cls, width: int, exponent: float) -> float:
+        return 1.07 * super().gain(width, exponent)
+
+    def offset(self, squares: Value, width: Value) -> Value:
+        """Below p = 1 the length has no triangle inequality, but its power has."""
+        errors = apply("pow", self._column_error(squares), self.exponent) * (2 * width)
+        return super().offset(squares, width) + where(self.exponent < 1, errors, 0)
 
     def add(self, partial: Value, gaps: Value) -> Value:
         p, one = self.exponent.to(FLOAT32), float(127 << 23)
@@ -228,6 +298,9 @@ class FloatMismatches(Floats):
     """Hamming on category codes."""
 
     has_float_score = False
+
+    def slack(self, error: Value, squares: Value, width: Value) -> Value:
+        return error
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return partial + (query.view(FLOAT32) != rows.view(FLOAT32)).to(INT32)

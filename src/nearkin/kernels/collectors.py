@@ -8,87 +8,92 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.select import arrange, insert
+from nearkin.kernels.select import arrange, insert, sort_first
+from nearkin.kernels.simd import line
 
 #: Up to this k the neighbours are kept sorted. Above it they are buffered, and quickselect keeps the cost linear.
 SORTED_K = 24
+_INT64 = np.dtype(np.int64)
 
 
 class Collector(NamedTuple):
-    distances: Any  #: float64, ``capacity`` for each query, end to end
+    distances: Any  #: float64 (queries, capacity)
     rows: Any  #: int64, likewise
     counts: Any  #: rows held; in a radius search, rows found, which may exceed the capacity
     bounds: Any
-    capacity: int
     k: int  #: 0 in a radius search
 
     @classmethod
-    def empty(cls, bounds: Any, k: int, capacity: int = 0) -> "Collector":
-        capacity = capacity or (k if k <= SORTED_K else k + k // 2)
-        size = len(bounds) * capacity
-        return cls(np.empty(size), np.empty(size, np.int64), np.zeros(len(bounds), np.int64), bounds, capacity, k)
-
-    def table(self, values: Any) -> Any:
-        """``distances`` or ``rows`` with a line for each query."""
-        return values.reshape(-1, self.capacity)
+    def empty(cls, count: int, k: int, radii: Any = None, capacity: int = 0) -> "Collector":
+        shape = count, k + k // 2 if k > SORTED_K else k or capacity
+        bounds = np.empty(count)
+        bounds[...] = np.inf if radii is None else radii
+        return cls(np.empty(shape), np.empty(shape, _INT64), np.zeros(count, _INT64), bounds, k)
 
     def replace(self, which: Any, other: "Collector") -> None:
         """Take what some queries hold from another collector."""
-        self.table(self.distances)[which], self.table(self.rows)[which] = map(other.table, other[:2])
-        self.counts[which], self.bounds[which] = other.counts, other.bounds
+        for own, theirs in zip(self[:4], other[:4], strict=True):
+            own[which] = theirs
 
     def held(self) -> tuple[Any, Any]:
         """The distances and rows that all queries hold, end to end."""
-        ends = np.cumsum(self.counts)
-        places = np.repeat(np.arange(len(ends)) * self.capacity - (ends - self.counts), self.counts)
-        places += np.arange(len(places))
-        return self.distances[places], self.rows[places]
+        distances, rows = np.empty(self.counts.sum()), np.empty(self.counts.sum(), _INT64)
+        _gather(self, distances, rows)
+        return distances, rows
 
 
 @helper
 def tighten(collector: Collector, query: int) -> None:
     """Bring a buffered query's bound up to date."""
-    k, start = collector.k, query * collector.capacity
+    k = collector.k
     if k > SORTED_K and collector.counts[query] >= k:
-        last = start + k - 1
-        arrange(collector.distances, collector.rows, start, start + collector.counts[query], last, last + 1)
-        collector.counts[query], collector.bounds[query] = k, collector.distances[last]
+        distances = line(collector.distances, query)
+        arrange(distances, line(collector.rows, query), 0, collector.counts[query], k - 1, k)
+        collector.counts[query], collector.bounds[query] = k, distances[k - 1]
 
 
 @helper
 def accept(collector: Collector, query: int, distance: float, row: int) -> None:
-    distances, rows, counts, bounds, capacity, k = collector
-    at = np.uint64(query)
-    if distance > bounds[at]:
+    at, k = np.uint64(query), collector.k
+    if distance > collector.bounds[at]:
         return
-    start, count = query * capacity, counts[at]
+    distances, rows, count = line(collector.distances, query), line(collector.rows, query), collector.counts[at]
     if 0 < k <= SORTED_K:
-        last = np.uint64(start + k - 1)
+        last = np.uint64(k - 1)
         if count == k and distance == distances[last] and row > rows[last]:
             return
-        count = min(count + 1, k)
-        counts[at] = count
-        insert(distances, rows, start, start + count - 1, distance, row)
+        collector.counts[at] = count = min(count + 1, k)
+        insert(distances, rows, 0, count - 1, distance, row)
         if count == k:
-            bounds[at] = distances[last]
+            collector.bounds[at] = distances[last]
         return
-    if count < capacity:
-        distances[np.uint64(start + count)], rows[np.uint64(start + count)] = distance, row
-    counts[at] = count + 1
-    if count + 1 == capacity:
+    if count < len(rows):
+        distances[np.uint64(count)], rows[np.uint64(count)] = distance, row
+    collector.counts[at] = count + 1
+    if count + 1 == len(rows):
         tighten(collector, query)
 
 
 @kernel
-def _sort(distances: Any, rows: Any, counts: Any, capacity: int, k: int) -> None:
-    for query in range(len(counts)):
-        start, count = query * capacity, counts[query]
-        if count <= capacity:
-            counts[query] = min(count, k) if k else count
-            arrange(distances, rows, start, start + count, start, start + counts[query])
+def _sort(collector: Collector, spare_distances: Any, spare_rows: Any, buckets: Any) -> None:
+    for query in range(len(collector.counts)):
+        distances, rows, count = line(collector.distances, query), line(collector.rows, query), collector.counts[query]
+        if count <= len(rows):
+            collector.counts[query] = min(count, collector.k) if collector.k else count
+            sort_first(distances, rows, count, collector.counts[query], spare_distances, spare_rows, buckets)
+
+
+@kernel
+def _gather(collector: Collector, distances: Any, rows: Any) -> None:
+    place = 0
+    for query in range(len(collector.counts)):
+        for slot in range(collector.counts[query]):
+            distances[place], rows[place] = collector.distances[query, slot], collector.rows[query, slot]
+            place += 1
 
 
 def finish(collector: Collector) -> None:
     """Order each query's rows by (distance, row)."""
     if not 0 < collector.k <= SORTED_K:
-        _sort(collector.distances, collector.rows, collector.counts, collector.capacity, collector.k)
+        capacity = collector.rows.shape[1]
+        _sort(collector, np.empty(capacity), np.empty(capacity, _INT64), np.empty(2 * capacity + 2, _INT64))

@@ -1,12 +1,12 @@
 """Exact distances from a query to chosen rows. Every search ends here."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.kernels.collectors import Collector, accept
 from nearkin.kernels.columns import LANES, Gathered
-from nearkin.kernels.jit import helper, kernel
+from nearkin.kernels.jit import kernel, subroutine
 from nearkin.kernels.metrics import Metric, query_at
 from nearkin.kernels.simd import (
     INT64,
@@ -23,31 +23,29 @@ from nearkin.kernels.simd import (
 )
 
 
+class Exact(NamedTuple):
+    metric: Metric
+    rows: Any
+    queries: Any  #: float64
+
+
 @emitted
 def _measure(
-    metric: Metric,
-    rows: Array,
-    numbers: Array,
-    span: list[Value],
-    queries: Array,
-    query: Value,
-    bound: Value,
-    out: Array,
+    exact: Exact, numbers: Array, first: Value, stop: Value, query: Value, bound: Value, out: Array
 ) -> Integer:
     """Store the distances of up to eight rows, and return a mask of those within the bound."""
-    first, stop = span
-    distances = metric.measure(Gathered.run(rows, first, stop, numbers), query_at(queries, query))
+    distances = exact.metric.measure(Gathered.run(exact.rows, first, stop, numbers), query_at(exact.queries, query))
     distances = minimum(distances, float("inf"))  # values near the largest float can give NaN
     out.store(0, distances)
     return (distances <= bound).bits() & ((constant(1, INT64) << minimum(stop - first, LANES)) - 1)
 
 
-@helper
-def offer(metric: Metric, rows: Any, numbers: Any, count: int, queries: Any, query: int, collector: Collector) -> None:
+@subroutine
+def offer(exact: Exact, numbers: Any, count: int, query: int, collector: Collector) -> None:
     """Measure the rows ``numbers[:count]`` from a query, and give its collector those within its bound."""
     distances = stack(np.float64)
     for first in range(0, count, LANES):
-        mask = _measure(metric, rows, numbers, (first, count), queries, query, collector.bounds[query], distances)
+        mask = _measure(exact, numbers, first, count, query, collector.bounds[query], distances)
         while mask:
             lane = lowest_bit(mask)
             mask &= mask - 1
@@ -57,14 +55,14 @@ def offer(metric: Metric, rows: Any, numbers: Any, count: int, queries: Any, que
 @kernel
 def scan_exact(metric: Metric, rows: Any, start: int, stop: int, queries: Any, collector: Collector) -> None:
     """Offer the rows [start, stop) to every query."""
-    numbers = stack(np.int64)
+    exact, numbers = Exact(metric, rows, queries), stack(np.int64)
     block = min(STACK_ITEMS, LANES * (1 + 2048 // rows.shape[1]))
     for first in range(start, stop, block):
         count = min(block, stop - first)
         for position in range(count):
             numbers[position] = first + position
         for query in range(len(queries)):
-            offer(metric, rows, numbers, count, queries, query, collector)
+            offer(exact, numbers, count, query, collector)
 
 
 @emitted

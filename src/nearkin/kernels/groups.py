@@ -50,11 +50,11 @@ def list_members(groups: Any, places: Any, members: Any) -> None:
 def expand(found: Collector, offsets: Any, members: Any, collector: Collector) -> None:
     """Offer the rows of the groups in ``found``, which is sorted. No more than k rows of a group can be wanted."""
     for query in range(len(found.counts)):
-        if found.counts[query] > found.capacity:
+        if found.counts[query] > found.rows.shape[1]:
             collector.counts[query] = found.counts[query]
             continue
-        for position in range(query * found.capacity, query * found.capacity + found.counts[query]):
-            distance, group = found.distances[position], found.rows[position]
+        for slot in range(found.counts[query]):
+            distance, group = found.distances[query, slot], found.rows[query, slot]
             if distance > collector.bounds[query]:
                 break
             stop = min(offsets[group + 1], offsets[group] + collector.k) if collector.k else offsets[group + 1]

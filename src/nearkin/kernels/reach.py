@@ -10,17 +10,15 @@ from nearkin.kernels.jit import helper
 class Reach(NamedTuple):
     """The length is gain · f(distance + shift) + slack, where f is the square root or nothing.
 
-    ``terms`` has each query's gain, shift and slack. They include the allowances for rounding.
+    ``terms`` has a gain, a shift and a slack for each query, or once for all. They allow for rounding.
     """
 
     terms: Any
     takes_root: bool
 
 
-GAIN, SHIFT, SLACK = range(3)
-
-
 @helper
 def length_of(reach: Reach, query: int, distance: float) -> float:
-    shifted = max(distance + reach.terms[query, SHIFT], 0.0)
-    return reach.terms[query, GAIN] * (np.sqrt(shifted) if reach.takes_root else shifted) + reach.terms[query, SLACK]
+    at = np.uint64(min(query, len(reach.terms) - 1))
+    shifted = max(distance + reach.terms[at, 1], 0.0)
+    return reach.terms[at, 0] * (np.sqrt(shifted) if reach.takes_root else shifted) + reach.terms[at, 2]

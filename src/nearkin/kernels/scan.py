@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.kernels.codes import Code
 from nearkin.kernels.instructions import TILE_QUERIES, TILE_REGISTERS
-from nearkin.kernels.jit import kernel
+from nearkin.kernels.jit import subroutine
 from nearkin.kernels.simd import (
     INT32,
     INT64,
@@ -49,6 +49,7 @@ class Candidates(NamedTuple):
     rows: Any  #: int32, likewise
     counts: Any
     thresholds: Any  #: int32: the highest score that passes
+    chosen: Any  #: int64 scratch, with room for one query's candidates
 
 
 def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[Value]]:
@@ -130,22 +131,12 @@ def _filter(pairs: Pairs, query: Value, first: Value, last: Value, found: Candid
                 _append(pairs, query, panel, tile, found, spill)
 
 
-@kernel
-def scan(pairs: Pairs, blocks: Any, block_panels: int, found: Candidates, room: int) -> int:
-    """Filter blocks of panels, which stay in the cache while all queries pass over them.
-
-    Stops early once a query has more than ``room`` candidates, and returns the number of blocks done.
-    """
+@subroutine
+def scan(pairs: Pairs, first: int, last: int, found: Candidates) -> None:
+    """Filter a block of panels, which stays in the cache while all queries pass over it."""
     spill = stack(np.int32)
-    for position in range(len(blocks)):
-        first = blocks[position] * block_panels
-        last = min(first + block_panels, len(pairs.panels))
-        for query in range(0, pairs.n_queries, TILE_QUERIES):
-            _filter(pairs, query, first, last, found, spill)
-        for query in range(pairs.n_queries):
-            if found.counts[query] > room:
-                return position + 1
-    return len(blocks)
+    for query in range(0, pairs.n_queries, TILE_QUERIES):
+        _filter(pairs, query, first, last, found, spill)
 
 
 @emitted
@@ -163,7 +154,7 @@ def _keep_minima(pairs: Pairs, query: Value, step: Value, n_slots: Value, found:
             slot.value = where(slot.value + width < n_slots, slot.value + width, 0)
 
 
-@kernel
+@subroutine
 def sample(pairs: Pairs, step: int, n_slots: int, found: Candidates) -> None:
     """Deal the rows of every ``step``-th whole panel into slots, and make each slot's best row a candidate.
 

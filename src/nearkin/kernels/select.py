@@ -1,4 +1,4 @@
-"""Quickselect and quicksort of (key, row) pairs held in two flat arrays.
+"""Selection and sorting of (key, row) pairs held in two flat arrays.
 
 The rows of a range differ, so no two pairs are equal, and repeated keys cannot make either quadratic.
 """
@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin.kernels.jit import helper, subroutine
 from nearkin.kernels.simd import (
+    FLOAT64,
     INT64,
     Array,
     Integer,
@@ -106,3 +107,53 @@ def arrange(keys: Any, rows: Any, start: int, stop: int, low: int, high: int) ->
             return
         depth -= 2
         start, stop = waiting[depth], waiting[depth + 1]
+
+
+@emitted
+def _deal(keys: Array, rows: Array, count: Value, spare_keys: Array, spare_rows: Array, starts: Array) -> Integer:
+    """Counting sort into twice as many buckets as pairs, evenly spaced by key. Returns the size of the fullest.
+
+    ``starts`` ends up with where each bucket stops.
+    """
+    low, high = Variable(keys.load(0)), Variable(keys.load(0))
+    for position in loop(0, count):
+        low.value, high.value = minimum(keys.load(position), low.value), maximum(keys.load(position), high.value)
+        starts.store(2 * position, constant(0, INT64, 2))
+    last = (2 * count - 1).to(FLOAT64)
+    scale = last / (high.value - low.value)
+
+    def bucket(key: Value) -> Value:
+        return minimum((key - low.value) * scale, last).to(INT64)  # equal or infinite keys give NaN: the last bucket
+
+    for position in loop(0, count):
+        at = bucket(keys.load(position))
+        starts.store(at, starts.load(at) + 1)
+    total, fullest = Variable(constant(0, INT64)), Variable(constant(0, INT64))
+    for at in loop(0, 2 * count):
+        size = starts.load(at)
+        starts.store(at, total.value)
+        total.value, fullest.value = total.value + size, maximum(size, fullest.value)
+    for position in loop(0, count):
+        key = keys.load(position)
+        place = starts.load(at := bucket(key))
+        spare_keys.store(place, key)
+        spare_rows.store(place, rows.load(position))
+        starts.store(at, place + 1)
+    return fullest.value
+
+
+@helper
+def sort_first(keys: Any, rows: Any, count: int, wanted: int, spare_keys: Any, spare_rows: Any, starts: Any) -> None:
+    """Put the ``wanted`` smallest of ``count`` pairs first, in order: in linear time unless the keys bunch."""
+    if count <= _SHORT:
+        return arrange(keys, rows, 0, count, 0, count)
+    fullest = _deal(keys, rows, count, spare_keys, spare_rows, starts)
+    if fullest > 2 * _SHORT:
+        start = 0
+        for bucket in range(2 * count):
+            if starts[bucket] - start > _SHORT and start < wanted:
+                arrange(spare_keys, spare_rows, start, starts[bucket], start, wanted)
+            start = starts[bucket]
+    for position in range(min(count, wanted + 2 * _SHORT)):  # as far as an unsorted bucket can reach
+        insert(keys, rows, 0, position, spare_keys[np.uint64(position)], spare_rows[np.uint64(position)])
+    return None

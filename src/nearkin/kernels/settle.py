@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.kernels.codes import Code
 from nearkin.kernels.collectors import Collector, tighten
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.exact import offer
-from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import Metric
+from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.jit import helper, subroutine
 from nearkin.kernels.reach import Reach, length_of
 from nearkin.kernels.scan import CLOSED, OPEN, Candidates
 from nearkin.kernels.simd import (
@@ -29,21 +29,13 @@ from nearkin.kernels.simd import (
 
 
 class Scoring(NamedTuple):
-    """The highest score of a row within a length on the grid is gain · length ** exponent + the query's offset."""
+    """How high a wanted row can score. ``codes`` has the formula."""
 
     reach: Reach
+    unit: float  #: the most that a length of 1 amounts to on the grid
+    error: float  #: the longest rounding error of a row
     gain: float
-    exponent: float
-    offsets: Any
-    is_float: bool
-
-
-class Progress(NamedTuple):
-    measured: Any  #: rows measured for each query
-    allowance: int  #: a query that needs more is closed, and left to a finer filter
-    room: int  #: a query is settled until it has no more candidates than this
-    backlog: int  #: a query with fewer candidates can wait
-    chosen: Any  #: scratch, with room for a query's candidates
+    margins: Any  #: each query's slack, and each query's offset
 
 
 @emitted
@@ -51,14 +43,19 @@ def _float_bits(value: Value) -> Integer:
     return value.to(FLOAT32).view(INT32)
 
 
+@emitted
+def _has_float_score(code: Code) -> Integer:
+    return constant(code.has_float_score, INT64)
+
+
 @helper
-def _threshold(scoring: Scoring, query: int, bound: float) -> int:
-    length, exponent = length_of(scoring.reach, query, bound), scoring.exponent
-    power = length * length if exponent == 2 else length if exponent == 1 else length**exponent
-    score = scoring.gain * power + scoring.offsets[query]
-    if not score < (1e38 if scoring.is_float else OPEN - 1):
+def _threshold(code: Code, scoring: Scoring, query: int, bound: float) -> int:
+    length = length_of(scoring.reach, query, bound) * scoring.unit + scoring.margins[0, query] + scoring.error
+    power = length * length if code.exponent == 2 else length if code.exponent == 1 else length**code.exponent
+    score = scoring.gain * power + scoring.margins[1, query]
+    if not score < (1e38 if _has_float_score(code) else OPEN - 1):
         return OPEN
-    return _float_bits(score) + 1 if scoring.is_float else int(np.floor(max(score, CLOSED + 1)))
+    return _float_bits(score) + 1 if _has_float_score(code) else int(np.floor(max(score, CLOSED + 1)))
 
 
 def _vectors(found: Candidates, query: Value, filler: int) -> Any:
@@ -110,7 +107,7 @@ def _cut(found: Candidates, query: int, wanted: int) -> int:
 
 
 @emitted
-def _sift(found: Candidates, query: Value, cut: Value, chosen: Array) -> Integer:
+def _choose(found: Candidates, query: Value, cut: Value, chosen: Array) -> Integer:
     """Drop the candidates above the threshold, move those up to ``cut`` to ``chosen``, and return how many moved."""
     start, threshold = query * found.scores.shape[1], found.thresholds.load(query)
     kept, moved = Variable(start), Variable(constant(0, INT64))
@@ -125,40 +122,47 @@ def _sift(found: Candidates, query: Value, cut: Value, chosen: Array) -> Integer
     return moved.value
 
 
+@helper
+def discard_best(found: Candidates, query: int, count: int) -> None:
+    _choose(found, query, _cut(found, query, count), found.chosen)
+
+
 @emitted
 def _prefetch(rows: Array, chosen: Array, count: Value) -> None:
     for position in loop(0, minimum(count, 32)):
         rows.prefetch(chosen.load(position) * rows.shape[1])
 
 
-@kernel
+@subroutine
 def settle(
-    metric: Metric,
-    rows: Any,
-    queries: Any,
+    code: Code,
+    scoring: Scoring,
+    exact: Exact,
     collector: Collector,
     found: Candidates,
-    scoring: Scoring,
-    progress: Progress,
-) -> None:
-    """Measure each query's candidates, the best scores first, and lower its threshold to match its bound."""
-    for query in range(len(queries)):
-        if found.thresholds[query] == CLOSED or found.counts[query] < progress.backlog:
-            continue
-        wanted = collector.k or found.counts[query]
-        while True:
-            count = _sift(found, query, _cut(found, query, wanted), progress.chosen)
-            _prefetch(rows, progress.chosen, count)
-            offer(metric, rows, progress.chosen, count, queries, query, collector)
-            tighten(collector, query)
-            found.thresholds[query] = threshold = _threshold(scoring, query, collector.bounds[query])
-            progress.measured[query] += count
-            left = _count_up_to(found, query, min(threshold, OPEN - 1))
-            if progress.measured[query] > progress.allowance + collector.counts[query] and left:
-                found.thresholds[query], found.counts[query] = CLOSED, 0
-                break
-            if left <= progress.room:
-                found.counts[query] *= left > 0
-                _sift(found, query, CLOSED, progress.chosen)
-                break
-            wanted += wanted // 2 + LANES
+    query: int,
+    room: int,
+    most: int,
+) -> int:
+    """Measure a query's candidates, the best scores first, until no more than ``room`` still pass its threshold.
+
+    Returns how many were measured. If more than ``most`` of those were not wanted, the query is closed.
+    """
+    wanted, measured = collector.k or found.counts[query], 0
+    while True:
+        count = _choose(found, query, _cut(found, query, wanted), found.chosen)
+        _prefetch(exact.rows, found.chosen, count)
+        offer(exact, found.chosen, count, query, collector)
+        measured += count
+        if room == 0 == found.counts[query]:  # nothing is left that a tighter bound could discard
+            return measured
+        tighten(collector, query)
+        found.thresholds[query] = threshold = _threshold(code, scoring, query, collector.bounds[query])
+        left = _count_up_to(found, query, threshold) if threshold < OPEN else found.counts[query]
+        if left and measured > most + collector.counts[query]:
+            found.thresholds[query], left = CLOSED, 0
+        if left <= room:
+            found.counts[query] *= left > 0
+            _choose(found, query, CLOSED, found.chosen)
+            return measured
+        wanted += wanted // 2 + LANES

@@ -104,6 +104,9 @@ class Value:
         order = ir.VectorType(INT32, len(lanes))(list(lanes))
         return Value(_builder.shuffle_vector(self.ir, (self if other is None else other).ir, order))
 
+    def lane(self, lane: int) -> "Value":
+        return Value(_builder.extract_element(self.ir, INT32(lane)))
+
     def bits(self) -> "Value":
         """A comparison's lanes as the low bits of an int64."""
         return Value(_builder.bitcast(self.ir, ir.IntType(self.lanes))).to(INT64, signed=False)
@@ -114,7 +117,7 @@ class Value:
     def reduce(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
         """Combine the lanes, whose number is a power of two, into a scalar."""
         if self.lanes == 1:
-            return Value(_builder.extract_element(self.ir, INT32(0)))
+            return self.lane(0)
         half = self.lanes // 2
         return combine(self.pick(range(half)), self.pick(range(half, self.lanes))).reduce(combine)
 
@@ -142,7 +145,9 @@ def _index(index: Any) -> Value:
 
 
 def where(condition: Value, yes: Any, no: Any) -> Value:
-    yes, no = (value.repeat(condition.lanes) if value.lanes != condition.lanes else value for value in _alike(yes, no))
+    yes, no = (
+        value.repeat(condition.lanes) if condition.lanes and not value.lanes else value for value in _alike(yes, no)
+    )
     return Value(_builder.select(condition.ir, yes.ir, no.ir))
 
 
@@ -300,19 +305,37 @@ def emitted(function: Callable[..., Any]) -> Any:
     return intrinsic(declare)
 
 
+def _flat_array(kind: Any, context: Any, builder: Any, data: Any, length: Any) -> Any:
+    array, size = context.make_array(kind)(context, builder), INT64(kind.dtype.bitwidth // 8)
+    populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+    return array._getvalue()
+
+
 @intrinsic
 def stack(_: Any, dtype: Any) -> Any:
     """``stack(np.float64)``: a scratch array of STACK_ITEMS that lives as long as the calling function."""
     kind = types.Array(dtype.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, *_: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
         data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=STACK_ITEMS)
-        size = INT64(kind.dtype.bitwidth // 8)
-        populate_array(array, data=data, shape=[INT64(STACK_ITEMS)], strides=[size], itemsize=size, meminfo=None)
-        return array._getvalue()
+        return _flat_array(kind, context, builder, data, INT64(STACK_ITEMS))
 
     return kind(dtype), generate
+
+
+@intrinsic
+def line(_: Any, table: Any, number: Any) -> Any:
+    """``table[number]``, without the slicing machinery, which is slow to compile."""
+    kind = types.Array(table.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array = context.make_array(table)(context, builder, arguments[0])
+        height, width = cgutils.unpack_tuple(builder, array.shape)
+        if config.BOUNDSCHECK:
+            cgutils.do_boundscheck(context, builder, arguments[1], height)
+        return _flat_array(kind, context, builder, builder.gep(array.data, [builder.mul(arguments[1], width)]), width)
+
+    return kind(table, types.int64), generate
 
 
 @emitted

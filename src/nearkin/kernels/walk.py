@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.kernels.collectors import Collector, accept, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
-from nearkin.kernels.exact import offer
+from nearkin.kernels.exact import Exact, offer
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.metrics import Metric, Query, query_at
 from nearkin.kernels.reach import Reach, length_of
@@ -56,7 +56,10 @@ class Balls(NamedTuple):
 
 
 class Tree(NamedTuple):
+    metric: Metric
+    rows: Any
     norm: Metric  #: measures the tree's points; if it is the metric itself, they are the rows
+    unit: float  #: the most that a length of 1 amounts to in that norm
     cells: Boxes | Balls
     first_nodes: Any  #: for each level from the leaves up, where its cells start in ``cells``, in panels
     n_cells: Any  #: for each level
@@ -65,28 +68,20 @@ class Tree(NamedTuple):
     leaf_panels: int
 
 
-class Search(NamedTuple):
-    metric: Metric
-    rows: Any
-    queries: Any
-    points: Any  #: the queries in the tree's coordinates
-    reach: Reach
-
-
 @emitted
 def _power(norm: Metric, length: Value) -> Real:
     return norm.power(length) * (1 + _ROUNDING) + _SMALLEST
 
 
 @emitted
-def _holds_rows(tree: Tree, metric: Metric) -> Integer:
-    return constant(type(tree.norm) is type(metric), INT64)
+def _holds_rows(tree: Tree) -> Integer:
+    return constant(type(tree.norm) is type(tree.metric), INT64)
 
 
 @helper
-def _limit(tree: Tree, search: Search, query: int, bound: float) -> float:
+def _limit(tree: Tree, reach: Reach, query: int, bound: float) -> float:
     """The highest total that a wanted row can have."""
-    return _power(tree.norm, bound if _holds_rows(tree, search.metric) else length_of(search.reach, query, bound))
+    return _power(tree.norm, bound if _holds_rows(tree) else length_of(reach, query, bound) * tree.unit)
 
 
 @emitted
@@ -125,37 +120,57 @@ def _distance(norm: Metric, total: Value) -> Real:
     return norm.root(total)
 
 
+@emitted
+def _step(norm: Metric, points: Array, query: Value) -> Real:
+    """No less than the distance from the previous query."""
+    previous = query_at(points, query - 1)
+    total = norm.total(
+        Computed(points.shape[1], lambda column: previous(column).repeat(LANES)), query_at(points, query)
+    )
+    return norm.root(total.lane(0) + _SMALLEST)
+
+
 @helper
-def _scan_leaf(tree: Tree, search: Search, leaf: int, query: int, limit: float, collector: Collector) -> None:
+def _scan_leaf(
+    tree: Tree, queries: Any, points: Any, leaf: int, query: int, limit: float, collector: Collector
+) -> None:
     totals, chosen = stack(np.float64), stack(np.int64)
     stop = min((leaf + 1) * tree.leaf_panels, len(tree.panels))
     for first in range(leaf * tree.leaf_panels, stop, 4):
-        mask = _next_hits(tree, first, min(first + 4, stop), search.points, query, limit, totals)
+        mask = _next_hits(tree, first, min(first + 4, stop), points, query, limit, totals)
         count = 0
         while mask:
             lane = lowest_bit(mask)
             mask &= mask - 1
-            total, row = totals[np.uint64(lane)], np.int64(tree.numbers[np.uint64(first * LANES + lane)])
-            if _holds_rows(tree, search.metric) and _SMALLEST < total < _LARGEST:
+            total, row = totals[np.uint64(lane)], tree.numbers[np.uint64(first * LANES + lane)]
+            if _holds_rows(tree) and _SMALLEST < total < _LARGEST:
                 accept(collector, query, _distance(tree.norm, total), row)
             else:
                 chosen[count] = row
                 count += 1
         if count:
-            offer(search.metric, search.rows, chosen, count, search.queries, query, collector)
+            offer(Exact(tree.metric, tree.rows, queries), chosen, count, query, collector)
 
 
 @kernel
-def walk(tree: Tree, search: Search, collector: Collector, start: int, budget: int) -> tuple[int, int]:
-    """Answer queries from ``start`` until ``budget`` cells have been visited. Returns the next query and the visits."""
+def walk(
+    tree: Tree, queries: Any, points: Any, reach: Reach, collector: Collector, start: int, budget: int
+) -> tuple[int, int]:
+    """Answer queries from ``start`` until ``budget`` cells have been visited. Returns the next query and the visits.
+
+    ``points`` are the queries in the tree's coordinates.
+    """
     keys, taken = stack(np.float64), stack(np.float64)
     top, visits = len(tree.n_cells) - 1, 0
-    for query in range(start, len(search.queries)):
+    for query in range(start, len(queries)):
         if visits > budget:
             return query, visits
-        limit = _limit(tree, search, query, collector.bounds[query])
+        if _holds_rows(tree) and collector.k and query:  # the previous query's neighbours are no further than this
+            bound = (collector.bounds[query - 1] + _step(tree.norm, points, query)) * (1 + _ROUNDING)
+            collector.bounds[query] = bound if bound < np.inf else np.inf
+        limit, is_loose = _limit(tree, reach, query, collector.bounds[query]), True
         level, node, key = top, 0, 0.0
-        _open(tree, level, node, search.points, query, keys)
+        _open(tree, level, node, points, query, keys)
         while level <= top:
             key = _next_key(keys, level, key)
             if key > min(limit, 2 * _LARGEST):
@@ -165,12 +180,13 @@ def walk(tree: Tree, search: Search, collector: Collector, start: int, budget: i
             visits += 1
             cell = node * LANES + _child(key)
             if level == 0:
-                _scan_leaf(tree, search, cell, query, limit, collector)
-                if collector.bounds[query] == np.inf:
+                _scan_leaf(tree, queries, points, cell, query, limit, collector)
+                if is_loose and collector.counts[query] >= collector.k:
                     tighten(collector, query)
-                limit = _limit(tree, search, query, collector.bounds[query])
+                    is_loose = False
+                limit = _limit(tree, reach, query, collector.bounds[query])
             else:
                 taken[np.uint64(level)] = key
                 level, node, key = level - 1, cell, 0.0
-                _open(tree, level, node, search.points, query, keys)
-    return len(search.queries), visits
+                _open(tree, level, node, points, query, keys)
+    return len(queries), visits

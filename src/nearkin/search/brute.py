@@ -1,5 +1,6 @@
 """Brute force: the coarsest filter that works, and a way down the ladder for each query that it does not serve."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,8 @@ import numpy as np
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
-from nearkin.kernels.reach import Reach
 from nearkin.search.filters import Filter, row_cycles
-from nearkin.search.inputs import as_kernel_array
+from nearkin.search.inputs import sample_rows
 from nearkin.search.results import Floats
 from nearkin.search.space import Located, Space
 from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint
@@ -36,7 +36,8 @@ class Direct:
         n_rows = len(self.space.rows)
         size = int(CYCLES_PER_CALL / (len(prepared) * self.row_cycles)) + 8
         for start in range(0, n_rows, size):
-            checkpoint()
+            if start:
+                checkpoint()
             scan_exact(self.space.kernel, self.space.kernel_rows, start, min(n_rows, start + size), prepared, collector)
 
 
@@ -50,7 +51,7 @@ class Ladder:
         self._cycles = [row_cycles(code, len(space.factors)) for code in space.ladder] + [self.direct.row_cycles]
         self._miss_cycles = self.direct.row_cycles * 1.5 + 80  # a candidate is rarely in the cache
         self._filters: dict[int, Filter] = {}
-        self._needed = [0] * len(space.ladder)
+        self._needed = [0] * len(self._cycles)
         self._first: int | None = None
         self._lock = Lock()
 
@@ -71,37 +72,28 @@ class Ladder:
         size = min(4e6 / self.query_cycles(k) + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
         return max(1, int(size) // TILE_QUERIES) * TILE_QUERIES
 
-    def prepare(self, queries: Any, k: int, bounds: Floats) -> None:
+    def prepare(self, queries: Any, k: int, radii: Floats | None) -> None:
         """Choose the first rung: try a few queries on each, until one costs less than the next would."""
-        if self._first is not None or len(queries) < 4 * _PILOT:
-            self._filter(self._first or 0) if (self._first or 0) < len(self._needed) else None
+        if (
+            self._first is not None
+            or len(queries) * len(self.space.rows) < _PILOT * 200_000
+            or len(queries) < 4 * _PILOT
+        ):
+            self._needed[self._first or 0] = sys.maxsize
             return
-        some = slice(None, None, len(queries) // _PILOT)
-        prepared = self.space.prepare(queries[some][:_PILOT])
-        located, n_rows = self.space.locate(prepared), len(self.space.rows)
-        first = 0
+        some = sample_rows(len(queries), _PILOT)
+        prepared = self.space.prepare(queries[some])
+        located, first = self.space.locate(prepared), 0
         while first < len(self.space.ladder):
-            collector = Collector.empty(bounds[some][:_PILOT].copy(), k, 0 if k else 1)
-            closed, measured = self._filter(first).collect(
-                prepared, located, collector, self._allowance(first), gamble=True
-            )
-            wasted = measured - 1.5 * collector.counts.mean() - 1.5 * k - 16
-            cost = self._cycles[first] + wasted * self._miss_cycles / n_rows + closed.mean() * self._cycles[first + 1]
-            if cost <= self._cycles[first + 1] * 1.1 or (
-                self._cycles[first + 1] > 4 * self._cycles[first] and not closed.all()
-            ):
+            collector = Collector.empty(_PILOT, k, None if radii is None else radii[some], 1)
+            outcome = self._filter(first).collect(prepared, located, collector, self._allowance(first), gamble=True)
+            wasted = outcome.measured.mean() - 1.5 * collector.counts.mean() - 16
+            own, finer = self._cycles[first : first + 2]
+            if own + wasted * self._miss_cycles / len(self.space.rows) + outcome.given_up.mean() * finer <= 1.1 * finer:
                 break
             self._filters.pop(first, None)
             first += 1
         self._first = first
-
-    def trim(self) -> None:
-        """Drop the filters of the few hard queries if all together would be larger than the rows."""
-        rows = self.space.rows
-        with self._lock:
-            while len(self._filters) > 1 and self.nbytes > len(rows) * (rows.shape[1] * max(4, rows.itemsize) + 8):
-                self._needed[max(self._filters)] = 0
-                del self._filters[max(self._filters)]
 
     def collect(self, prepared: Floats, collector: Collector) -> None:
         self._descend(self._first or 0, prepared, self.space.locate(prepared), collector, gamble=True)
@@ -115,25 +107,33 @@ class Ladder:
                 self._filters[level] = Filter(self.space, self.space.ladder[level], self.threads)
             return self._filters[level]
 
-    def _is_worth_using(self, level: int, n_queries: int) -> bool:
-        if level == len(self._needed):
-            return False
+    def trim(self) -> None:
+        """Drop the filters of the few hard queries if all together are larger than the rows."""
+        rows = self.space.rows
+        while len(self._filters) > 1 and self.nbytes > len(rows) * (rows.shape[1] * max(4, rows.itemsize) + 8):
+            finest = max(list(self._filters))
+            self._needed[finest] = 0
+            self._filters.pop(finest, None)
+
+    def _if_worth_building(self, level: int, n_queries: int) -> Filter | None:
         self._needed[level] += n_queries
-        return level in self._filters or self._needed[level] * self.direct.query_cycles(0) > self.build_cycles()
+        repays = self._needed[level] * self.direct.query_cycles(0) > self.build_cycles()
+        return self._filter(level) if repays and level < len(self.space.ladder) else None
 
     def _descend(self, level: int, prepared: Floats, located: Located, collector: Collector, *, gamble: bool) -> None:
-        if not self._is_worth_using(level, len(prepared)):
-            return self.direct.collect(prepared, collector)
-        given = collector.bounds.copy()
-        closed, _ = self._filter(level).collect(prepared, located, collector, self._allowance(level), gamble=gamble)
-        lost = ~closed & (collector.counts < collector.k) & gamble
-        for again, next_level in ((lost, level), (closed, level + 1)):
-            if again.any():
-                retry = Collector.empty(given[again], collector.k, collector.capacity)
-                reach = Reach(located.reach.terms[again], located.reach.takes_root)
-                some = Located(as_kernel_array(located.points[again]), reach)
+        rung = self._filters.get(level) or self._if_worth_building(level, len(prepared))
+        if rung is None:
+            self.direct.collect(prepared, collector)
+            return
+        outcome = rung.collect(prepared, located, collector, self._allowance(level), gamble=gamble)
+        if not outcome.unfinished:
+            return
+        lost = ~outcome.given_up & (collector.counts < collector.k)
+        for again, next_level in ((lost, level), (outcome.given_up, level + 1)):
+            if count := int(again.sum()):
+                radii = None if collector.k else collector.bounds[again]
+                retry = Collector.empty(count, collector.k, radii, collector.rows.shape[1])
                 self._descend(
-                    next_level, as_kernel_array(prepared[again]), some, retry, gamble=gamble and next_level > level
+                    next_level, prepared[again], located.only(again), retry, gamble=gamble and next_level > level
                 )
                 collector.replace(again, retry)
-        return None

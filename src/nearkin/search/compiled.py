@@ -1,13 +1,11 @@
 """The engine for dense rows and compiled metrics: cuts the queries into batches and spreads them over threads."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from nearkin.kernels.collectors import Collector, finish
+from nearkin.kernels.collectors import SORTED_K, Collector, finish
 from nearkin.kernels.groups import expand
-from nearkin.search.brute import Ladder
 from nearkin.search.duplicates import find_duplicates
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
 from nearkin.search.metric import Metric
@@ -19,6 +17,7 @@ from nearkin.search.trees import Tree, spatial_order
 
 _SMALLEST_TASK_CYCLES = 3e5  # waking a thread costs about this
 _COLLECTOR_SLOTS = 1 << 21
+_WHOLE = [slice(0, 1)], 1
 
 
 class CompiledEngine:
@@ -31,7 +30,7 @@ class CompiledEngine:
         # Equal rows are kept once, unless they are the caller's, or differ in a column of weight 0.
         factors = metric.factors()
         self._rows = rows if distinct is rows or not owns_rows or not (factors is None or factors.all()) else None
-        self.space = space_of(metric, distinct)
+        self.space, self._n_distinct = space_of(metric, distinct), len(distinct)
         self.planner = Planner(self.space, metric, algorithm, threads)
 
     @property
@@ -45,19 +44,27 @@ class CompiledEngine:
 
     def nearest(self, queries: Any, k: int) -> Nearest:
         count = len(queries)
-        bounds = np.full(count, np.inf)
-        searcher = self.planner.choose(queries, min(k, len(self.space.rows)), bounds)
-        if count == 1:
-            collector = self._collect(searcher, queries, bounds, k)
-            return collector.distances[None, :k], collector.rows[None, :k]
+        searcher = self.planner.choose(queries, min(k, self._n_distinct), None)
+
+        def search(queries: Any) -> Nearest:
+            distances, rows, *_ = self._collect(searcher, queries, k)
+            return (distances, rows) if k <= SORTED_K else (distances[:, :k], rows[:, :k])
+
+        batches, threads = self._batches(searcher, queries, k)
+        if len(batches) == 1:
+            distances, indices = search(queries)
+            self.planner.ladder.trim()
+            return (distances, indices) if k <= SORTED_K else (distances.copy(), indices.copy())
+        if isinstance(searcher, Tree) and count > 2048 and searcher.nbytes > 1 << 20:
+            order = self._local_order(queries)
+            batches = [order[span] for span in batches]
         distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
 
         def answer(which: Any) -> None:
-            collector = self._collect(searcher, queries[which], bounds[which], k)
-            distances[which] = collector.table(collector.distances)[:, :k]
-            indices[which] = collector.table(collector.rows)[:, :k]
+            distances[which], indices[which] = search(queries[which])
 
-        self._run(answer, searcher, queries, k, reorder=True)
+        run(answer, batches, threads)
+        self.planner.ladder.trim()
         return distances, indices
 
     def within(self, queries: Any, radii: Floats) -> Matches:
@@ -70,14 +77,16 @@ class CompiledEngine:
             capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
             return matches
 
-        return Matches.chain(self._run(answer, searcher, queries, 64, reorder=False))
+        parts = run(answer, *self._batches(searcher, queries, 64))
+        self.planner.ladder.trim()
+        return Matches.chain(parts)
 
     def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int) -> Matches:
         """Queries that find more rows than ``capacity`` are searched again, with room for them."""
         parts = []
         for span in spans(len(queries), max(1, _COLLECTOR_SLOTS // capacity)):
-            collector = self._collect(searcher, queries[span], radii[span], 0, capacity)
-            crowded = collector.counts > capacity
+            collector = self._collect(searcher, queries[span], 0, radii[span], capacity)
+            crowded = collector.counts > collector.rows.shape[1]
             larger = int(collector.counts.max())
             collector.counts[crowded] = 0
             parts.append(Matches.from_counts(collector.counts, *collector.held()))
@@ -87,32 +96,26 @@ class CompiledEngine:
                 )
         return Matches.chain(parts)
 
-    def _collect(self, searcher: Searcher, queries: Any, bounds: Floats, k: int, capacity: int = 0) -> Collector:
-        found = Collector.empty(bounds.copy(), min(k, len(self.space.rows)), capacity)
+    def _collect(self, searcher: Searcher, queries: Any, k: int, radii: Any = None, capacity: int = 0) -> Collector:
+        found = Collector.empty(len(queries), min(k, self._n_distinct), radii, capacity)
         searcher.collect(self.space.prepare(queries), found)
         finish(found)
         if self.duplicates is None:
             return found
-        collector = Collector.empty(bounds.copy(), k, capacity)
+        collector = Collector.empty(len(queries), k, radii, capacity)
         expand(found, self.duplicates.offsets, self.duplicates.members, collector)
         finish(collector)
         return collector
 
-    def _run(
-        self, answer: Callable[[Any], Any], searcher: Searcher, queries: Any, k: int, *, reorder: bool
-    ) -> list[Any]:
+    def _batches(self, searcher: Searcher, queries: Any, k: int) -> tuple[list[Any], int]:
+        """Batches of queries that give all threads equal work, and the threads that are worth waking."""
         count = len(queries)
+        if count == 1:
+            return _WHOLE
         size = min(searcher.batch_size(k), max(1, _COLLECTOR_SLOTS // (2 * k)))
         threads = max(1, min(self.threads, int(count * searcher.query_cycles(k) / _SMALLEST_TASK_CYCLES)))
-        n_batches = -(-count // (size * threads)) * threads  # equal work for all threads
-        batches: list[Any] = spans(count, -(-count // (n_batches * searcher.multiple)) * searcher.multiple)
-        if reorder and isinstance(searcher, Tree) and count > 2048 and searcher.nbytes > 1 << 20:
-            order = self._local_order(queries)
-            batches = [order[span] for span in batches]
-        results = run(answer, batches, threads)
-        if isinstance(searcher, Ladder):
-            searcher.trim()
-        return results
+        n_batches = -(-count // (size * threads)) * threads
+        return spans(count, -(-count // (n_batches * searcher.multiple)) * searcher.multiple), threads
 
     def _local_order(self, queries: Any) -> Integers:
         """An order in which consecutive queries visit the same leaves, which are then in the cache."""

@@ -9,7 +9,6 @@ from nearkin.kernels.encode import Grid
 from nearkin.search.inputs import sample_rows, values_of
 from nearkin.search.space import Space
 
-_SAMPLE = 200
 _OUTLIERS = 2  # sampled rows that may be clipped, so that a wild one does not set the scale
 
 
@@ -18,18 +17,22 @@ def choose_grid(space: Space, code: type[codes.Code]) -> tuple[Grid, float]:
     factors, excess = space.grid_factors
     if code in (codes.BitOverlap, codes.FloatMismatches):
         return Grid(np.zeros(len(factors)), factors), excess
-    points = values_of(space.points(sample_rows(len(space.rows), _SAMPLE))).astype(np.float64)
+    sample = sample_rows(len(space.rows), min(200, max(60, len(space.rows) // 20)))
+    points = values_of(space.points(sample)).astype(np.float64)
+    if code is codes.Bits:  # parts any column of two values, if the sample has both or the rarer is the larger
+        return Grid(points.min(axis=0), factors), excess
     with np.errstate(all="ignore"):
-        ordered = np.sort(points.T)
-        if code is codes.Bits:  # between the commonest values and the next, which parts any column of two values
-            middle = ordered[:, len(points) // 2]
-            return Grid(np.where(middle == ordered[:, -1], ordered[:, 0], middle), factors), excess
         trim = min(_OUTLIERS, (len(points) - 1) // 2)
-        centre = np.nan_to_num(ordered[:, trim : len(points) - trim].mean(axis=1))
-        scale = _scale(code, np.abs((points - centre) * factors), trim)
-        if not (1e-305 < scale < 1e305 and np.isfinite(scale * factors).all()):
+        groups = 2 * trim + 1  # the median of their means
+        means = points[: len(points) // groups * groups].reshape(-1, groups, len(factors)).mean(axis=0)
+        centre = np.sort(means, axis=0)[trim]
+        centre[~np.isfinite(centre)] = 0
+        points -= centre
+        points *= factors
+        scale = _scale(code, np.abs(points, out=points), trim)
+        if not (1e-305 < scale < 1e305 and scale * factors.max() < np.inf):
             scale = 1.0
-    return Grid(centre, factors * scale), excess * scale
+    return Grid(centre, factors * scale), float(excess * scale)
 
 
 def _scale(code: type[codes.Code], gaps: Any, trim: int) -> float:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from nearkin.search import inputs
 from nearkin.search.duplicates import Duplicates, find_duplicates
-from nearkin.search.metric import ALGORITHMS as ALGORITHMS
 from nearkin.search.metric import check_algorithm, check_domain, resolve
 from nearkin.search.parts import Part, open_part, stack_rows
 from nearkin.search.results import Matches, Nearest, merge_nearest, merge_within
@@ -53,6 +52,8 @@ class Index:
     ([[0.0, 1.0, 5.0]], [[0, 2, 1]])
     """
 
+    _distinct: tuple["Index | None", Duplicates | None] | None
+
     def __init__(
         self,
         X: Any,
@@ -69,11 +70,11 @@ class Index:
         self.algorithm, self.n_jobs, self.device = algorithm, n_jobs, device
         self._threads = thread_count(n_jobs)
         columns = getattr(X, "columns", None)
-        X = self._table(X, "X")
+        X = inputs.as_table(X, "X", keep_tensor=device != "cpu")
         if not X.shape[0]:
             raise ValueError("X has no rows.")
         self.n_columns: int = X.shape[1]
-        self._rules = {"allow_nan": metric == "nan_euclidean"}
+        self._allows_nan = metric == "nan_euclidean"
         borrowed = not copy and inputs.can_borrow(X)
         rows = self._keep(X, "X", borrowed, is_graph=metric == "precomputed")
         self.metric = resolve(metric, p, metric_params, feature_weights, rows, columns)
@@ -82,7 +83,7 @@ class Index:
         self._set_parts([self._open(rows, borrowed)])
 
     def __len__(self) -> int:
-        return self._n_rows
+        return self._contents[1]
 
     def __repr__(self) -> str:
         return f"<Index of {len(self)} rows × {self.n_columns} columns, metric={self.metric.name!r}>"
@@ -106,8 +107,8 @@ class Index:
         indices : int64 array of shape (queries, k)
             Row numbers, ordered by (distance, row number).
         """
-        parts = self._parts
-        Q, k = self._queries(Q), inputs.check_k(k, sum(map(len, parts)))
+        parts, n_rows = self._contents
+        Q, k = self._queries(Q), inputs.check_k(k, n_rows)
         if Q.shape[0] * k > 1 << 24:
             inputs.check_answer_fits(Q.shape[0], k)
         if len(parts) == 1:
@@ -171,30 +172,28 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Index, **self.settings()), (self.rows,)
 
-    def _table(self, X: Any, name: str) -> Any:
-        return inputs.as_table(X, name, keep_tensor=self.device != "cpu")
-
     def _keep(self, X: Any, name: str, borrowed: bool = False, *, is_graph: bool = False) -> Any:
         if self.device != "cpu":
             return X  # the upload is the copy, and the values are checked on the device
         if borrowed:
-            inputs.check_finite(X, name, **self._rules)
+            inputs.check_finite(X, name, allow_nan=self._allows_nan)
             return X
-        return inputs.own_copy(X, name, self._threads, is_graph=is_graph, **self._rules)
+        return inputs.own_copy(X, name, self._threads, is_graph=is_graph, allow_nan=self._allows_nan)
 
     def _open(self, rows: Any, borrowed: bool = False) -> Part:
         return open_part(rows, self.metric, self.algorithm, self._threads, self.device, borrowed=borrowed)
 
     def _set_parts(self, parts: list[Part]) -> None:
-        self._parts, self._n_rows = parts, sum(map(len, parts))
-        self._distinct: tuple[Index | None, Duplicates | None] | None = None
+        self._parts, self._contents = parts, (parts, sum(map(len, parts)))  # one read gives a query both
+        self._distinct = None
 
     def _queries(self, Q: Any, name: str = "Q") -> Any:
-        Q = self._table(Q, name)
+        on_host = self.device == "cpu"
+        Q = inputs.as_table(Q, name, keep_tensor=not on_host)
         if Q.shape[1] != self.n_columns:
             raise ValueError(f"{name} has {Q.shape[1]} columns, but the index has {self.n_columns}.")
-        if self.device == "cpu":
-            inputs.check_finite(Q, name, **self._rules)
+        if on_host:
+            inputs.check_finite(Q, name, allow_nan=self._allows_nan)
         check_domain(self.metric, Q, name)
         return Q
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from math import isfinite
 from numbers import Integral
 from typing import Any
 
@@ -137,7 +138,7 @@ def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int =
             row = np.searchsorted(X.indptr, bad[0], side="right") - 1
             raise _not_finite(name, X.data[bad[0]], first_row + row, X.indices[bad[0]])
         return
-    if X.size <= BLOCK_CELLS and np.isfinite(X).all():
+    if X.size <= 4096 and X.itemsize > 2 and isfinite(np.vdot(X, X)):  # the quickest test of a few values
         return
     for span in row_blocks(X):
         good = ~np.isinf(X[span]) if allow_nan else np.isfinite(X[span])
@@ -154,7 +155,7 @@ def _not_finite(name: str, value: float, row: Any, column: Any) -> ValueError:
 def check_k(k: Any, n_rows: int) -> int:
     if type(k) is not int and (isinstance(k, bool) or not isinstance(k, Integral)):
         raise TypeError(f"k must be a whole number, got {k!r}.")
-    if not 1 <= k <= n_rows:
+    if not 1 <= int(k) <= n_rows:
         raise ValueError(f"k must be between 1 and the number of rows ({n_rows}), got {k}.")
     return int(k)
 

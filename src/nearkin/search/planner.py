@@ -15,7 +15,7 @@ from nearkin.search.trees import Tree, leaf_rows
 Searcher = Direct | Ladder | Tree
 
 # What a call costs in Python, beyond what a direct scan does.
-_LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 4e5, 1e4
+_LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 4e4, 1e4
 #: An index that is called again is probably serving, so this many times its queries so far are expected.
 _SERVING = 16
 _PROBE_ROWS, _PROBE_QUERIES = 4096, 16
@@ -37,7 +37,7 @@ class Planner:
     def nbytes(self) -> int:
         return self.ladder.nbytes + (self.tree.nbytes if self.tree else 0)
 
-    def choose(self, queries: Any, k: int, bounds: Floats) -> Searcher:
+    def choose(self, queries: Any, k: int, radii: Floats | None) -> Searcher:
         """The searcher for a call, ready to use. k is 0 in a radius search."""
         if self.tree and self.algorithm != "auto":
             return self.tree
@@ -47,9 +47,9 @@ class Planner:
         with self._lock:
             self._calls, self._queries = self._calls + 1, self._queries + len(queries)
             repeats = 1.0 if self._calls == 1 else _SERVING * self._queries / len(queries)
-            options = self._options(queries, k, bounds, repeats)
+            options = self._options(queries, k, radii, repeats)
             choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
-            searcher = self._make_ready(choice, queries, k, bounds)
+            searcher = self._make_ready(choice, queries, k, radii)
             if (
                 self._calls > 1
                 and choice == min(options, key=lambda name: options[name][1])
@@ -58,7 +58,7 @@ class Planner:
                 self._settled[kind] = searcher
             return searcher
 
-    def _make_ready(self, choice: str, queries: Any, k: int, bounds: Floats) -> Searcher:
+    def _make_ready(self, choice: str, queries: Any, k: int, radii: Floats | None) -> Searcher:
         if choice == "direct":
             return self.direct
         if choice == "tree":
@@ -68,10 +68,10 @@ class Planner:
             return self.tree
         if self.tree:
             self.tree, self._settled = None, {}
-        self.ladder.prepare(queries, k, bounds)
+        self.ladder.prepare(queries, k, radii)
         return self.ladder
 
-    def _options(self, queries: Any, k: int, bounds: Floats, repeats: float) -> dict[str, tuple[float, float]]:
+    def _options(self, queries: Any, k: int, radii: Floats | None, repeats: float) -> dict[str, tuple[float, float]]:
         """For each way to search, the cycles to build it and the cycles for this call."""
         count, wanted = len(queries), k or 32
         options = {"direct": (0.0, count * self.direct.query_cycles(wanted))}
@@ -96,16 +96,16 @@ class Planner:
             build + repeats * tree_cycles(4 * leaf + 2 * wanted) < to_beat < build + repeats * tree_cycles(worst)
         )
         if self._visited_share is None and could_win and to_beat > 12 * _PROBE_ROWS * (120 + 10 * width):
-            self._visited_share = self._probe(queries, k, bounds)
+            self._visited_share = self._probe(queries, k, radii)
         visited = worst if self._visited_share is None else self._visited_share * n_rows + 2 * wanted
         return options | {"tree": (build, tree_cycles(visited))}
 
-    def _probe(self, queries: Any, k: int, bounds: Floats) -> float:
+    def _probe(self, queries: Any, k: int, radii: Floats | None) -> float:
         """The share of the rows that a tree would visit, from a tree on a sample. It finds data of few dimensions."""
         n_rows = len(self.space.rows)
         space = space_of(self.metric, self.space.rows[sample_rows(n_rows, max(_PROBE_ROWS, n_rows // 64))])
         some = sample_rows(len(queries), _PROBE_QUERIES)
-        collector = Collector.empty(bounds[some], min(k, 10, len(space.rows)), 0 if k else 1)
+        collector = Collector.empty(len(some), min(k, 10, len(space.rows)), None if radii is None else radii[some], 1)
         visits = Tree(space, self.threads).collect(space.prepare(queries[some]), collector) / len(some)
         share = min(1.0, visits * leaf_rows(space) / len(space.rows))
         # The more of the sample is visited, the further the visits are from levelling off as rows are added.

@@ -6,13 +6,13 @@ a query lies within a known length of the query's point. Points only ever discar
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from nearkin.kernels import codes, metrics
 from nearkin.kernels.exact import distances_from
-from nearkin.kernels.reach import GAIN, SHIFT, SLACK, Reach
+from nearkin.kernels.reach import Reach
 from nearkin.search.inputs import as_kernel_array, row_blocks
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
@@ -30,6 +30,10 @@ class Located(NamedTuple):
 
     points: Floats
     reach: Reach
+
+    def only(self, which: Any) -> "Located":
+        terms = self.reach.terms
+        return Located(self.points[which], Reach(terms[which] if len(terms) > 1 else terms, self.reach.takes_root))
 
 
 class Space:
@@ -53,7 +57,9 @@ class Space:
         self._norm_kernel, self.ladder = _NORMS[norm]
         #: A filter's score is its norm to this power.
         self.exponent = 2.0 if norm == "euclidean" else 1.0
-        self.point_type = np.dtype(np.float64 if rows.dtype.itemsize > 2 and rows.dtype != np.float32 else np.float32)
+        self.point_type: Any = np.dtype(
+            np.float64 if rows.dtype.itemsize > 2 and rows.dtype != np.float32 else np.float32
+        )
 
     @property
     def tree_norm(self) -> tuple[metrics.Metric, float]:
@@ -67,18 +73,22 @@ class Space:
 
     def prepare(self, queries: Any) -> Floats:
         """Queries as the exact kernel takes them."""
-        return as_kernel_array(queries, np.float64)
+        return queries.astype(np.float64, "C")
 
     def points(self, which: Any) -> Any:
         """The points of ``rows[which]``, as kernels read them."""
         return as_kernel_array(self.rows[which])
 
     def locate(self, prepared: Floats) -> Located:
-        return Located(prepared, self._reach(len(prepared)))
+        return Located(prepared, self._common_reach)
+
+    @cached_property
+    def _common_reach(self) -> Reach:
+        return self._reach(1)
 
     def _reach(self, count: int, gain: Any = 1.0, shift: Any = 0.0, slack: Any = 0.0) -> Reach:
         terms = np.empty((count, 3))
-        terms[:, GAIN], terms[:, SHIFT], terms[:, SLACK] = gain * (1 + self._rounding), shift + 1e-305, slack
+        terms[:, 0], terms[:, 1], terms[:, 2] = gain * (1 + self._rounding), shift + 1e-305, slack
         return Reach(terms, self.takes_root)
 
     @cached_property
@@ -116,7 +126,7 @@ class HammingSpace(Space):
 
     @property
     def grid_factors(self) -> tuple[Floats, float]:
-        return (self.factors > 0) * 1.0, self.kernel.parameter / self.factors[self.factors > 0].min()
+        return np.sign(self.factors), self.kernel.parameter / self.factors[self.factors > 0].min()
 
 
 class JaccardSpace(HammingSpace):
@@ -130,13 +140,13 @@ class JaccardSpace(HammingSpace):
 
     @property
     def grid_factors(self) -> tuple[Floats, float]:
-        return (self.factors > 0) * 1.0, self.factors.max() / self.factors[self.factors > 0].min()
+        return np.sign(self.factors), self.factors.max() / self.factors[self.factors > 0].min()
 
     def points(self, which: Any) -> Any:
         return as_kernel_array(self.rows[which] != 0)
 
     def locate(self, prepared: Floats) -> Located:
-        return super().locate(as_kernel_array(prepared != 0, np.float64))
+        return super().locate((prepared != 0).astype(np.float64))
 
 
 class EmbeddedSpace(Space):
@@ -173,10 +183,11 @@ class CosineSpace(EmbeddedSpace):
         return (rows * self.kernel.factors if self._is_weighted else rows) * inverses[:, None]
 
     def prepare(self, queries: Any) -> Floats:
-        return super().prepare(self._embed(super().prepare(queries)))
+        return self._embed(super().prepare(queries))
 
-    def locate(self, prepared: Floats) -> Located:
-        return Located(prepared, self._reach(len(prepared), np.sqrt(2), slack=self._rounding))
+    @cached_property
+    def _common_reach(self) -> Reach:
+        return self._reach(1, np.sqrt(2), slack=self._rounding)
 
 
 class HaversineSpace(EmbeddedSpace):
@@ -195,7 +206,7 @@ class HaversineSpace(EmbeddedSpace):
     def locate(self, prepared: Floats) -> Located:
         # Past a pole, the formula cancels and keeps only half its digits. A huge longitude loses some too.
         slack = 1e-7 + self._rounding * (1 + np.abs(prepared[:, 1]))
-        return Located(as_kernel_array(self._embed(prepared)), self._reach(len(prepared), slack=slack))
+        return Located(self._embed(prepared), self._reach(len(prepared), slack=slack))
 
 
 class MahalanobisSpace(EmbeddedSpace):
@@ -203,7 +214,7 @@ class MahalanobisSpace(EmbeddedSpace):
 
     def __init__(self, metric: Metric, rows: Any) -> None:
         super().__init__(metric, rows, metrics.Mahalanobis, rows.shape[1])
-        self._whitening: Any = metric.whitening()
+        self._whitening = cast(Floats, metric.whitening())
         self.kernel = metrics.Mahalanobis(np.vstack([self.factors, self._whitening.T]).ravel(), 0.0)
         self.column_cycles = 0.5 * self.width
         self._centre = np.median(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=0)
@@ -221,7 +232,7 @@ class MahalanobisSpace(EmbeddedSpace):
 
     def locate(self, prepared: Floats) -> Located:
         scales, error = self._error
-        points = as_kernel_array(self._embed(prepared))
+        points = self._embed(prepared)
         spans = np.abs(prepared - self._centre) @ scales
         slack = (self._rounding + self.width * 2.0**-50) * spans
         if error > 0.1:  # a singular matrix: rows far apart may be at distance 0, so nothing bounds their errors
@@ -265,7 +276,7 @@ class ProductSpace(EmbeddedSpace):
         scales = np.where(usable, scales, 1)
         slack = np.where(usable, self._rounding, np.inf)
         reach = self._reach(len(prepared), np.sqrt(2 / scales), scales * (1 + 4 * self._rounding), slack)
-        return Located(as_kernel_array(self._lift(prepared, lengths[:, None], 0)), reach)
+        return Located(self._lift(prepared, lengths[:, None], 0), reach)
 
 
 _SPACES: dict[Any, Callable[[Metric, Any], Space]] = {

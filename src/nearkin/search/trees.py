@@ -8,14 +8,12 @@ import numpy as np
 from nearkin.kernels import build, walk
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.reach import Reach
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
 from nearkin.search.results import Floats, Integers
 from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
 
 _LARGEST_TASK = 1 << 17
-_NO_REACH = Reach(np.empty((0, 3)), False)
 
 
 def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Integers:
@@ -47,8 +45,7 @@ class Tree:
 
     def __init__(self, space: Space, threads: int, *, balls: bool = False) -> None:
         self.space, self.threads = space, threads
-        norm, self._excess = space.tree_norm
-        self._holds_rows = type(norm) is type(space.kernel)
+        norm, unit = space.tree_norm
         points, width, leaf = self._all_points(), len(space.factors), leaf_rows(space)
         numbers = spatial_order(points, space.factors, leaf, threads)
         panels = np.empty((-(-len(points) // LANES), width, LANES), space.point_type)
@@ -67,10 +64,22 @@ class Tree:
         cells = self._boxes(panels, levels, leaf // LANES)
         if balls:
             cells = self._balls(norm, panels, levels, leaf // LANES, cells)
-        self._tree = walk.Tree(norm, cells, first_nodes, np.array(n_cells), panels, numbers, leaf // LANES)
+        self._tree = walk.Tree(
+            space.kernel,
+            space.kernel_rows,
+            norm,
+            unit,
+            cells,
+            first_nodes,
+            np.array(n_cells),
+            panels,
+            numbers,
+            leaf // LANES,
+        )
         self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
         #: The cycles to visit one cell, most of which are leaves.
         self.visit_cycles = leaf * (0.35 * width + 1.5) + 60
+        self._visits_per_call = int(CYCLES_PER_CALL / self.visit_cycles / max(1, space.column_cycles))
 
     def _all_points(self) -> Any:
         if not self.space.embeds:
@@ -110,16 +119,11 @@ class Tree:
 
     def collect(self, prepared: Floats, collector: Collector) -> int:
         """Fill the collector, and return the number of cells visited."""
-        points, reach = (
-            (prepared, _NO_REACH) if self._holds_rows and not self.space.embeds else self.space.locate(prepared)
-        )
-        if self._excess != 1:
-            reach = Reach(reach.terms * (self._excess, 1, self._excess), reach.takes_root)
-        search = walk.Search(self.space.kernel, self.space.kernel_rows, prepared, points, reach)
+        points, reach = self.space.locate(prepared)
         done = visits = 0
-        budget = int(CYCLES_PER_CALL / self.visit_cycles / max(1, self.space.column_cycles))
-        while done < len(prepared):
-            checkpoint()
-            done, more = walk.walk(self._tree, search, collector, done, budget)
+        while True:
+            done, more = walk.walk(self._tree, prepared, points, reach, collector, done, self._visits_per_call)
             visits += more
-        return visits
+            if done == len(prepared):
+                return visits
+            checkpoint()
