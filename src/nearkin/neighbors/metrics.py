@@ -1,6 +1,7 @@
 """scikit-learn's ways of naming a metric, and its rules for them, in the terms of ``Index``."""
 
 import warnings
+from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
@@ -8,17 +9,27 @@ import numpy as np
 
 from nearkin.search import Index
 from nearkin.search.inputs import is_sparse
-from nearkin.search.metric import ALIASES, COMPILED_METRICS, GENERIC_METRICS, TREE_METRICS, Metric, canonical_name
+from nearkin.search.metric import (
+    ALIASES,
+    BALL_TREE_EXTRAS,
+    COMPILED_METRICS,
+    GENERIC_METRICS,
+    TREE_METRICS,
+    Metric,
+    canonical_name,
+)
 
-_TREE_NAMES = (*TREE_METRICS, *ALIASES)
-#: scikit-learn's ball tree takes these too. Here they are searched by brute force, with the same answers.
-_SCANNED = ("braycurtis", "canberra", "dice", "pyfunc", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath")
 
-#: The names of the metrics that each ``algorithm`` takes.
+def _with_aliases(names: Collection[str]) -> list[str]:
+    return sorted({*names, *(alias for alias, name in ALIASES.items() if name in names)})
+
+
+#: The names of the metrics that each ``algorithm`` takes. The KD-tree refuses two that ``Index`` would serve, because
+#: programs written for scikit-learn count on that.
 VALID_METRICS = {
-    "ball_tree": sorted({*_TREE_NAMES, *_SCANNED}),
-    "kd_tree": sorted({*_TREE_NAMES} - {"haversine", "mahalanobis"}),
-    "brute": sorted({*COMPILED_METRICS, *GENERIC_METRICS, *ALIASES}),
+    "ball_tree": _with_aliases({*TREE_METRICS, *BALL_TREE_EXTRAS, "pyfunc"}),
+    "kd_tree": _with_aliases({*TREE_METRICS} - {"haversine", "mahalanobis"}),
+    "brute": _with_aliases({*COMPILED_METRICS, *GENERIC_METRICS}),
 }
 #: The same for sparse input.
 VALID_METRICS_SPARSE = {
@@ -37,7 +48,7 @@ def translate(metric: Any, p: float | None, metric_params: dict[str, Any] | None
         metric = params.pop("func", None)
     if callable(metric):
         return metric, params
-    name = "rogerstanimoto" if metric == "sokalmichener" else canonical_name(metric)  # one formula under two names
+    name = canonical_name(metric)
     if name == "minkowski":
         params.setdefault("p", 2 if p is None else p)
     else:
@@ -74,7 +85,7 @@ def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: str, **o
             "`algorithm='brute'`.",
             stacklevel=2,
         )
-    if algorithm.endswith("tree") and (metric in _SCANNED or _is_indefinite(metric, params)):
+    if algorithm.endswith("tree") and _is_indefinite(metric, params):
         algorithm = "brute"
     return Index(X, metric, algorithm, metric_params=params, **options)
 
