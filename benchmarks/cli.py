@@ -58,7 +58,7 @@ def main(parts: list[str]) -> None:
         if "predict" in parts:
             write_customers(data, 20_000, 0)
             measure("`fit --model`, 20,000 × 20", "fit", data, "--target", "y", "--model", model)
-            for rows in (10_000, 100_000, 1_000_000):
+            for rows in (3_000, 30_000, 300_000):
                 write_customers(data, rows, 1)
                 measure(f"`predict` with that model, {rows:,} rows", "predict", model, data)
 

@@ -26,7 +26,7 @@ COMMAND = [sys.executable, "-m", "nearkin"]
         ("fit shop.csv --target plan --task regression", 'On line 2 of shop.csv, "plan"'),
         ("fit shop.csv --target bought --k 0", "--k"),
         ("fit shop.csv --target bought --k 181", "only 180 training rows"),
-        ("fit gap.csv --target y --plain --k 1", '"x" is missing or NaN on line 3'),
+        ("fit gap.csv --target y --plain --k 1", '"x" is missing or not a number (NaN) on line 3'),
         ("fit infinite.csv --target y", "line 3"),
         ("fit same.csv --target y", "nothing to predict"),
         (f"{FIT} --features age,bought", "is the target"),

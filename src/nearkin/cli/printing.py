@@ -109,9 +109,12 @@ def _print_evaluation(screen: Console, test: Evaluation) -> None:
 
 
 def _print_matrix(screen: Console, names: list[str], matrix: list[list[int]]) -> None:
-    if len(names) <= _MOST_IN_MATRIX:
-        header = ["True \\ predicted", *(name if len(name) <= 16 else name[:13] + "..." for name in names)]
-        rows = [[name, *map(str, counts)] for name, counts in zip(names, matrix, strict=True)]
+    short = [_cut(name) for name in names]
+    numbers = [f"#{number}" for number in range(1, len(names) + 1)]
+    numbered = [f"{number} {name}" for number, name in zip(numbers, short, strict=True)]
+    for across, down in ((short, short), (numbers, numbered)) if len(names) <= _MOST_IN_MATRIX else ():
+        header = ["True \\ predicted", *across]
+        rows = [[name, *map(str, counts)] for name, counts in zip(down, matrix, strict=True)]
         if _width(header, rows) <= screen.width:
             screen.print(f"\nConfusion matrix of all {counted(sum(map(sum, matrix)), 'test row')}:", end="")
             _print_table(screen, header, rows, numbers=range(1, len(header)))
@@ -142,6 +145,7 @@ def print_explanation(explanation: Explanation, target: str, weights: Mapping[st
             [neighbor.name, f"{neighbor.share:.1%}", f"{neighbor.distance:.3f}", neighbor.target, *values, furthest]
         )
     header = ["Neighbour", "Vote", "Distance", target, *features, "Differs most in"]
+    rows = [[row[0], *map(_cut, row[1:])] for row in rows]
     while len(header) > 6 and _width(header, rows) > screen.width:
         for row in (header, *rows):
             del row[-2]
@@ -161,6 +165,11 @@ def print_explanation(explanation: Explanation, target: str, weights: Mapping[st
 
 def _fact(screen: Console, label: str, text: str) -> None:
     screen.print(Text.assemble((visible(f"{label}: "), "bold"), visible(text)))
+
+
+def _cut(text: str) -> str:
+    """Long text without its middle, since labels often differ only at their end."""
+    return text if len(text) <= 24 else f"{text[:14]}...{text[-7:]}"
 
 
 def _share(value: float | None) -> str:
