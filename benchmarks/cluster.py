@@ -43,7 +43,7 @@ def queries(count: int, width: int) -> np.ndarray:
 
 def scaling() -> None:
     print_header("Rows", "Queries", "Local, s", "1 worker, s", "2 workers, s", "1 ÷ 2 workers", "2 workers ÷ local")
-    for count, width, n_queries in ((1_000_000, 64, 5000), (200_000, 128, 20_000)):
+    for count, width, n_queries in ((1_000_000, 64, 5000), (500_000, 128, 5000), (200_000, 128, 15_000)):
         X, Q = gaussian(count, width, count // 10), queries(n_queries, width)
         local = nearkin.Index(X.compute(), n_jobs=2)
         local.query(Q[:200], K)
@@ -80,7 +80,7 @@ def parquet(parent: str) -> None:
             distances, rows = index.query(X[-3:].compute(), 1)
             assert not distances.any() and rows.ravel().tolist() == list(range(count - 3, count))
             for size in (1, len(Q)):
-                print(f"{size} queries: {best_time(partial(index.query, Q[:size], K))[0]:.3f} s")
+                print(f"{size} queries: {best_time(partial(index.query, Q[:size], K), budget=7)[0]:.3f} s")
             print("Most copies of a shard:", max(map(len, client.who_has(index.shards).values())))
             print_header("Process", "MB now", "Peak MB")
             for name, figures in [("client and scheduler", memory()), *client.run(memory).items()]:

@@ -1,4 +1,4 @@
-"""Sparse rows, precomputed distances and callables beside scikit-learn: build plus query, k=10.
+"""Sparse rows, precomputed distances and callables beside scikit-learn: fit plus kneighbors, k=10.
 
 Run as ``python -m benchmarks.generic [WORD]``, where WORD picks the cases whose names hold it.
 """
@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 
 from benchmarks.harness import best_time, print_header, print_row
-from nearkin import Index
+from nearkin import neighbors
 from nearkin.search.threads import thread_count
 
 K = 10
@@ -45,6 +45,7 @@ def cases() -> Iterator[tuple[str, Any, Any, Any, str]]:
         yield f"precomputed graph {count} × {stored}", graph, graph, "precomputed", "brute"
     for count, width, algorithm in (
         (2000, 32, "auto"),
+        (2000, 3, "auto"),
         (1000, 4, "brute"),
         (5000, 3, "ball_tree"),
         (2000, 10, "ball_tree"),
@@ -61,7 +62,7 @@ def euclidean(first: Any, second: Any) -> float:
 
 
 def ours(X: Any, Q: Any, metric: Any, algorithm: str) -> Any:
-    return Index(X, metric, algorithm).query(Q, K)[0]
+    return neighbors.NearestNeighbors(n_neighbors=K, metric=metric, algorithm=algorithm).fit(X).kneighbors(Q)[0]
 
 
 def theirs(X: Any, Q: Any, metric: Any, algorithm: str) -> Any:

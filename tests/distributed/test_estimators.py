@@ -42,11 +42,12 @@ CLASSIFIERS = [
 def test_classifier_gives_the_local_bits(client, case):
     weights = WEIGHTS if case % 2 else None
     local = neighbors.KNeighborsClassifier(**CLASSIFIERS[case]).fit(X, LABELS, weights)
+    labels, probabilities = local.predict(Q), local.predict_proba(Q)  # first, so that the workers find kernels cached
     model = distributed.KNeighborsClassifier(**CLASSIFIERS[case])
     model.fit(chunked(X, CHUNKINGS[case % 3]), chunked(LABELS, CHUNKINGS[(case + 1) % 3]), weights)
     assert_same(model.classes_, local.classes_)
-    assert_same(model.predict(Q), local.predict(Q))
-    assert_same(model.predict_proba(Q), local.predict_proba(Q))
+    assert_same(model.predict(Q), labels)
+    assert_same(model.predict_proba(Q), probabilities)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", "epanechnikov"])
@@ -101,6 +102,16 @@ def test_data_frame_from_parquet(client, tmp_path):
     with pytest.raises(ValueError, match="same order"):
         model.predict(rows[names[::-1]])
     assert clone(model).get_params() == local.get_params()
+
+
+def test_rows_and_targets_come_from_one_pass_and_stay_usable(client):
+    drawn = da.zeros((40, 2), chunks=(10, 2)).map_blocks(lambda block: np.random.default_rng().random(block.shape))
+    rows, y = drawn * 2, drawn[:, 0] * 2
+    model = distributed.KNeighborsRegressor(1).fit(rows, y)
+    held = np.vstack([shard.index.rows for shard in client.gather(model.index_.shards)])
+    assert_same(model.predict(held), held[:, 0])
+    dask.compute(rows, y)
+    assert not [line for _, line in client.get_scheduler_logs() if "`run_spec`" in line and y.name in line]
 
 
 def test_partial_fit(client):

@@ -115,6 +115,18 @@ def test_sparse_search_holds_neither_dense_rows_nor_all_distances(metric):
     assert not distances[:, 0].any()
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "jaccard"])
+def test_memory_follows_the_stored_cells_and_not_the_width(metric):
+    X, Q = table("normal", 12, 0), table("normal", 9, 1)
+    X[:, ::5] = 0  # columns that only the queries use
+    wide = [
+        sparse.csr_array((rows.data, rows.indices.astype(np.int64) << 35, rows.indptr), shape=(rows.shape[0], 2**40))
+        for rows in map(sparse.csr_array, (X, Q))
+    ]
+    assert_answers(engine(wide[0], metric), wide[1], oracle.distances(Q, X, metric))
+    assert_array_equal(Index(wide[0] * 0, metric).query(wide[1], 3), oracle.nearest(Q, X * 0, 3, metric))
+
+
 @pytest.mark.parametrize(
     "metric", ["braycurtis", "canberra", "correlation", "jensenshannon", "dice", "russellrao", "sokalsneath", "yule"]
 )

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future, wait
 
 from nearkin.search.inputs import as_table, is_sparse
@@ -42,7 +44,10 @@ def is_lazy(X: Any) -> bool:
 def sample(X: Any, name: str) -> Any:
     """A table with X's columns and none of its rows. Nothing is computed."""
     if not is_lazy(X):
-        return as_table(X[:0] if hasattr(X, "shape") and len(X.shape) == 2 and not is_sparse(X) else X, name)[:0]
+        is_sliceable = len(getattr(X, "shape", ())) == 2 and not is_sparse(X)  # spares converting a whole frame
+        return as_table(X[:0] if is_sliceable else X, name)[:0]
+    if not hasattr(X, "_meta"):
+        raise TypeError(f"{name} must be a Dask array or a Dask data frame, not a {type(X).__name__}.")
     if not isinstance(X, da.Array):
         return as_table(X._meta, name)
     if np.isnan(X.shape[1:]).any():
@@ -50,17 +55,41 @@ def sample(X: Any, name: str) -> Any:
     return as_table(np.empty((0, *X.shape[1:]), X.dtype), name)
 
 
-def pieces(X: Any, n_workers: int = 1) -> list[Any]:
-    """One Dask task for each run of whole rows. A table in this process is cut so that every worker gets some."""
+def pieces(tables: Sequence[Any], n_workers: int = 1) -> list[list[Any]]:
+    """For each table, one Dask task for each run of whole rows.
+
+    Steps that the tables share stay shared. Optimised apart, X and y would each repeat a shuffle or a random draw, and
+    their rows would not match.
+    """
+    arrays = iter(_optimised_together([_whole_rows(X) for X in tables if isinstance(X, da.Array)]))
+    tables = [next(arrays) if isinstance(X, da.Array) else X for X in tables]
+    return [_tasks(X, n_workers) for X in tables]
+
+
+def _optimised_together(arrays: list[Any]) -> list[Any]:
+    """``dask.optimize`` takes its arguments one by one."""
+    graph = da.optimize(HighLevelGraph.merge(*(X.dask for X in arrays)), [X.__dask_keys__() for X in arrays])
+    return [da.Array(graph, X.name, X.chunks, meta=X._meta) for X in arrays]
+
+
+def _whole_rows(X: Any) -> Any:
+    # Under a new name: the scheduler keeps these tasks for recovery, and warns if it is sent the same key fused anew.
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).map_blocks(_same, name=f"rows-{uuid4().hex}", meta=X._meta)
+
+
+def _tasks(X: Any, n_workers: int) -> list[Any]:
     if isinstance(X, da.Array):
-        return list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed(optimize_graph=False).ravel())
+        return list(X.to_delayed(optimize_graph=False).ravel())
     if is_lazy(X):
-        # Optimised apart, two selections from one frame would each be shuffled anew, and X would not match y.
         return X.to_delayed(optimize_graph=False)
     X = X if is_sparse(X) else np.asarray(X)
     cells = X.nnz if is_sparse(X) else X.size
-    count = n_workers * (1 + cells // (n_workers * _CHUNK_CELLS))
+    count = n_workers * (1 + cells // (n_workers * _CHUNK_CELLS))  # so that every worker gets some
     return [dask.delayed(X[span], traverse=False) for span in spans(X.shape[0], max(1, -(-X.shape[0] // count)))]
+
+
+def _same(block: Any) -> Any:
+    return block
 
 
 def as_rows(piece: Any, name: str) -> Any:
@@ -70,10 +99,9 @@ def as_rows(piece: Any, name: str) -> Any:
 
 def load(client: Client, X: Any, name: str, columns: Sequence[Any] = ()) -> list[list[Chunk]]:
     """Compute X, and any ``columns`` that go with its rows, on the workers. Empty chunks are left out."""
-    n_workers = max(1, len(client.nthreads()))
-    X = X if is_lazy(X) else as_table(X, name)
-    tasks = [[dask.delayed(as_rows)(piece, name) for piece in pieces(X, n_workers)]]
-    tasks += [[dask.delayed(np.asarray)(piece) for piece in pieces(column)] for column in columns]
+    rows, *others = pieces([X if is_lazy(X) else as_table(X, name), *columns], max(1, len(client.nthreads())))
+    tasks = [[dask.delayed(as_rows)(piece, name) for piece in rows]]
+    tasks += [[dask.delayed(np.asarray)(piece) for piece in column] for column in others]
     futures = client.compute([task for table in tasks for task in table])  # one graph, so shared steps run once
     loaded = zip(futures, results(client, client.map(_measure, futures, pure=False)), strict=True)
     tables = []

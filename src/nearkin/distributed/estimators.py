@@ -50,16 +50,15 @@ class ClusterVote(NearestVote):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of a classifier, or R² of a regressor. Only the predictions and y come to this process."""
         columns = [self.predict(X), y, sample_weight]
-        computed = dask.compute(*(pieces(column) if is_lazy(column) else None for column in columns))
-        predicted, y, sample_weight = (
-            column if parts is None else np.concatenate(parts) for column, parts in zip(columns, computed, strict=True)
-        )
+        lazy = [column for column in columns if is_lazy(column)]
+        computed = map(np.concatenate, dask.compute(*pieces(lazy)))
+        predicted, y, sample_weight = (next(computed) if is_lazy(column) else column for column in columns)
         return float(self._scorer(y, predicted, sample_weight=sample_weight))
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         self._check_parameters()
         for name in ("n_samples_fit_", "index_"):  # the old shards leave the workers before the new ones arrive
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         metric, params = translate(self.metric, self.p, self.metric_params)
         spread = Spread(X, metric, 2, params, self.feature_weights)
         self._check_columns(X, reset=True)

@@ -111,5 +111,5 @@ class Index(Spread):
 
 
 def _build(algorithm: str, n_jobs: int | None, device: str, metric: Metric, rows: Any) -> tuple[search.Index, None]:
-    settings = {"metric_params": metric.params, "feature_weights": metric.feature_weights}
+    settings: dict[str, Any] = {"metric_params": metric.params, "feature_weights": metric.feature_weights}
     return search.Index(rows, metric.name, algorithm, n_jobs, device=device, **settings), None

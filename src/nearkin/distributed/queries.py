@@ -60,7 +60,7 @@ def answer(
     try:
         for span in spans(count, max(1, size)):
             with dask.annotate(priority=1):  # or it waits behind one worker's searches while the others idle
-                batch = dask.delayed(_pack)(*(dask.delayed(values[span], traverse=False) for values in (Q, *extras)))
+                batch = dask.delayed(tuple(values[span] for values in (Q, *extras)), traverse=False)
             futures.append(client.compute(_fan_out(shards, job, batch), optimize_graph=False))
         return tuple(np.concatenate(arrays) for arrays in zip(*client.gather(futures), strict=True))
     finally:
@@ -69,7 +69,7 @@ def answer(
 
 
 def _answer_lazily(shards: Sequence[Future], metric: Metric, job: Job, Q: Any, name: str) -> tuple[Any, ...]:
-    batches = pieces(Q)
+    [batches] = pieces([Q])
     lengths = Q.chunks[0] if isinstance(Q, da.Array) else [np.nan] * len(batches)
     blocks = []
     start: Any = 0  # NaN from the first chunk of unknown size on
@@ -88,10 +88,6 @@ def _fan_out(shards: Sequence[Future], job: Job, batch: Any) -> Any:
     while len(parts) > _FAN_IN:
         parts = [dask.delayed(_merge)(job.merge, parts[span]) for span in spans(len(parts), _FAN_IN)]
     return dask.delayed(_finish)(job.merge, job.finish, job.empty, parts)
-
-
-def _pack(*values: Any) -> tuple[Any, ...]:
-    return values
 
 
 def _checked(metric: Metric, piece: Any, name: str, first_row: int) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 from uuid import uuid4
@@ -44,7 +45,7 @@ class Shard:
 def build_shards(
     client: Client, chunks: Sequence[Chunk], columns: Sequence[Sequence[Chunk]], first_row: int, build: Build
 ) -> list[Future]:
-    """Build the shards and wait for them. ``build`` gets a shard's rows, and its part of each of ``columns``."""
+    """Use the chunks up, and wait for the shards. ``build`` gets a shard's rows, and its part of each column."""
     client.register_plugin(Pinning())
     shards = [
         client.submit(
@@ -60,6 +61,8 @@ def build_shards(
         for worker, held in _share_out(client, chunks).items()
         for group in _groups(held)
     ]
+    for chunk in chain(chunks, *columns):  # so that each leaves memory as soon as its shard is built
+        chunk.future.release()
     settle(shards)
     return shards
 

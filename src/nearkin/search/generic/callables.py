@@ -11,9 +11,11 @@ from nearkin.search.generic.measure import BoundedMeasure, Measure, canonical, d
 from nearkin.search.inputs import is_sparse, row_blocks
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats, Integers
+from nearkin.search.threads import spans
 
 #: How far a function may break the triangle inequality, as a share of the distances: enough for float32 arithmetic.
 _ROUNDING = 1e-5
+_SPARSE_TILE_ROWS = 1024
 
 
 class Called(Measure):
@@ -23,11 +25,11 @@ class Called(Measure):
 
     def __init__(self, rows: Any, metric: Metric) -> None:
         assert callable(metric.name)
-        self.rows, self.weights = rows, metric.feature_weights
+        self.rows, self.weights, self.keeps_sparse = rows, metric.feature_weights, is_sparse(rows)
         self.function: Callable[..., float] = partial(metric.name, **metric.params) if metric.params else metric.name
 
     def prepare(self, queries: Any) -> list[Any]:
-        if not is_sparse(self.rows):  # the product is a copy, so the function cannot write to the caller's array
+        if not self.keeps_sparse:  # the product is a copy, so the function cannot write to the caller's array
             return list(dense(queries) * (1.0 if self.weights is None else self.weights))
         queries = canonical(queries)
         if self.weights is not None:
@@ -36,7 +38,7 @@ class Called(Measure):
 
     def matrix(self, queries: list[Any]) -> Floats:
         tiles = []
-        for span in row_blocks(self.rows):
+        for span in spans(self.rows.shape[0], _SPARSE_TILE_ROWS) if self.keeps_sparse else row_blocks(self.rows):
             distances = np.fromiter(starmap(self.function, product(queries, self.prepare(self.rows[span]))), float)
             tiles.append(distances.reshape(len(queries), -1))
         return undefined_last(np.hstack(tiles))

@@ -65,7 +65,7 @@ class GenericEngine:
         """Call ``search`` with each block's span, queries and matrix, and the measure if the matrix holds bounds."""
         measure, (count, width) = self.measure, queries.shape
         size = min(measure.cells // self.n_rows, max(-(-count // self.threads), _LEAST_SHARED_CELLS // self.n_rows))
-        if not (is_sparse(queries) and isinstance(measure, Inverted)):
+        if not (is_sparse(queries) and measure.keeps_sparse):
             size = min(size, _MOST_QUERY_CELLS // width)
 
         def task(span: slice) -> Answer:

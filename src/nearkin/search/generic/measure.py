@@ -16,6 +16,8 @@ class Measure(ABC):
     cells = 1 << 22
     #: Whether blocks may run on several threads.
     parallel = True
+    #: Whether ``prepare`` leaves sparse queries sparse.
+    keeps_sparse = False
 
     def prepare(self, queries: Any) -> Any:
         """A block of queries, dense or CSR, in the form that the other methods take."""

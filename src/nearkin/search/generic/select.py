@@ -53,7 +53,7 @@ def _offer_all(matrix: Floats, collector: Collector) -> None:
 def _offer_stored(offsets: Integers, distances: Floats, rows: NDArray[Any], collector: Collector) -> None:
     for query in range(len(offsets) - 1):
         for entry in range(np.uint64(offsets[query]), np.uint64(offsets[query + 1])):
-            accept(collector, query, distances[entry], np.int64(rows[entry]))
+            accept(collector, query, distances[entry], rows[entry])
 
 
 @kernel

@@ -46,22 +46,27 @@ class Block(NamedTuple):
 
 
 class Inverted(BoundedMeasure):
-    cells = 1 << 19
+    cells, keeps_sparse = 1 << 19, True
 
     def __init__(self, rows: Any, metric: Metric) -> None:
         from scipy.sparse import csr_array
 
         self.name, self.n_rows = str(metric.name), rows.shape[0]
         kind, self.ending = SPARSE_METRICS[self.name]
-        factors, ones = metric.factors(), np.ones(rows.shape[1])
+        factors, ones = metric.factors(), np.broadcast_to(1.0, rows.shape[1])
         self.weights = ones if factors is None else factors
         # Cosine weighs the columns before it normalises, which leaves no weights for the term.
         self.term = Term(kind, metric.p, ones if self.name == "cosine" else self.weights)
-        self.keeps_whole = self.name not in ("minkowski", "chebyshev", "cosine") and _is_whole(self.weights)
-        self.total_weight = np.cumsum(self.weights)[-1]
+        self.keeps_whole = self.name not in ("minkowski", "chebyshev", "cosine") and (
+            factors is None or _is_whole(factors)
+        )
+        self.total_weight = rows.shape[1] if factors is None else np.cumsum(factors)[-1]
         self.rows = self.prepare(rows)
         offsets, places, values = self.rows.lines
-        self.columns = Lines.of(csr_array((values, places, offsets), shape=rows.shape).tocsc())
+        # Hashed features leave most columns empty. Those then share one slot, so that memory follows the cells.
+        self.used = np.unique(places).astype(np.int64) if rows.shape[1] > 8 * len(places) else None
+        shape = rows.shape if self.used is None else (self.n_rows, len(self.used) + 1)
+        self.columns = Lines.of(csr_array((values, self._slots(places), offsets), shape=shape).tocsc())
 
     def prepare(self, queries: Any) -> Block:
         matrix = canonical(queries)
@@ -84,12 +89,12 @@ class Inverted(BoundedMeasure):
             return np.zeros(shape)
         # No partial sum exceeds the total plus twice the sizes, and each term takes a few roundings.
         error = 0.0 if self.is_exact(queries) else 16 * _EPSILON * (queries.longest + self.rows.longest + 4)
-        totals = np.empty(shape)
+        totals, slots = np.empty(shape), self._slots(queries.lines.places).astype(np.int64)
         if self.name == "cosine":
-            terms.sum_shared(self.term._replace(kind=PRODUCT), queries.lines, self.columns, totals)
+            terms.sum_shared(self.term._replace(kind=PRODUCT), queries.lines, self.columns, slots, totals)
             terms.bound_cosines(totals, error)
             return totals
-        terms.sum_shared(self.term, queries.lines, self.columns, totals)
+        terms.sum_shared(self.term, queries.lines, self.columns, slots, totals)
         if self.term.kind == PRODUCT:
             return undefined_last(totals)
         terms.add_sizes(totals, queries.sizes, self.rows.sizes, 1 - error, _UNDERFLOW if error else 0.0)
@@ -107,6 +112,13 @@ class Inverted(BoundedMeasure):
             self.term, self.ending, queries.lines, self.rows.lines, query_numbers, row_numbers, distances
         )
         return self._scaled(undefined_last(distances))
+
+    def _slots(self, places: Any) -> Any:
+        if self.used is None:
+            return places
+        places = places.astype(np.int64)
+        first, after = self.used.searchsorted(places, "left"), self.used.searchsorted(places, "right")
+        return np.where(after > first, first, len(self.used))
 
     def _scaled(self, totals: Floats) -> Floats:
         return np.divide(totals, self.total_weight, out=totals) if self.name == "hamming" else totals

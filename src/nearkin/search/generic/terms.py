@@ -21,15 +21,16 @@ EUCLIDEAN, MINKOWSKI, CHEBYSHEV, COSINE, JACCARD, TOTAL = range(6)
 
 
 class Lines(NamedTuple):
-    """The rows of a CSR matrix or the columns of a CSC one, in the one set of types that the kernels take."""
+    """The rows of a CSR matrix or the columns of a CSC one. The types are fixed, so that kernels compile once."""
 
     offsets: NDArray[np.uint64]
-    places: NDArray[np.uint32]
+    places: NDArray[np.unsignedinteger[Any]]
     values: Floats
 
     @classmethod
     def of(cls, matrix: Any) -> "Lines":
-        return cls(matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data)
+        places = matrix.indices.astype(np.uint32 if max(matrix.shape) <= 2**32 else np.uint64)
+        return cls(matrix.indptr.astype(np.uint64), places, matrix.data)
 
 
 class Term(NamedTuple):
@@ -91,15 +92,15 @@ def sum_alone(term: Term, rows: Lines, sizes: Floats) -> None:
 
 
 @kernel
-def sum_shared(term: Term, queries: Lines, columns: Lines, totals: Floats) -> None:
-    """What the columns that both use add to each pair's total, beyond the two sizes."""
+def sum_shared(term: Term, queries: Lines, columns: Lines, slots: Integers, totals: Floats) -> None:
+    """What the columns that both use add to each pair's total. An entry's column is ``columns[slots[entry]]``."""
     kind, power, factors = term
     for query in range(len(totals)):
         for row in range(totals.shape[1]):
             totals[query, row] = 0.0
         for entry in range(queries.offsets[query], queries.offsets[query + 1]):
-            column, value = queries.places[entry], queries.values[entry]
-            factor, cells = factors[column], range(columns.offsets[column], columns.offsets[column + 1])
+            value, factor = queries.values[entry], factors[queries.places[entry]]
+            cells = range(columns.offsets[slots[entry]], columns.offsets[slots[entry] + 1])
             if kind == PRODUCT or (kind == POWER and power == 2):
                 scaled = value * factor * (1.0 if kind == PRODUCT else 2.0)
                 for cell in cells:
@@ -133,7 +134,7 @@ def _merge(term: Term, queries: Lines, query: int, rows: Lines, row: int, unit: 
     kind, power, factors = term
     entry, entries_end = queries.offsets[query], queries.offsets[query + 1]
     cell, cells_end = rows.offsets[row], rows.offsets[row + 1]
-    past_end = np.uint32(0xFFFFFFFF)
+    past_end = np.uint64(2**62)
     total = largest = weight = product = 0.0
     while entry < entries_end or cell < cells_end:
         query_column = queries.places[entry] if entry < entries_end else past_end
