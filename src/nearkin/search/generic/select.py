@@ -14,14 +14,14 @@ from nearkin.search.results import Floats, Integers, Matches, Nearest
 
 def smallest(matrix: Floats, k: int) -> Nearest:
     """The k first entries of each row of a matrix, and their columns."""
-    collector = Collector.empty(np.full(len(matrix), np.inf), k)
+    collector = Collector.empty(len(matrix), k)
     _offer_all(as_kernel_array(matrix), collector)
     return _answer(collector)
 
 
 def smallest_stored(graph: Any, k: int) -> Nearest:
     """The same for the stored entries of a CSR matrix, which has at least k in each row."""
-    collector = Collector.empty(np.full(graph.shape[0], np.inf), k)
+    collector = Collector.empty(graph.shape[0], k)
     _offer_stored(graph.indptr.astype(np.int64), as_kernel_array(graph.data, np.float64), graph.indices, collector)
     return _answer(collector)
 
@@ -35,8 +35,8 @@ def ordered(counts: NDArray[Any], distances: NDArray[Any], indices: NDArray[Any]
 
 def _answer(collector: Collector) -> Nearest:
     finish(collector)
-    distances, rows = (collector.table(values)[:, : collector.k] for values in (collector.distances, collector.rows))
-    return np.ascontiguousarray(distances), np.ascontiguousarray(rows)
+    k = collector.k
+    return np.ascontiguousarray(collector.distances[:, :k]), np.ascontiguousarray(collector.rows[:, :k])
 
 
 @kernel
