@@ -36,12 +36,14 @@ def _influence(model: Any, rows: Rows) -> Floats:
     """How far the predictions move when each column is shuffled. Only a shortlist of columns is worth the searches."""
     before = _outputs(model, rows.native)
     associations = np.array([_association(rows, column, before) for column in range(len(rows.names))])
+    shortlist = np.argsort(-associations, kind="stable")[:_SHORTLIST]
+    # One table holds a copy of the rows for each column of the shortlist, with that column shuffled.
     same, shuffled = np.arange(len(rows)), np.random.default_rng(0).permutation(len(rows))
+    picks = dict.fromkeys(range(len(rows.names)), np.tile(same, len(shortlist)))
+    picks |= {column: np.where((shortlist == column)[:, None], shuffled, same).ravel() for column in shortlist}
+    after = _outputs(model, rows.mix(picks, {})).reshape(len(shortlist), *before.shape)
     influence = np.full(len(rows.names), -1.0)
-    for column in np.argsort(-associations, kind="stable")[:_SHORTLIST]:
-        if associations[column] >= 0:
-            picks = dict.fromkeys(range(len(rows.names)), same) | {column: shuffled}
-            influence[column] = np.mean((_outputs(model, rows.mix(picks, {})) - before) ** 2)
+    influence[shortlist] = np.where(associations[shortlist] < 0, -1, ((after - before) ** 2).mean(axis=(1, 2)))
     return influence
 
 

@@ -83,13 +83,15 @@ def _axes(height: float) -> Axes:
 
 def _picture(display: plot.Display, description: str) -> Picture:
     """The caption moves from the image to the page, where it wraps to the screen."""
-    caption = []
+    figure, caption = display.figure_, []
     if display.caption_:
         caption = re.split(r"(?<=\.) ", display.caption_.get_text().replace("\n", " "))
         display.caption_.remove()
     if legend := getattr(display, "legend_", None):  # a long legend gets room of its own
-        figure = display.figure_
         figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+    # Left to savefig, the layout would cost a second drawing.
+    figure.tight_layout()
+    figure.set_layout_engine(None)
     image = io.BytesIO()
-    display.figure_.savefig(image, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
+    figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None, "Type": None})
     return Picture("data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode(), description, caption)
