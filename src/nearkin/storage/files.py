@@ -12,9 +12,6 @@ from nearkin.storage.container import ModelFileError, read_arrays, write_arrays
 from nearkin.storage.models import is_model, refusal
 from nearkin.storage.values import Decoder, Encoder
 
-# What made-up contents raise on their way through the constructors.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-
 
 def save(model: Any, path: str | os.PathLike[str], *, notes: Any = None) -> None:
     """Write a fitted model to a file, without pickle.
@@ -83,7 +80,9 @@ def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu") -> tup
     arrays = read_arrays(path)
     try:
         return _rebuild(arrays, device)
-    except _MALFORMED as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # made-up contents can raise anything on their way through the constructors
         if device == "cpu":
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
             raise ModelFileError(f"{path} is damaged, or needs a newer nearkin: {cause}") from error

@@ -142,7 +142,10 @@ def _scaler_state(scaler: Any) -> dict[str, Any]:
 
 
 def _restore_scaler(scaler: Any, state: dict[str, Any]) -> None:
+    learns_all = all(on for setting, on in scaler.get_params().items() if setting.startswith("with_"))
     for key in _SCALERS[type(scaler).__name__]:
-        if np.shape(state[key]) not in ((), (scaler.n_features_in_,)):
-            raise ValueError(f"a scaler's {key} needs one value for each column")
-        setattr(scaler, f"{key}_", state[key])
+        value = state[key]
+        fits = isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.shape == (scaler.n_features_in_,)
+        if not (fits or key == "n_samples_seen" or (value is None and not learns_all)):
+            raise ValueError(f"a scaler's {key} needs one number for each column")
+        setattr(scaler, f"{key}_", value)
