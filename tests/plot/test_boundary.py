@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nearkin import AutoKNNClassifier, KNeighborsClassifier, KNeighborsRegressor, plot
+from nearkin.neighbors import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 
 
 def table(n_rows=200, n_columns=2):
@@ -129,6 +130,15 @@ def test_tables_with_little_to_draw(estimator, X, drawn):
     assert "x0" in drawn(display)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_ground_with_no_row_within_the_radius(drawn):
+    X, y = table(30), np.arange(30) % 2
+    classes = plot.decision_boundary(RadiusNeighborsClassifier(0.3, outlier_label=-7).fit(X, y), X, y, resolution=9)
+    assert "-7" in drawn(classes)
+    amounts = plot.decision_boundary(RadiusNeighborsRegressor(0.3).fit(X, y), X, y, resolution=9)
+    assert amounts.regions_.color_range == (0, 1)
+
+
 def test_an_outlier_and_a_sample_are_owned_up_to():
     X = table(600)
     X[7, 0] = 1e6
@@ -147,6 +157,7 @@ def test_an_outlier_and_a_sample_are_owned_up_to():
         ({"y": [1, 2]}, "2 values for 200 rows"),
         ({"y": np.ones((200, 2))}, "one value for each row"),
         ({"y": [None, "a"] * 100}, "missing values"),
+        ({"y": ["1"] * 200}, "numbers and the other text"),
         ({"resolution": 1}, "resolution"),
     ],
 )

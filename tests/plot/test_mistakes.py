@@ -43,6 +43,12 @@ def test_numbers_and_text_are_not_compared():
         plot.confusion_matrix([0, 1], ["0", "1"])
 
 
+@pytest.mark.parametrize("labels", [[], [0, 0]])
+def test_labels_must_be_distinct(labels):
+    with pytest.raises(ValueError, match="each once"):
+        plot.confusion_matrix([0, 1], [0, 1], labels=labels)
+
+
 def test_a_sample_of_residuals_keeps_the_largest(drawn):
     predicted = np.arange(1000.0)
     true = predicted + np.eye(1000)[17] * 50 - np.eye(1000)[400] * 30

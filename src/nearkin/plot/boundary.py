@@ -26,7 +26,7 @@ from nearkin.plot.canvas import (
 )
 from nearkin.plot.grid import predict_grid
 from nearkin.plot.plane import Plane, choose_plane
-from nearkin.plot.rows import Floats, Rows, is_classifier, one_target, sample
+from nearkin.plot.rows import Floats, Rows, check_comparable, is_classifier, one_target, sample
 
 _LAYOUT_ROWS = 5000  # enough to settle the ranges and the typical values
 _FEW_CLASSES = 4  # past this, pale colours are hard to tell apart, and the regions are named
@@ -102,6 +102,7 @@ def decision_boundary(
     shown = rows.take(picked)
     predicted = one_target(model.predict(shown.native), "The model's prediction")
     actual = predicted if targets is None else targets[picked]
+    check_comparable(actual, predicted)
     regions = regions or map_regions(model, X, actual, features, resolution)
     plane = regions.plane
     points = np.column_stack([plane.x.scatter(shown), plane.y.scatter(shown)])
@@ -111,7 +112,8 @@ def decision_boundary(
     size = float(np.clip(6000 / len(points), 10, 24))
     if regions.color_range is None:
         classes = np.asarray(model.classes_).tolist()
-        styles = class_styles([*classes, *sorted(set(actual.tolist()) - set(classes))])
+        unlisted = {*actual.tolist(), *np.unique(regions.predictions).tolist()} - set(classes)  # as an outlier label
+        styles = class_styles([*classes, *sorted(unlisted)])
         surfaces, colorbar = _fill_classes(ax, regions, styles), None
         scatters, entries = scatter_classes(ax, points, actual, styles, size)
         wrong = actual != predicted
@@ -152,8 +154,8 @@ def map_regions(model: Any, X: Any, targets: NDArray[Any], features: Sequence[An
     xs, ys, predictions = predict_grid(model, rows, plane, resolution)
     if is_classifier(model):
         return Regions(plane, xs, ys, predictions, rows.names, None)
-    low, high = np.quantile(targets, [0.01, 0.99])
-    return Regions(plane, xs, ys, predictions, rows.names, (min(low, predictions.min()), max(high, predictions.max())))
+    values = np.append(predictions, np.quantile(targets, [0.01, 0.99]))  # NaN where a radius holds no row
+    return Regions(plane, xs, ys, predictions, rows.names, (np.nanmin(values), np.nanmax(values)))
 
 
 def _fill_classes(ax: Axes, regions: Regions, styles: dict[Any, ClassStyle]) -> list[Any]:

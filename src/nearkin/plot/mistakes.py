@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from nearkin.plot.canvas import AS_TYPED, BLUE, INK, Display, add_footer, axes_or_new, folded, number_ticks, shorten
-from nearkin.plot.rows import one_target, sample
+from nearkin.plot.rows import check_comparable, one_target, sample
 
 _MOST_CLASSES = 60
 
@@ -34,15 +34,15 @@ def confusion_matrix(
         classes a count of 0 is left blank, and its ``text_`` is None.
     """
     true, predicted = one_target(y_true, "y_true"), one_target(y_pred, "y_pred", len(np.asarray(y_true)))
-    if (true.dtype.kind in "biuf") != (predicted.dtype.kind in "biuf"):
-        raise ValueError("One of y_true and y_pred holds numbers, and the other text.")
+    check_comparable(true, predicted)
     classes, codes = np.unique(np.concatenate([true, predicted]), return_inverse=True)
     sizes = np.bincount(codes[: len(true)], minlength=len(classes))
     caption = "Shade is the share of the true class."
     if labels is None:
         labels = classes[np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])].tolist()
         caption += f" The {len(labels)} largest of {len(classes):,} classes are shown." * (len(labels) < len(classes))
-    size = len(labels)
+    if not 0 < (size := len(labels)) == len(set(labels)):
+        raise ValueError("labels must list one class or more, each once.")
     places = {name: place for place, name in enumerate(labels)}
     rows, columns = np.array([places.get(name, size) for name in classes.tolist()])[codes].reshape(2, -1)
     with_others = np.bincount(rows * (size + 1) + columns, minlength=(size + 1) ** 2).reshape(size + 1, -1)[:size]

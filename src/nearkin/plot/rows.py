@@ -48,6 +48,11 @@ def one_target(y: ArrayLike, name: str, n_rows: int | None = None) -> NDArray[An
     return values
 
 
+def check_comparable(true: NDArray[Any], predicted: NDArray[Any]) -> None:
+    if (true.dtype.kind in "biuf") != (predicted.dtype.kind in "biuf"):
+        raise ValueError("Of the true and the predicted values, one kind is numbers and the other text.")
+
+
 class Rows:
     """The rows of an array, a sparse matrix or a data frame. Columns are addressed by position."""
 

@@ -53,6 +53,9 @@ def is_model(value: Any) -> bool:
 
 
 def refusal(value: Any, place: str) -> TypeError:
+    """The error for a value that cannot be stored, with the way out."""
+    if place in ("NeighborsSearchCV.cv", "NeighborsSearchCV.refit") or place.startswith("NeighborsSearchCV.scoring"):
+        return TypeError(f"Cannot save {place}: a model file holds no code. Save the search's best_estimator_ instead.")
     if callable(value) and not hasattr(value, "fit"):
         return TypeError(
             f"Cannot save {place}: it is a callable, and a model file holds no code. Use a built-in choice by its "
@@ -119,9 +122,7 @@ def rebuild(name: str, fields: dict[str, Any], device: str) -> Any:
 
 
 def _checked_steps(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    if not steps or not all(
-        (is_model(step) and hasattr(step, "fit")) or step in (None, "passthrough") for _, step in steps
-    ):
+    if not steps or not all(hasattr(step, "fit") or step in (None, "passthrough") for _, step in steps):
         raise ValueError("a pipeline needs steps that are estimators")
     return steps
 
