@@ -9,6 +9,8 @@
 A query with too many candidates goes down a ladder: float16 on tensor cores, the same with smaller groups, float32
 direct differences, and last the exact distance to every row. All steps end in the same float64 kernel, so which
 one served a query changes no bit of its answer.
+
+Every launch states ``enable_fp_fusion``, as Triton warns otherwise.
 """
 
 import re

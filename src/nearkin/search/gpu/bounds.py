@@ -44,6 +44,7 @@ class Bound:
             *(cuts, radii, len(radii), self.scale, queries.norms, queries.drift, self.largest_norm, self.largest_drift),
             **self.constants,
             QUERIES=_BLOCK_QUERIES,
+            enable_fp_fusion=True,
         )
         return cuts
 

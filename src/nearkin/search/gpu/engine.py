@@ -24,7 +24,7 @@ from nearkin.search.metric import Metric
 #: Distances and row numbers (queries × k), and each query's number of candidates. Too many mean no answer.
 Attempt = tuple[Tensor, ...]
 
-_SORT_BYTES = 64  # to measure and sort one row
+_SORT_BYTES = 64  # to measure and sort one row, at most
 _MOST_ROWS = 2**31 - 2**12  # row numbers are int32, padding included
 
 

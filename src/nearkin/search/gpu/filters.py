@@ -63,6 +63,7 @@ class TensorFilter:
             GROUP_SIZE=group_size,
             num_warps=launch.warps,
             num_stages=launch.stages,
+            enable_fp_fusion=True,
         )
         return minima
 
@@ -135,6 +136,7 @@ class DirectFilter:
             GROUP_SIZE=group_size,
             num_warps=1,
             num_stages=1,
+            enable_fp_fusion=True,
         )
         return minima
 

@@ -60,7 +60,9 @@ class Minima(NamedTuple):
         scores, slots = scores.T.contiguous().topk(k, largest=False, sorted=False)
         rows = torch.empty_like(scores)
         _name_rows[(triton.cdiv(n_queries * k, _BLOCK_SEEDS),)](
-            *(rows, scores, slots, folds, self.order, n_queries, n_slots, k, groups_in_tile), BLOCK=_BLOCK_SEEDS
+            *(rows, scores, slots, folds.contiguous(), self.order, n_queries, n_slots, k, groups_in_tile),
+            BLOCK=_BLOCK_SEEDS,
+            enable_fp_fusion=True,
         )
         return rows
 
@@ -79,6 +81,7 @@ class Minima(NamedTuple):
             GROUPS=_BLOCK_GROUPS,
             QUERIES=_BLOCK_QUERIES,
             num_warps=1,
+            enable_fp_fusion=True,
         )
         return members, counts
 

@@ -16,7 +16,7 @@ def first_k(distances: Tensor, members: Tensor, counts: Tensor, k: int) -> tuple
     nearest = distances.new_empty((n_queries, k))
     indices = members.new_empty((n_queries, k), dtype=torch.int64)
     _rank[(n_queries, triton.cdiv(2 * k, _BLOCK))](
-        *(nearest, indices, k, distances, members, counts, capacity), BLOCK=_BLOCK, num_warps=1
+        *(nearest, indices, k, distances, members, counts, capacity), BLOCK=_BLOCK, num_warps=1, enable_fp_fusion=True
     )
     return nearest, indices
 
