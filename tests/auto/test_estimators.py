@@ -40,7 +40,7 @@ def test_a_raw_frame_is_learned(shop, regressor):
 
 def test_the_seed_alone_fixes_the_result(shop, regressor):
     X, spend = shop
-    again = AutoKNNRegressor(n_jobs=2).fit(pl.from_pandas(X[:200]), spend[:200])
+    again = AutoKNNRegressor(n_jobs=2).fit(pl.from_pandas(X.iloc[:200, ::-1]), spend[:200])
     np.testing.assert_array_equal(again.predict(X), regressor.predict(X))
     np.testing.assert_array_equal(again.predict(X[7:8]), regressor.predict(X)[7:8])
 
@@ -211,3 +211,11 @@ def test_an_impossible_state_is_refused(classifier, key):
     state = classifier._stored_state()
     with pytest.raises(ValueError, match="do not fit"):
         clone(classifier)._restore_state(state | {key: state[key] + 1000})
+
+
+def test_equal_rows_with_noisy_targets_are_averaged():
+    random = np.random.default_rng(0)
+    X = random.geometric(0.3, size=(600, 4))
+    y = np.exp(0.2 * X[:, 0].clip(0, 8) + random.normal(0, 0.7, 600))
+    model = AutoKNNRegressor().fit(X, y)
+    assert model.score(X, y) < model.oof_score_ + 0.25

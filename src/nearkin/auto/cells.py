@@ -56,8 +56,9 @@ def read_cells(column: Any) -> Cells:
         return _numbers("number", column.cast(nw.Float64).to_numpy())
     if column.dtype == nw.Datetime:
         return _read_array(column.dt.replace_time_zone(None).to_numpy())
-    if column.dtype in (nw.Categorical, nw.Enum):
-        return Cells("category", as_text(_read_objects(column.to_list())))
+    if column.implementation.is_pandas() and (native := column.to_native()).dtype == "category":
+        names = as_text(_read_objects([*native.cat.categories, None]))  # a missing cell has the code -1
+        return Cells("category", names.gather(native.cat.codes.to_numpy().astype(np.int64)))
     return _read_array(column.to_numpy())
 
 

@@ -22,6 +22,7 @@ _MOST_FLAGS = 4  # a category with more levels gets one feature, not a flag for 
 _MOST_LEVELS = 32  # with more still, it gets target means, and slots for its common levels only
 _MEAN_FOLDS = 10
 _CURVATURE = 0.6
+_CYCLES = {"hour": 1, "weekday": 7, "season": 365}  # in days
 
 #: What a feature reads from its column. "level" reads a category's code, with missing and unseen after the levels.
 PARTS = {
@@ -80,7 +81,9 @@ def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encod
     """Make the features of all columns."""
     made: list[_Made] = []
     responses = _responses(sample) if schema.levels else np.empty(0)
-    for position, column in enumerate(schema.used):
+    used = schema.used
+    for position in _canonical_order(sample.table):
+        column = used[position]
         if column.kind == "category":
             features = _category_features(position, len(schema.levels[column.name]), sample, responses, random)
         else:
@@ -92,6 +95,12 @@ def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encod
     return Encoding([one[0] for one in made], [one[1] for one in made], positions)
 
 
+def _canonical_order(table: Table) -> list[int]:
+    """The columns, sorted by how each orders the rows. So their order, names and units do not steer random draws."""
+    patterns = table[:: 1 + len(table) // 2000].argsort(axis=0, kind="stable")
+    return sorted(range(table.shape[1]), key=lambda column: patterns[:, column].tobytes())
+
+
 def _number_features(column: int, kind: str, table: Table) -> Iterator[_Made]:
     cells = table[:, column]
     present = cells[~np.isnan(cells)]
@@ -100,12 +109,14 @@ def _number_features(column: int, kind: str, table: Table) -> Iterator[_Made]:
     parts = ["value"] + ["missing"] * (len(cells) - len(present) >= _fewest_rows(len(cells)))
     if kind == "date":  # a cycle says something new only if it has come round again
         days = np.ptp(present) / SECONDS_A_DAY
-        parts += [part for part, period in (("hour", 1), ("weekday", 7), ("season", 365)) if days > 1.5 * period]
+        parts += [part for part, period in _CYCLES.items() if days > 1.5 * period]
     for part in parts:
         values = np.sort(PARTS[part](cells if part == "missing" else present))
         if values[0] < values[-1]:
             knots, prior = _scale(values)
             feature = Feature(column, part, len(knots), knots, float(values[len(values) // 2]))
+            if part in _CYCLES:  # or a date would start out as heavy as four columns
+                prior = prior._replace(axis=prior.axis / 3)
             yield feature, prior, feature.positions(table)
 
 

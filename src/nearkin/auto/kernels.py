@@ -46,11 +46,19 @@ def look_up_gradient(
 @kernel(fastmath=True)
 def add_distances(coordinates: Singles, distances: Singles) -> None:
     """Add the Manhattan distances from the first ``len(distances)`` rows to all rows."""
+    odd = coordinates.shape[0] % 4
     for query in range(distances.shape[0]):
-        for dimension in range(coordinates.shape[0]):
+        for dimension in range(odd):
             own = coordinates[dimension, query]
             for row in range(distances.shape[1]):
                 distances[query, row] += abs(coordinates[dimension, row] - own)
+        for at in range(odd, coordinates.shape[0], 4):  # four at a time, as storing the sums is the main cost
+            first, second = coordinates[at, query], coordinates[at + 1, query]
+            third, fourth = coordinates[at + 2, query], coordinates[at + 3, query]
+            for row in range(distances.shape[1]):
+                gaps = abs(coordinates[at, row] - first) + abs(coordinates[at + 1, row] - second)
+                gaps += abs(coordinates[at + 2, row] - third) + abs(coordinates[at + 3, row] - fourth)
+                distances[query, row] += gaps
 
 
 @kernel(fastmath=True)

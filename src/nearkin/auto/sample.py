@@ -23,31 +23,31 @@ Integers = NDArray[np.int64]
 class Sample:
     """Rows to learn from.
 
-    ``targets`` are class codes if ``n_classes`` is not 0, else numbers. Rows with one number in ``copies`` repeat one
-    record. Rows with one number in ``groups`` are copies or come from one source: they share a fold, and never serve
+    ``targets`` are class codes if ``n_classes`` is not 0, else numbers. Rows with one number in ``equals`` have equal
+    cells. Rows with one number in ``groups`` are copies of a record or have one source: they share a fold, and never serve
     as each other's neighbours while a metric is learned.
     """
 
     table: Table
     targets: NDArray[Any]
     n_classes: int
-    copies: Integers
+    equals: Integers
     groups: Integers
 
     @classmethod
     def of(cls, table: Table, rows: Integers, targets: NDArray[Any], n_classes: int, groups: Any = None) -> Self:
         """The given rows of a table. ``groups`` has the caller's label for each row of the whole table."""
         labelled = table if len(rows) == len(table) else _take(table, rows)
-        copies = _find_copies(labelled)
+        equals, copies = _find_copies(labelled)
         joined = copies if groups is None else _join(_number_groups(groups, len(table), rows), copies)
-        return cls(labelled, targets, n_classes, copies, joined)
+        return cls(labelled, targets, n_classes, equals, joined)
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def take(self, rows: Integers) -> Self:
         table, targets = _take(self.table, rows), self.targets[rows]
-        return type(self)(table, targets, self.n_classes, self.copies[rows], self.groups[rows])
+        return type(self)(table, targets, self.n_classes, self.equals[rows], self.groups[rows])
 
     def standard_targets(self) -> tuple[NDArray[np.float64], float]:
         """Numeric targets, centred and scaled with the wildest few pulled in, and the scale."""
@@ -123,8 +123,8 @@ def as_quantities(y: NDArray[Any]) -> NDArray[np.float64]:
     return quantities
 
 
-def _find_copies(table: Table) -> Integers:
-    """A number for each row, shared by rows that are copies of one record.
+def _find_copies(table: Table) -> tuple[Integers, Integers]:
+    """Two numbers for each row: one that it shares with equal rows, and one that it shares with its copies.
 
     Equal rows are no copies where chance explains them, as in a table of a few yes-or-no columns. There a new row
     has its equals among the training rows too, so holding them all out would misjudge the model.
@@ -140,7 +140,7 @@ def _find_copies(table: Table) -> Integers:
             _, values, counts = np.unique(column[firsts], return_inverse=True, return_counts=True)
             expected *= counts[values[repeated]] / len(sizes)
         by_chance[repeated] = (expected > 0.1) | (sizes[repeated] > 20)
-    return np.where(by_chance[groups], np.arange(len(table)), firsts[groups])
+    return groups, np.where(by_chance[groups], np.arange(len(table)), firsts[groups])
 
 
 def _number_groups(groups: Any, n_rows: int, rows: Integers) -> Integers:

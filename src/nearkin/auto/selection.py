@@ -183,16 +183,16 @@ def _standard_error(values: Floats) -> float:
 
 
 def _copies_agree(sample: Sample, trial: _Trial, truth: Any) -> bool | None:
-    """Whether a row's copy predicts it better than its other neighbours do; None if too few rows have one."""
-    order = np.argsort(sample.copies, kind="stable")
-    same = np.flatnonzero(np.diff(sample.copies[order]) == 0)
-    if len(same) < 5:
+    """Whether equal rows nearly always have the very same target; None if too few were held out together to matter."""
+    order = np.argsort(sample.equals, kind="stable")
+    repeats = np.flatnonzero(np.diff(sample.equals[order]) == 0)
+    first, second = order[repeats], order[repeats + 1]
+    if np.sum(sample.groups[first] == sample.groups[second]) < 5:
         return None
-    first, second = sample.targets[order[same]], sample.targets[order[same + 1]]
-    predictions = trial.verdict.predictions[:, trial.step]
-    if sample.n_classes:
-        return bool(np.mean(first != second) <= np.mean(predictions.argmax(axis=1) != truth) / 2)
-    return bool(np.mean((first - second) ** 2) <= np.mean((predictions[:, 0] - truth) ** 2))
+    tolerated = 0.1
+    if sample.n_classes:  # a class is shared often by chance, so a copy must beat the other neighbours
+        tolerated = min(0.1, np.mean(trial.verdict.predictions[:, trial.step].argmax(axis=1) != truth) / 2)
+    return bool(np.mean(sample.targets[first] != sample.targets[second]) <= tolerated)
 
 
 def _curve(judge: Judge, verdict: Verdict, truth: Any) -> dict[str, Any]:
