@@ -3,7 +3,7 @@
 A prediction takes three steps, which tuning, the automatic models and the Dask estimators take too::
 
     ties.TieSearch   Index   -> Neighborhoods   the k nearest rows, and all that tie with the last
-    polls.Voters     Targets -> Poll            their ballots, summed at each distance
+    polls.Voters     Targets -> Poll            the neighbours' ballots, by distance
     voting.Rule      Poll    -> predictions     for any number of ks at once
 """
 

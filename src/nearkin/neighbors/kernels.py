@@ -197,9 +197,8 @@ def tally(entries: Any, ballots: Any, ks: Integers, shape: int, radius: float, s
                 while end < last and distances[end] == distances[entry]:
                     end += 1
                 weight = _weight(shape, distances[entry], distances[start], bandwidth)
-                _cast(
-                    (numbers, ballots), entry, end, weight if entry < first else weight * share, scratch, totals, origin
-                )
+                weight *= 1.0 if entry < first else share
+                _cast((numbers, ballots), entry, end, weight, scratch, totals, origin)
                 entry = end
             entry = first if first < last else start
 

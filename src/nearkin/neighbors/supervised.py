@@ -85,12 +85,8 @@ class VotingBase(NeighborsBase):
         weights = own * row_weights(piece, self._k, self.weights)
         silent = np.bincount(owners, weights)[owners] == 0
         weights[silent] = (own * row_weights(piece, self._k, "uniform"))[silent]
-        kept = weights != 0
-        return (
-            piece.queries[owners[kept]],
-            piece.indices[kept],
-            weights[kept] / np.bincount(owners, weights)[owners[kept]],
-        )
+        owners, rows, weights = (values[weights > 0] for values in (owners, piece.indices, weights))
+        return piece.queries[owners], rows, weights / np.bincount(owners, weights)[owners]
 
     @property
     def _k(self) -> int:

@@ -81,8 +81,8 @@ class Neighborhoods(NamedTuple):
 class TieSearch:
     """Finds neighbourhoods that cut no tie, in pieces of bounded size.
 
-    It asks for one row more than it needs, and goes back for the queries at which that row ties. Once
-    it has met a tie it searches groups of equal rows, so that a row with a million copies costs as much as any other.
+    It asks for one row more than it needs, and goes back for the queries at which that row ties. Once it has met a tie
+    it searches groups of equal rows, so that a row with a million copies costs as much as any other.
     Queries are a checked array or CSR matrix, or None for the training rows, each without itself.
     """
 

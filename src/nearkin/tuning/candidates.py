@@ -46,11 +46,12 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", last
 
 
-def earlier_steps(estimator: Any) -> list[Pipeline]:
-    """The steps before the last, as one pipeline for each level of nesting that has any."""
+def earlier_steps(estimator: Any) -> list[Any]:
+    """The estimators that come before the last step."""
     if not isinstance(estimator, Pipeline):
         return []
-    return [estimator[:-1]] * (len(estimator) > 1) + earlier_steps(estimator[-1])
+    *earlier, last = (step for _, step in estimator.steps)
+    return [step for step in earlier if hasattr(step, "fit")] + earlier_steps(last)
 
 
 def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:

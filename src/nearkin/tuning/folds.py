@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
 from nearkin.neighbors.metrics import check_algorithm, translate
@@ -101,8 +102,8 @@ class FittedFamily:
         X = None
         if not part.leaves_out:
             X = part.X
-            for steps in earlier_steps(self.estimator):
-                X = steps.transform(X)
+            for step in earlier_steps(self.estimator):
+                X = step.transform(X) if hasattr(step, "transform") else X  # a resampler acts at fit only
         wanted: Any = [(rule, list(variant.by_k)) for variant, rule in self._rules]
         return predict_all(self.model, X, wanted, with_probabilities)
 
@@ -125,12 +126,11 @@ class FittedFamily:
         arguments = {name.removeprefix(prefix): value for name, value in data.fit_arguments.items()}
         if others := [name for name in arguments if name != "sample_weight"]:
             raise LeakError(f'cv="loo" passes on only the last step\'s sample_weight, not {others[0]}. Use k-fold.')
-        for steps in earlier_steps(self.estimator):
-            steps.memory = None  # a pipeline with a cache would fit clones, and leave these steps unfitted
+        for step in earlier_steps(self.estimator):
             try:
-                X = steps.fit_transform(X)
+                X = make_pipeline(step).fit_transform(X)
             except Exception as error:
-                clone(steps).fit(X, data.y)  # raises if y was not what they lacked
+                clone(step).fit(X, data.y)  # raises if y was not what it lacked
                 raise LeakError(
                     'cv="loo" fits the earlier steps of a pipeline once, without y, but one of them needs y. With it, '
                     "each row's target would leak into its own prediction. Use k-fold, such as cv=5."
