@@ -35,8 +35,8 @@ class SpaceEstimator(BaseEstimator):
         self.n_features_in_ = len(names)
         if schema.named:
             self.feature_names_in_ = np.array(names, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         used = zip((column.name for column in schema.used), map(float, column_weights), strict=True)
         self.feature_weights_ = dict.fromkeys(names, 0.0) | dict(used)
 

@@ -31,7 +31,7 @@ class Reasons(NamedTuple):
 
     def total(self, values: Floats) -> Floats:
         """The sum over each query's pairs."""
-        return np.bincount(self.queries, values)
+        return np.asarray(np.bincount(self.queries, values), np.float64)
 
     def parts(self, space: Space, queries: Singles, training: Singles, n_columns: int, power: float) -> Floats:
         """Each distance, split among the columns. ``queries`` and ``training`` are positions."""

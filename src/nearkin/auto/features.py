@@ -136,7 +136,7 @@ def _scale(values: Floats) -> tuple[Floats, Prior]:
     knots, segments = np.unique(values), min(_SEGMENTS, 3 + len(values) // 12)
     if len(knots) > 2 * segments + 1:
         # Where one value fills most quantiles (a zero, say), the others still get knots.
-        spare = quantiles(knots, np.linspace(0, 1, segments // 2 + 1)) if len(knots) < len(values) / 3 else []
+        spare = quantiles(knots, np.linspace(0, 1, segments // 2 + 1)) if len(knots) < len(values) / 3 else knots[:0]
         knots = np.union1d(quantiles(values, [0.01, 0.99, *np.linspace(0, 1, segments + 1)]), spare)
     ranks = (values.searchsorted(knots) + values.searchsorted(knots, "right")) / 2
     mass = np.diff(np.r_[0, (ranks[1:] + ranks[:-1]) / 2, len(values)]) / len(values)

@@ -24,8 +24,8 @@ class Sample:
     """Rows to learn from.
 
     ``targets`` are class codes if ``n_classes`` is not 0, else numbers. Rows with one number in ``equals`` have equal
-    cells. Rows with one number in ``groups`` are copies of a record or have one source: they share a fold, and never serve
-    as each other's neighbours while a metric is learned.
+    cells. Rows with one number in ``groups`` are copies of a record or have one source: they share a fold, and
+    never serve as each other's neighbours while a metric is learned.
     """
 
     table: Table

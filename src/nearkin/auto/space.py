@@ -66,7 +66,7 @@ class Space:
     def _look_up(self, positions: Singles, starts: NDArray[np.int64]) -> tuple[Singles, Singles]:
         on_axes = np.empty(positions.shape[::-1], np.float32)
         sums = np.zeros((len(positions), self.loadings.shape[1]), np.float32)
-        look_up(np.require(positions, requirements="CW"), starts, self.axes, self.loadings, on_axes, sums)
+        look_up(np.require(positions, requirements=("C", "W")), starts, self.axes, self.loadings, on_axes, sums)
         return on_axes, sums
 
     def column_gaps(self, first: Singles, second: Singles, n_columns: int, power: float = 1) -> Floats:
@@ -94,9 +94,8 @@ class Space:
     def from_state(cls, state: dict[str, Any], schema: Schema) -> Self:
         """Rebuild a stored space, and check that no row can lead outside its tables."""
         features = [Feature(**feature) for feature in state["features"]]
-        space = cls(
-            features, *(np.array(state[key], np.float32, order="C") for key in ("axes", "loadings")), state["rank"]
-        )
+        axes, loadings = (np.array(state[key], np.float32, order="C") for key in ("axes", "loadings"))
+        space = cls(features, axes, loadings, state["rank"])
         if not (
             features
             and all(_is_sound(feature, schema) for feature in features)

@@ -43,7 +43,7 @@ class Kernel(NamedTuple):
 
     def _bent(self, entries: _Entries) -> tuple[_Entries, str]:
         shape, power = KERNELS[self.name]
-        return entries if power == 1 else entries._replace(distances=entries.distances**power), shape
+        return entries if power == 1 else entries._replace(distances=entries.distances.clip(0) ** power), shape
 
     def _copied(self, entries: _Entries) -> Any:
         return (entries.distances[entries.offsets[:-1]] == 0) & self.copies_decide
