@@ -128,3 +128,10 @@ def test_neighbors_of_queries_in_kilometres(run):
     Path("asked.csv").write_text("lon,lat\n-0.1278,51.5074\n")
     (row,) = run("neighbors cities.csv asked.csv --k 1 --features lat,lon --metric haversine").rows
     assert (row["city"], float(row["distance"])) == ("Paris", pytest.approx(343.6, abs=0.1))
+
+
+def test_the_options_for_reading_reach_the_file(run):
+    Path("odd.csv").write_bytes("Raport\nmasă:zi\n1.250:01/02/2024\n3.250:03/02/2024\n".encode("cp1250"))
+    options = "--encoding cp1250 --separator : --header 2 --decimal comma --dates dmy --no-scale --metric manhattan"
+    row = run(f"neighbors odd.csv --k 1 {options}").rows[0]
+    assert (row["masă"], float(row["distance"])) == ("3.250", 2000 + 2 * 86_400)

@@ -93,9 +93,9 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(run, shop):
     with subprocess.Popen(
         [*COMMAND, "neighbors", "slow.csv"], stderr=subprocess.PIPE, preexec_fn=_allow_ctrl_c
     ) as process:
-        with open("slow.csv", "w"):  # returns once the command is reading
+        with open("slow.csv", "w"):  # opens once the command is reading, and closes as a stopped pipeline does
             process.send_signal(signal.SIGINT)
-            assert process.wait() == 130
+        assert process.wait(60) == 130
         assert process.stderr.read().strip() == b""
 
     line = [*COMMAND, "neighbors", "shop.csv", "--k", "50"]

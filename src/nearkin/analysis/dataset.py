@@ -159,10 +159,11 @@ def require_complete(table: Table, X: pl.DataFrame, rows: NDArray[np.intp] | Non
     for values in X.select(~pl.selectors.string()):
         if values.null_count():
             row = values.is_null().arg_true()[0]
+            place = table.place(row if rows is None else rows[row])
             raise TableError(
-                f"{quote(values.name)} is missing or not a number (NaN) on {table.place(row if rows is None else rows[row])} of "
-                f"{table.source} ({counted(values.null_count(), 'row')} in all), and a --plain model needs every "
-                "number. Fill them in, --ignore the column, or fit without --plain."
+                f"{quote(values.name)} is missing or not a number (NaN) on {place} of {table.source} "
+                f"({counted(values.null_count(), 'row')} in all), and a --plain model needs every number. "
+                "Fill them in, --ignore the column, or fit without --plain."
             )
 
 

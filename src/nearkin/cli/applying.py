@@ -14,19 +14,14 @@ if TYPE_CHECKING:
     from nearkin.tables import ReadOptions, Table
 
 
+@shared.reads_tables
 def predict(
+    reading: "ReadOptions",
     model: shared.Model,
     data: shared.Data,
     output: shared.Output = None,
     raw: shared.Raw = False,
     device: shared.Device = "cpu",
-    sheet: shared.Sheet = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-    keep_case: shared.KeepCase = False,
 ) -> None:
     """Print each row with its prediction and probabilities, as CSV.
 
@@ -39,25 +34,19 @@ def predict(
     from nearkin.analysis import applying
     from nearkin.cli.terminal import progress_bar
 
-    reading = shared.read_options(sheet, header, separator, encoding, decimal, dates, keep_case)
     loaded, table = _open(model, data, reading, device)
     with progress_bar("Predicting", len(table)) as advance:
         result = applying.predict(loaded, table, advance)
     _write(result, table, output, raw)
 
 
+@shared.reads_tables
 def evaluate(
+    reading: "ReadOptions",
     model: shared.Model,
     data: shared.Data,
     json: shared.Json = False,
     device: shared.Device = "cpu",
-    sheet: shared.Sheet = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-    keep_case: shared.KeepCase = False,
 ) -> None:
     """Score a saved model on rows whose target is known.
 
@@ -71,7 +60,6 @@ def evaluate(
     from nearkin.cli.printing import print_json, print_summary
     from nearkin.cli.terminal import status
 
-    reading = shared.read_options(sheet, header, separator, encoding, decimal, dates, keep_case)
     loaded, table = _open(model, data, reading, device)
     with status() as step:
         step(f"Testing on {data.name}")
@@ -79,19 +67,14 @@ def evaluate(
     (print_json if json else print_summary)(summary)
 
 
+@shared.reads_tables
 def explain(
+    reading: "ReadOptions",
     model: shared.Model,
     data: shared.Data,
     row: Annotated[int, Option(metavar="N", help="The row of DATA; the first after the header is 1.")],
     json: shared.Json = False,
     device: shared.Device = "cpu",
-    sheet: shared.Sheet = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-    keep_case: shared.KeepCase = False,
 ) -> None:
     """Show the training rows that decide one prediction.
 
@@ -105,7 +88,6 @@ def explain(
     from nearkin.cli.printing import print_explanation, print_json
     from nearkin.cli.terminal import tell
 
-    reading = shared.read_options(sheet, header, separator, encoding, decimal, dates, keep_case)
     loaded, table = _open(model, data, reading, device)
     explanation, warnings = applying.explain(loaded, table, row, None if json else 15)
     for warning in warnings:
@@ -116,7 +98,9 @@ def explain(
         print_explanation(explanation, loaded.target, loaded.estimator.feature_weights_)
 
 
+@shared.reads_tables
 def neighbors(
+    reading: "ReadOptions",
     data: shared.Data,
     queries: Annotated[
         Path | None, Argument(metavar="[QUERIES]", help="The rows to look up. Default: each row of DATA.")
@@ -133,13 +117,6 @@ def neighbors(
     scale: Annotated[bool, Option(help="Give each column a standard deviation of 1.")] = True,
     algorithm: shared.Algorithm = "auto",
     device: shared.Device = "cpu",
-    sheet: shared.Sheet = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-    keep_case: shared.KeepCase = False,
 ) -> None:
     """List the most similar rows, as CSV. No target is needed.
 
@@ -167,7 +144,6 @@ def neighbors(
         feature_weights=by_column,
         device=device,
     )
-    reading = shared.read_options(sheet, header, separator, encoding, decimal, dates, keep_case)
     with status() as step:
         step(f"Searching {data.name}")
         table = read_table(data, reading, request.named_columns())

@@ -1,9 +1,10 @@
 """The commands that make a model: fit and demo."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import BadParameter, Option
 
@@ -11,7 +12,7 @@ from nearkin.cli import options as shared
 
 if TYPE_CHECKING:
     from nearkin.analysis.request import Request
-    from nearkin.tables import Table
+    from nearkin.tables import ReadOptions, Table
 
 Plain = Annotated[bool, Option("--plain", help="The textbook method: standard scaling, Euclidean, uniform votes.")]
 K = Annotated[int | None, Option("--k", min=1, metavar="K", help="The number of neighbours. Default: the best one.")]
@@ -20,7 +21,9 @@ Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a report
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Fixes the split and every other random choice.")]
 
 
+@shared.reads_tables
 def fit(
+    reading: "ReadOptions",
     data: shared.Data,
     target: Annotated[str, Option(metavar="COL", help="The column to predict, by name or by number from 1.")],
     model: ModelFile = None,
@@ -60,13 +63,6 @@ def fit(
     seed: Seed = 0,
     algorithm: shared.Algorithm = "auto",
     device: shared.Device = "cpu",
-    sheet: shared.Sheet = None,
-    header: shared.Header = None,
-    separator: shared.Separator = None,
-    encoding: shared.Encoding = None,
-    decimal: shared.Decimal = None,
-    dates: shared.Dates = None,
-    keep_case: shared.KeepCase = False,
 ) -> None:
     """Fit a model, and score it on rows that it has not seen.
 
@@ -106,7 +102,6 @@ def fit(
         seed=seed,
         device=device,
     )
-    reading = shared.read_options(sheet, header, separator, encoding, decimal, dates, keep_case)
     with status() as step:
         step(f"Reading {data.name}")
         table = read_table(data, reading, request.named_columns())
@@ -146,7 +141,12 @@ def demo(
 
 
 def _fit(
-    table: "Table", request: "Request", test_file: Any, model: Path | None, report: Path | None, json: bool
+    table: "Table",
+    request: "Request",
+    test_file: "Callable[..., Table] | None",
+    model: Path | None,
+    report: Path | None,
+    json: bool,
 ) -> None:
     from nearkin.analysis import fitting
     from nearkin.atomic import replacing

@@ -3,9 +3,10 @@
 import errno
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -25,7 +26,11 @@ def _usable_device(device: str) -> str:
 
 
 def _file_or_pipe(path: Path) -> Path:
-    return Path("/dev/stdin") if str(path) == "-" else path
+    if str(path) != "-":
+        return path
+    if os.isatty(0):
+        raise BadParameter("'-' reads a pipe, but standard input is the terminal.")
+    return Path("/dev/stdin")
 
 
 def _writable_format(path: Path | None) -> Path | None:
@@ -62,28 +67,39 @@ Algorithm = Annotated[
 ]
 Device = Annotated[str, Option(metavar="NAME", callback=_usable_device, help="Where to search: cpu, cuda or cuda:N.")]
 
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
-Header = Annotated[int | None, Option(min=0, metavar="LINE", help="The line of the column names; 0 if there are none.")]
-Separator = Annotated[str | None, Option(metavar="CHAR", help="What separates cells, such as ';' or tab.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1250.")]
-Decimal = Annotated[Literal["point", "comma"] | None, Option(help="The decimal mark, where the file leaves it open.")]
-Dates = Annotated[Literal["dmy", "mdy"] | None, Option(help="Whether the day or the month comes first in 01/02/2024.")]
-KeepCase = Annotated[bool, Option("--keep-case", help="Keep labels such as 'yes' and 'Yes' apart.")]
 
-
-def read_options(
-    sheet: str | None,
-    header: int | None,
-    separator: str | None,
-    encoding: str | None,
-    decimal: str | None,
-    dates: str | None,
-    keep_case: bool,
+def _read_options(
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")] = None,
+    header: Annotated[
+        int | None, Option(min=0, metavar="LINE", help="The line of the column names; 0 if there are none.")
+    ] = None,
+    separator: Annotated[str | None, Option(metavar="CHAR", help="What separates cells, such as ';' or tab.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1250.")] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="The decimal mark, where the file leaves it open.")
+    ] = None,
+    dates: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="Whether the day or the month comes first in 01/02/2024.")
+    ] = None,
+    keep_case: Annotated[bool, Option("--keep-case", help="Keep labels such as 'yes' and 'Yes' apart.")] = False,
 ) -> "ReadOptions":
     from nearkin.tables import ReadOptions
 
     mark = {"point": ".", "comma": ",", None: None}[decimal]
     return ReadOptions(sheet, encoding, separator, header, mark, dates, keep_case)
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading files. It gets them as its first argument, ``reading``."""
+    added = signature(_read_options).parameters
+    parameters = [*signature(command).parameters.values(), *added.values()][1:]
+
+    def run(**options: Any) -> None:
+        command(_read_options(**{name: options.pop(name) for name in added}), **options)
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    vars(run)["__signature__"] = Signature(parameters)  # what Typer builds the options from
+    return run
 
 
 def feature_weights(pairs: Iterable[str] | None) -> dict[str, float]:

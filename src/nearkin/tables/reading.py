@@ -41,7 +41,7 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: C
     else:
         table = find_table(read_delimited(content, source, options), source, options, expected)
     if not len(table):
-        raise TableError(f"{source} has a header, but no rows of data.")
+        raise TableError(f"{source} has a header, but no rows of data. If it has no header, say --header 0.")
     return table
 
 
