@@ -53,6 +53,7 @@ def test_small_blocks_change_no_bit(kind, crowd, monkeypatch):
     X, Q = table(kind, 300), table(kind, 150, seed=1)
     expected = KNeighborsRegressor(4).fit(X, NUMBERS).predict(Q), KNeighborsRegressor(4).fit(X, NUMBERS).predict(None)
     monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 200)
+    monkeypatch.setattr(ties, "_PIECE_ENTRIES", 70)
     monkeypatch.setattr(ties, "_CROWD", crowd)
     monkeypatch.setattr("nearkin.neighbors.polls._POLL_CELLS", 100)
     assert_array_equal(KNeighborsRegressor(4).fit(X, NUMBERS).predict(Q), expected[0])

@@ -2,10 +2,15 @@
 
 All of them walk the entries ``offsets[query]:offsets[query + 1]``, which are ordered by distance. An entry stands for
 ``counts[entry]`` training rows, and casts the ballot ``numbers[entry]``.
+
+Numba checks every signed index for a minus sign, which took a third of a tally's time. Hence ``uintp`` and
+``max(index, 0)`` in the inner loops.
 """
 
 import math
 from typing import Any
+
+from numpy import uintp
 
 from nearkin.kernels.jit import helper, kernel
 from nearkin.search.results import Floats, Integers
@@ -127,10 +132,15 @@ def _exact_sum(first: float, second: float) -> tuple[float, float]:
 
 
 @helper
+def _cells(ballots: Any, number: int) -> Any:
+    return range(uintp(ballots.offsets[uintp(number)]), uintp(ballots.offsets[uintp(number + 1)]))
+
+
+@helper
 def _add_exactly(ballots: Any, number: int, sums: Floats) -> None:
     """Add a ballot to ``sums``, which has a line of values and a line of residues."""
-    for cell in range(ballots.offsets[number], ballots.offsets[number + 1]):
-        column = ballots.columns[cell]
+    for cell in _cells(ballots, number):
+        column = uintp(ballots.columns[cell])
         value, lost = _exact_sum(sums[0, column], ballots.values[cell])
         sums[0, column], sums[1, column] = _exact_sum(value, lost + sums[1, column] + ballots.residues[cell])
 
@@ -143,7 +153,7 @@ def pool(ballots: Any, runs: Integers, members: Integers, sums: Floats, out: Any
         for position in range(runs[run], runs[run + 1]):
             _add_exactly(ballots, members[position], sums)
         for position in range(runs[run], runs[run + 1]):
-            for cell in range(ballots.offsets[members[position]], ballots.offsets[members[position] + 1]):
+            for cell in _cells(ballots, members[position]):
                 column = ballots.columns[cell]
                 if sums[0, column] != 0:
                     out.columns[used], out.values[used], out.residues[used] = column, sums[0, column], sums[1, column]
@@ -157,15 +167,15 @@ def _cast(votes: Any, first: int, last: int, weight: float, sums: Floats, totals
     """Add the ballots of entries at one distance to the totals. They are summed as by ``pool``, then weighted."""
     numbers, ballots = votes
     if last == first + 1:
-        for cell in range(ballots.offsets[numbers[first]], ballots.offsets[numbers[first] + 1]):
-            totals[origin + ballots.columns[cell]] += weight * ballots.values[cell]
+        for cell in _cells(ballots, numbers[first]):
+            totals[uintp(origin + ballots.columns[cell])] += weight * ballots.values[cell]
         return
     for entry in range(first, last):
         _add_exactly(ballots, numbers[entry], sums)
     for entry in range(first, last):
-        for cell in range(ballots.offsets[numbers[entry]], ballots.offsets[numbers[entry] + 1]):
-            column = ballots.columns[cell]
-            totals[origin + column] += weight * sums[0, column]
+        for cell in _cells(ballots, numbers[entry]):
+            column = uintp(ballots.columns[cell])
+            totals[uintp(origin) + column] += weight * sums[0, column]
             sums[0, column] = sums[1, column] = 0.0
 
 
@@ -173,22 +183,23 @@ def _cast(votes: Any, first: int, last: int, weight: float, sums: Floats, totals
 def tally(entries: Any, ballots: Any, ks: Integers, shape: int, radius: float, scratch: Floats, totals: Floats) -> None:
     """Add up the weighted ballots for each query and each of the ascending ``ks``, into the flat ``totals``.
 
-    The last of the three zeroed lines of ``scratch`` holds the votes of the rows that are nearer than any tie. Unless
-    weights depend on k, it is carried from one k to the next, so that all of them cost one pass and add up in the
-    order that each would alone.
+    ``totals`` and ``scratch`` start as zeros. The last of the three lines of ``scratch`` holds the votes of the rows
+    that are nearer than any tie. Unless weights depend on k, it is carried from one k to the next, so that all of them
+    cost one pass and add up in the order that each would alone.
     """
     (offsets, distances, counts, numbers), width = entries, scratch.shape[1]
     for query in range(len(offsets) - 1):
-        span = start, stop = offsets[query], offsets[query + 1]
+        span = start, stop = max(offsets[query], 0), offsets[query + 1]
         kth, entry, bandwidth = (start, 0), start, math.inf
         for step in range(len(ks)):
             kth = _kth_entry(counts, kth[0], stop, kth[1], ks[step])
             first, last, share = _boundary(distances, counts, span, kth, ks[step])
             if shape >= TRIANGULAR:
                 entry, bandwidth = start, _bandwidth(distances, counts, span, kth, ks[step], radius)
-            origin = (query * len(ks) + step) * width
-            for column in range(width):
-                totals[origin + column] = scratch[2, column] if entry > start else 0.0
+            entry, origin = max(entry, 0), (query * len(ks) + step) * width
+            if entry > start:
+                for column in range(width):
+                    totals[origin + column] = scratch[2, column]
             while entry < last:
                 if entry == first and step + 1 < len(ks):
                     for column in range(width):
@@ -244,7 +255,7 @@ def prefer_nearest(
             for entry in range(start, last):
                 if distances[entry] > limit:
                     break
-                for cell in range(ballots.offsets[numbers[entry]], ballots.offsets[numbers[entry] + 1]):
+                for cell in _cells(ballots, numbers[entry]):
                     column = ballots.columns[cell]
                     if low <= column < chosen and ballots.values[cell] > 0 and chances[line, column] == most:
                         chosen, limit = column, min(limit, _tied_range(distances[entry])[1])

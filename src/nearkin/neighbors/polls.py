@@ -17,7 +17,7 @@ from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run, spans
 
 #: About how many entries and totals a poll has, so that they stay in the processor's cache.
-_POLL_CELLS = 1 << 16
+_POLL_CELLS = 1 << 17
 #: With more classes, finding a winner does not keep a total for each.
 MANY_CLASSES = 256
 
@@ -94,7 +94,7 @@ class Poll(NamedTuple):
             weighted = (poll._replace(ballots=poll.ballots.scaled(row_weights(poll, k, weights))) for k in ks)
             return np.concatenate([poll.totals([EVERY_ROW], "uniform") for poll in weighted], axis=1)
         width, shape = self.ballots.n_columns, shape_of(weights)
-        totals, scratch = np.empty((len(self.queries), len(ks), width)), np.zeros((3, width))
+        totals, scratch = np.zeros((len(self.queries), len(ks), width)), np.zeros((3, width))
         kernels.tally(self.entries, self.ballots, np.array(ks, np.int64), shape, self.radius, scratch, totals.ravel())
         return totals
 
@@ -128,7 +128,7 @@ class Voters:
     def _poll(self, piece: Neighborhoods) -> Poll:
         if piece.groups is not None:
             ballots, numbers = self._of_groups(piece.groups), piece.indices
-        elif len(self.targets) * self.targets.cells_per_row <= _POLL_CELLS // 2:
+        elif len(self.targets) * self.targets.cells_per_row <= _POLL_CELLS // 4:
             ballots, numbers = self._of_rows, piece.indices
         else:  # a large table misses the cache at every ballot, which a plain gather hides and the tally does not
             ballots, numbers = self.targets.ballots(piece.indices), np.arange(len(piece.indices))
@@ -165,7 +165,7 @@ def for_each(polls: Iterable[Poll], task: Callable[[Poll], None], threads: int) 
     for poll in polls:
         batch.append(poll)
         entries += len(poll.distances)
-        if entries >= 4 * threads * _POLL_CELLS or len(batch) == 8 * threads:
+        if entries >= 4 * threads * _POLL_CELLS or len(batch) == 16 * threads:
             run(task, batch, threads)
             batch, entries = [], 0
     run(task, batch, threads)

@@ -1,6 +1,7 @@
 """The first step of a vote: find each query's neighbours, with every row that ties with the last of them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import as_radii, is_sparse
 from nearkin.search.results import Floats, Integers
-from nearkin.search.threads import spans
+from nearkin.search.threads import run, spans, thread_count
 
 #: The most neighbours that one search returns, over all its queries.
 _BLOCK_ENTRIES = 1 << 20
+#: They are handed on in pieces that fit the processor's cache.
+_PIECE_ENTRIES = 1 << 16
 #: So many neighbours for one query suggest that rows repeat, or that they tie in great numbers.
 _CROWD = 256
 _NO_GROUPS = np.empty(0, np.int64)
@@ -87,7 +90,7 @@ class TieSearch:
     """
 
     def __init__(self, index: Index) -> None:
-        self.index = index
+        self.index, self._threads = index, thread_count(index.n_jobs)
         self._grouped: tuple[Index, Duplicates | None] | None = None
 
     def nearest(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
@@ -151,19 +154,23 @@ class TieSearch:
     def _complete(self, queries: Any, positions: Integers, k: int, width: int) -> Iterator[Neighborhoods]:
         """Search ``width`` entries for each query, and go back for the queries whose last entry still ties."""
         index, groups = self._grouped or (self.index, None)
-        count, width = len(positions), min(width, len(index))
-        found = index.query(queries, width)
-        distances, indices = found[0].ravel(), found[1].ravel()
-        out = np.empty(count + 1, np.int64), np.empty(count * width, np.int64), positions.copy(), np.empty(count)
-        bounds = _NO_GROUPS if groups is None else groups.offsets
-        kept = kernels.sift(distances, indices, width, bounds, k, width == len(index), out)
-        offsets, counts, order, limits = out
-        if kept:
-            used = slice(offsets[kept])
-            closed = positions if kept == count else positions[order[:kept]]
-            yield Neighborhoods(closed, offsets[: kept + 1], distances[used], indices[used], counts[used], groups)
-        if kept < count:
-            yield from self._go_back(queries, positions, order[kept:][::-1], limits, k, width)
+        width = min(width, len(index))
+        limits = np.empty(len(positions))
+        found = (*index.query(queries, width), positions, limits)
+        sift = partial(_sift, groups, k, width == len(index))
+        if len(positions) * width <= _PIECE_ENTRIES:
+            piece, again = sift(*found)
+            pieces = [piece]
+        else:
+            parts = spans(len(positions), 1 + _PIECE_ENTRIES // width)
+            sifted = run(lambda span: sift(*(array[span] for array in found)), parts, self._threads)
+            pieces = [piece for piece, _ in sifted]
+            again = np.concatenate([span.start + cut for span, (_, cut) in zip(parts, sifted, strict=True)])
+        for piece in pieces:
+            if len(piece.queries):
+                yield piece
+        if len(again):
+            yield from self._go_back(queries, positions, again, limits, k, width)
 
     def _go_back(
         self, queries: Any, positions: Integers, again: Integers, limits: Floats, k: int, width: int
@@ -180,6 +187,25 @@ class TieSearch:
             return
         for span in spans(len(again), min(1 + _BLOCK_ENTRIES // width, _copied_at_once(queries))):
             yield from self._complete(queries[again[span]], positions[again[span]], k, width)
+
+
+def _sift(
+    groups: Duplicates | None,
+    k: int,
+    is_all: bool,
+    distances: Floats,
+    indices: Integers,
+    positions: Integers,
+    limits: Floats,
+) -> tuple[Neighborhoods, Integers]:
+    """The neighbourhoods that a search completed, and which queries are left. It writes where their ties end."""
+    count, width = distances.shape
+    distances, indices, bounds = distances.ravel(), indices.ravel(), _NO_GROUPS if groups is None else groups.offsets
+    offsets, counts, order = np.empty(count + 1, np.int64), np.empty(count * width, np.int64), np.empty(count, np.int64)
+    kept = kernels.sift(distances, indices, width, bounds, k, is_all, (offsets, counts, order, limits))
+    used, closed = slice(offsets[kept]), positions if kept == count else positions.take(order[:kept])
+    piece = Neighborhoods(closed, offsets[: kept + 1], distances[used], indices[used], counts[used], groups)
+    return piece, order[kept:][::-1]
 
 
 def _copied_at_once(queries: Any) -> int:
