@@ -36,12 +36,12 @@ def leaking_columns(X: pl.DataFrame, y: NDArray[Any], task: Task, seed: int) -> 
         return []
 
     def error(values: pl.Series) -> float:
-        levels = values.rank("dense").fill_null(0).to_numpy()
+        is_text = values.dtype == pl.String
+        levels = (values.rank("dense").fill_null(0) if is_text else values).to_numpy()
         order = np.argsort(levels, kind="stable")
         steps = np.diff(ranks[order])
         # Among repeated labels, only equal ones are neighbours: the step to the next label means nothing.
-        same = np.diff(levels[order]) == 0
-        if values.dtype == pl.String and 2 * same.sum() > len(same):
+        if is_text and 2 * (same := np.diff(levels[order]) == 0).sum() > len(steps):
             steps = steps[same]
         return float(np.mean(steps != 0 if task == "classification" else steps**2))
 
