@@ -149,10 +149,12 @@ def _scale(values: Floats) -> tuple[Floats, Prior]:
     width, inside = (high - low) or knots[-1] - knots[0], knots.clip(low, high)
     linear = standard((inside - low) / width + np.arcsinh(2 * (knots - inside) / width) / 2)
     axis = standard(linear + standard(ranks))
-    along = ((axis - axis[0]) / np.ptp(axis) + np.linspace(0, 1, len(knots))) / 2
-    waves = np.arange(1, len(knots) if len(knots) > 2 else 1)
-    curves = standard(np.cos(np.pi * np.outer(along, waves))) * _CURVATURE / np.maximum(waves - 1, 1)
-    return knots, Prior(axis, np.column_stack([linear, curves]))
+    if len(knots) == 2:
+        return knots, Prior(axis, linear[:, None])
+    # The square is what tells classes of unlike spread apart. Waves give any other shape, the quick ones grudgingly.
+    along, waves = ((axis - axis[0]) / np.ptp(axis) + np.linspace(0, 1, len(knots))) / 2, np.arange(1, len(knots))
+    curves = standard(np.cos(np.pi * np.outer(along, waves))) / np.maximum(waves - 1, 1)
+    return knots, Prior(axis, np.column_stack([linear, _CURVATURE * standard(linear**2), _CURVATURE * curves]))
 
 
 def _responses(sample: Sample) -> Floats:

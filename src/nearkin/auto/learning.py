@@ -39,7 +39,7 @@ class Penalties(NamedTuple):
 
 
 LIGHT = Penalties(weights=4, warps=1, mixes=20, gates=4, entry=0)
-HEAVY = Penalties(weights=8, warps=2, mixes=60, gates=10, entry=3)
+HEAVY = Penalties(weights=6, warps=2, mixes=50, gates=8, entry=4)
 
 
 def learn(encoding: Encoding, sample: Sample, penalties: Penalties, random: np.random.Generator) -> Space:
