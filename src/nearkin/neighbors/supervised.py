@@ -85,7 +85,8 @@ class VotingBase(NeighborsBase):
         weights = own * row_weights(piece, self._k, self.weights)
         silent = np.bincount(owners, weights)[owners] == 0
         weights[silent] = (own * row_weights(piece, self._k, "uniform"))[silent]
-        owners, rows, weights = (values[weights > 0] for values in (owners, piece.indices, weights))
+        votes = weights > 0
+        owners, rows, weights = owners[votes], piece.indices[votes], weights[votes]
         return piece.queries[owners], rows, weights / np.bincount(owners, weights)[owners]
 
     @property

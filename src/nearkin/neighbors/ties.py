@@ -156,7 +156,7 @@ class TieSearch:
         index, groups = self._grouped or (self.index, None)
         width = min(width, len(index))
         limits = np.empty(len(positions))
-        found = (*index.query(queries, width), positions, limits)
+        found: tuple[Any, ...] = (*index.query(queries, width), positions, limits)
         sift = partial(_sift, groups, k, width == len(index))
         if len(positions) * width <= _PIECE_ENTRIES:
             piece, again = sift(*found)
