@@ -90,6 +90,15 @@ def test_many_blocks_and_large_k(kind):
     check(*table(kind, 12_000, 14, n_queries=25), ks=(10, 700))
 
 
+@pytest.mark.bounds
+@pytest.mark.parametrize("kind", ["duplicates", "all equal", "binary"])
+def test_repeated_rows_are_searched_as_groups(kind):
+    X, Q = table(kind, 3000, 6)
+    assert Index(X)._parts[0].engine.duplicates
+    check(X, Q, ks=(1, 20, 300))
+    check(X, Q, weights=np.array([0, 1, 0, 2, 1, 1]))
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "i1", "u1", "i2", "u4", "i8", "?"])
 @pytest.mark.parametrize("copy", [True, False])
 def test_types(dtype, copy):
@@ -124,6 +133,19 @@ def test_largest_floats_give_an_order_and_no_nan(case):
     assert not np.isnan(answers[0][0]).any()
     for answer in answers[1:]:
         assert_array_equal(answer, answers[0])
+
+
+@pytest.mark.parametrize("case", METRICS)
+def test_a_serving_index_takes_queries_of_any_type_and_layout(case):
+    """After some calls, kernels are called without a look-up of their arguments' types."""
+    X, Q = table("gaussian", 300, 2 if case == "haversine" else 5)
+    Q = Q.astype(np.float16)
+    for name, index in indexes(X, case.partition("-")[0], **METRICS[case]):
+        expected = np.array(index.query(Q, 3))
+        for _ in range(20):
+            index.query(Q[:1], 3)
+        assert_array_equal(index.query(np.asfortranarray(Q, np.float64), np.int8(3)), expected, name)
+        assert_array_equal(index.query(np.asfortranarray(Q, np.float32)[::-2], 3), expected[:, ::-2], name)
 
 
 @pytest.mark.parametrize("case", [case for case in METRICS if case != "inner_product"])

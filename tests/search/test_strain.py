@@ -88,16 +88,14 @@ def interrupt_at_second_call(monkeypatch, module, name):
 @pytest.mark.parametrize(("module", "name"), [(brute, "scan_exact"), (filters, "sift"), (walk, "walk")])
 def test_ctrl_c_stops_a_long_query_and_leaves_the_index_whole(monkeypatch, module, name, n_jobs):
     X, Q = table("gaussian", 100_000, 48, n_queries=150_000)
+    calls = interrupt_at_second_call(monkeypatch, module, name)
     index = Index(X, algorithm="kd_tree" if module is walk else "brute", n_jobs=n_jobs)
     if module is not walk:
         forced(index, 0 if module is filters else None)
-    expected = index.query(Q[:9], 3)
-    with monkeypatch.context() as patch:
-        calls = interrupt_at_second_call(patch, module, name)
-        with pytest.raises(KeyboardInterrupt):
-            index.query(Q, 3)
-    assert len(calls) < 30  # of hundreds
-    assert_array_equal(index.query(Q[:9], 3), expected)
+    with pytest.raises(KeyboardInterrupt):
+        index.query(Q, 3)
+    assert len(calls) < 12  # of hundreds
+    assert_array_equal(index.query(Q[:2], 3), oracle.nearest(Q[:2], X, 3))
 
 
 def test_ctrl_c_stops_a_build_that_the_next_query_repeats(monkeypatch):

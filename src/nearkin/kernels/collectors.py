@@ -7,12 +7,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.select import arrange, insert, sort_first
-from nearkin.kernels.simd import line
+from nearkin.kernels.jit import helper, kernel, subroutine
+from nearkin.kernels.select import insert, keep_smallest, sort_first
+from nearkin.kernels.simd import (
+    INT32,
+    INT64,
+    Array,
+    Value,
+    Variable,
+    constant,
+    count_bits,
+    emitted,
+    line,
+    loop,
+    lowest_bit,
+    stack,
+    where,
+)
 
-#: Up to this k the neighbours are kept sorted. Above it they are buffered, and quickselect keeps the cost linear.
-SORTED_K = 24
+#: Up to this k the neighbours are kept sorted. Above it they are buffered, and selection keeps the cost linear.
+SORTED_K = 32
+#: Searchers hand over up to this many rows at a time.
+GROUP = 32
 _INT64 = np.dtype(np.int64)
 
 
@@ -42,14 +58,13 @@ class Collector(NamedTuple):
         return distances, rows
 
 
-@helper
+@subroutine
 def tighten(collector: Collector, query: int) -> None:
     """Bring a buffered query's bound up to date."""
-    k = collector.k
-    if k > SORTED_K and collector.counts[query] >= k:
-        distances = line(collector.distances, query)
-        arrange(distances, line(collector.rows, query), 0, collector.counts[query], k - 1, k)
-        collector.counts[query], collector.bounds[query] = k, distances[k - 1]
+    k, count = collector.k, collector.counts[query]
+    if k > SORTED_K and count >= k:
+        kept, bound = keep_smallest(line(collector.distances, query), line(collector.rows, query), count, k)
+        collector.counts[query], collector.bounds[query] = kept, bound
 
 
 @helper
@@ -72,6 +87,38 @@ def accept(collector: Collector, query: int, distance: float, row: int) -> None:
     collector.counts[at] = count + 1
     if count + 1 == len(rows):
         tighten(collector, query)
+
+
+@emitted
+def _order(distances: Array, mask: Value, lanes: Array) -> None:
+    """List a mask's lanes by the leading bits of their distances. It counts each one's rank, and so does not branch."""
+    numbers = constant(list(range(GROUP)), INT32)
+    leading = (distances.load(0, GROUP).view(INT64) >> 32).to(INT32)
+    leading ^= leading.shift_signed(31) >> 1  # the bits of negative products run backwards
+    keys = where(((mask.to(INT32).repeat(GROUP) >> numbers) & 1) != 0, leading & -GROUP, 2**31 - GROUP) | numbers
+    lanes.store(GROUP, keys)
+    ranks = Variable(constant(0, INT32, GROUP))
+    for pair in loop(GROUP, 2 * GROUP, 2):
+        ranks.value += (lanes.load(pair) < keys).to(INT32) + (lanes.load(pair + 1) < keys).to(INT32)
+    lanes.store(GROUP, ranks.value)
+    for lane in range(GROUP):
+        lanes.store(lanes.load(GROUP + lane), constant(lane, INT32))
+
+
+@helper
+def accept_group(collector: Collector, query: int, mask: int, distances: Any, rows: Any, first: int) -> None:
+    """Accept ``rows[first + lane]`` at ``distances[lane]`` for each lane of a mask of GROUP bits.
+
+    A sorted list takes many rows far quicker in order: each then goes to the end, or nowhere, as the processor predicts.
+    """
+    lanes, count = stack(np.int32), count_bits(mask)
+    is_ordered = count > 6 and 1 < collector.k <= SORTED_K
+    if is_ordered:
+        _order(distances, mask, lanes)
+    for position in range(count):
+        lane = np.int64(lanes[np.uint64(position)]) if is_ordered else lowest_bit(mask)
+        mask &= mask - 1
+        accept(collector, query, distances[np.uint64(lane)], rows[np.uint64(first + lane)])
 
 
 @kernel

@@ -51,7 +51,7 @@ class Gathered(Columns):
     """Any eight rows of a row-major table, transposed in registers."""
 
     def __init__(self, rows: Array, numbers: list[Value]) -> None:
-        self.rows, self.width = rows, rows.shape[1]
+        self.rows, self.width, self.numbers = rows, rows.shape[1], numbers
         self.starts = [number * self.width for number in numbers]
 
     @classmethod

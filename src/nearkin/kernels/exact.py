@@ -1,10 +1,11 @@
 """Exact distances from a query to chosen rows. Every search ends here."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import Collector, accept
+from nearkin.kernels.collectors import GROUP, Collector, accept_group
 from nearkin.kernels.columns import LANES, Gathered
 from nearkin.kernels.jit import kernel, subroutine
 from nearkin.kernels.metrics import Metric, query_at
@@ -14,10 +15,10 @@ from nearkin.kernels.simd import (
     Array,
     Integer,
     Value,
+    Variable,
     constant,
     emitted,
     loop,
-    lowest_bit,
     minimum,
     stack,
 )
@@ -29,34 +30,41 @@ class Exact(NamedTuple):
     queries: Any  #: float64
 
 
+def mask_within(distances: Callable[[Value], Value], count: Value, bound: Value, out: Array) -> Value:
+    """Store ``distances(lane)`` for every eighth of the first ``count`` lanes. Returns a mask of those within a bound."""
+    mask = Variable(constant(0, INT64))
+    for lane in loop(0, count, LANES):
+        out.store(lane, found := distances(lane))
+        mask.value |= (~(found > bound)).bits() << lane
+    return mask.value & ((constant(1, INT64) << count) - 1)
+
+
 @emitted
 def _measure(
     exact: Exact, numbers: Array, first: Value, stop: Value, query: Value, bound: Value, out: Array
 ) -> Integer:
-    """Store the distances of up to eight rows, and return a mask of those within the bound."""
-    distances = exact.metric.measure(Gathered.run(exact.rows, first, stop, numbers), query_at(exact.queries, query))
-    distances = minimum(distances, float("inf"))  # values near the largest float can give NaN
-    out.store(0, distances)
-    return (distances <= bound).bits() & ((constant(1, INT64) << minimum(stop - first, LANES)) - 1)
+    def distances(lane: Value) -> Value:
+        columns = Gathered.run(exact.rows, first + lane, stop, numbers)
+        return minimum(exact.metric.measure(columns, query_at(exact.queries, query)), np.inf)  # overflows can give NaN
+
+    return mask_within(distances, minimum(stop - first, GROUP), bound, out)
 
 
 @subroutine
 def offer(exact: Exact, numbers: Any, count: int, query: int, collector: Collector) -> None:
     """Measure the rows ``numbers[:count]`` from a query, and give its collector those within its bound."""
     distances = stack(np.float64)
-    for first in range(0, count, LANES):
+    for first in range(0, count, GROUP):
         mask = _measure(exact, numbers, first, count, query, collector.bounds[query], distances)
-        while mask:
-            lane = lowest_bit(mask)
-            mask &= mask - 1
-            accept(collector, query, distances[np.uint64(lane)], numbers[np.uint64(first + lane)])
+        if mask:
+            accept_group(collector, query, mask, distances, numbers, first)
 
 
 @kernel
 def scan_exact(metric: Metric, rows: Any, start: int, stop: int, queries: Any, collector: Collector) -> None:
     """Offer the rows [start, stop) to every query."""
     exact, numbers = Exact(metric, rows, queries), stack(np.int64)
-    block = min(STACK_ITEMS, LANES * (1 + 2048 // rows.shape[1]))
+    block = min(STACK_ITEMS, GROUP * (1 + 512 // rows.shape[1]))
     for first in range(start, stop, block):
         count = min(block, stop - first)
         for position in range(count):
@@ -77,7 +85,7 @@ def _distances(metric: Metric, rows: Any, point: Any, out: Any) -> None:
 
 
 def distances_from(metric: Metric, rows: Any, point: Any) -> Any:
-    """The distance of every row from one point."""
+    """The distance of every row from one point. Not for ``Cosine``, which holds the lengths of one table's rows."""
     out = np.empty(len(rows) + LANES)
     _distances(metric, rows, point, out)
     return out[: len(rows)]

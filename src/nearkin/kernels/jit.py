@@ -91,6 +91,27 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
     return dispatcher
 
 
+class Pinned:
+    """A kernel for a caller whose arguments always have the same types.
+
+    Numba takes longer to look up the types of nested tuples than a small search takes. So after a few calls, which
+    show that the look-up will repay, this calls the compiled code directly.
+    """
+
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher, self._calls = dispatcher, 0
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled:
+            return self._compiled(*arguments)
+        result = self._dispatcher(*arguments)
+        self._calls += 1
+        if self._calls > 16 and not numba.config.BOUNDSCHECK:
+            self._compiled = self._dispatcher.get_overload(tuple(map(numba.typeof, arguments)))
+        return result
+
+
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and inline it there."""
     return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))

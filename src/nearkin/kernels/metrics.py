@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from nearkin.kernels.columns import LANES, Columns, Computed, Gathered
-from nearkin.kernels.simd import FLOAT64, INT64, Value, Variable, apply, constant, maximum, minimum, when, where
+from nearkin.kernels.simd import FLOAT64, INT64, Value, Variable, apply, constant, join, maximum, minimum, when, where
 
 #: Gives a query's value in a column.
 Query = Callable[[Any], Value]
@@ -136,11 +136,12 @@ class Jaccard(Metric):
 class Cosine(Metric):
     """Half the squared distance between unit vectors, which unlike 1 − cos is exact near 0.
 
-    A query comes as its unit vector. Where the product is 0, as with a zero vector, the distance is exactly 1.
+    ``factors`` goes on with the inverse of each row's length, and a query comes as its unit vector.
+    Where the product is 0, as with a zero vector, the distance is exactly 1.
     """
 
     def measure(self, columns: Gathered, query: Query) -> Value:
-        inverse = 1 / maximum(Euclidean(*self).measure(columns, _origin), SHORTEST)
+        inverse = join([self.factors.load(columns.width + number, 1) for number in columns.numbers])
         squares, product = (Variable(constant(0, FLOAT64, LANES)) for _ in range(2))
         for column, values in columns:
             unit = values * self.factors.load(column) * inverse

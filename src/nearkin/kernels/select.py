@@ -3,6 +3,7 @@
 The rows of a range differ, so no two pairs are equal, and repeated keys cannot make either quadratic.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from nearkin.kernels.simd import (
     INT64,
     Array,
     Integer,
+    Real,
     Value,
     Variable,
     constant,
@@ -109,21 +111,75 @@ def arrange(keys: Any, rows: Any, start: int, stop: int, low: int, high: int) ->
         start, stop = waiting[depth], waiting[depth + 1]
 
 
+def _fold(keys: Array, count: Value, first: Value, step: Callable[[Value, Value], Value], filler: Any) -> Value:
+    """Fold at least eight keys into the lanes of ``first``. Lanes that have no key get ``filler``."""
+    total, whole = Variable(first), count & -8
+    for position in loop(0, whole, 8):
+        total.value = step(total.value, keys.load(position, 8))
+    is_new = constant(list(range(8)), INT64) >= 8 - (count - whole)
+    return step(total.value, where(is_new, keys.load(count - 8, 8), filler))
+
+
 @emitted
-def _deal(keys: Array, rows: Array, count: Value, spare_keys: Array, spare_rows: Array, starts: Array) -> Integer:
+def _least(keys: Array, count: Value) -> Real:
+    return _fold(keys, count, keys.load(0, 8), minimum, keys.load(0)).reduce(minimum)
+
+
+@emitted
+def _greatest(keys: Array, count: Value) -> Real:
+    return _fold(keys, count, keys.load(0, 8), maximum, keys.load(0)).reduce(maximum)
+
+
+@emitted
+def _count_up_to(keys: Array, count: Value, limit: Value) -> Integer:
+    counts = _fold(keys, count, constant(0, INT64, 8), lambda total, some: total + (some <= limit).to(INT64), np.nan)
+    return counts.reduce(Value.__add__)
+
+
+@emitted
+def _keep_up_to(keys: Array, rows: Array, count: Value, limit: Value) -> Integer:
+    kept = Variable(constant(0, INT64))
+    for position in loop(0, count):
+        keys.store(kept.value, key := keys.load(position))
+        rows.store(kept.value, rows.load(position))
+        kept.value += (key <= limit).to(INT64)
+    return kept.value
+
+
+@helper
+def keep_smallest(keys: Any, rows: Any, count: int, wanted: int) -> tuple[int, float]:
+    """Keep the ``wanted`` smallest pairs and few more. Returns their number, and a limit on their keys.
+
+    A few counts in vectors usually find such a limit. Where ties or outliers prevent that, quickselect does.
+    """
+    low, high, most = _least(keys, count), _greatest(keys, count), wanted + wanted // 16
+    if count <= most:
+        return count, high
+    for _ in range(10):
+        limit = low / 2 + high / 2
+        within = _count_up_to(keys, count, limit)
+        if wanted <= within <= most:
+            return _keep_up_to(keys, rows, count, limit), limit
+        low, high = (limit, high) if within < wanted else (low, limit)
+    arrange(keys, rows, 0, count, wanted - 1, wanted)
+    return wanted, keys[wanted - 1]
+
+
+@emitted
+def _deal(
+    keys: Array, rows: Array, count: Value, extent: list[Value], spare_keys: Array, spare_rows: Array, starts: Array
+) -> Integer:
     """Counting sort into twice as many buckets as pairs, evenly spaced by key. Returns the size of the fullest.
 
     ``starts`` ends up with where each bucket stops.
     """
-    low, high = Variable(keys.load(0)), Variable(keys.load(0))
     for position in loop(0, count):
-        low.value, high.value = minimum(keys.load(position), low.value), maximum(keys.load(position), high.value)
         starts.store(2 * position, constant(0, INT64, 2))
     last = (2 * count - 1).to(FLOAT64)
-    scale = last / (high.value - low.value)
+    scale = last / (extent[1] - extent[0])
 
     def bucket(key: Value) -> Value:
-        return minimum((key - low.value) * scale, last).to(INT64)  # equal or infinite keys give NaN: the last bucket
+        return minimum((key - extent[0]) * scale, last).to(INT64)  # equal or infinite keys give NaN: the last bucket
 
     for position in loop(0, count):
         at = bucket(keys.load(position))
@@ -147,7 +203,7 @@ def sort_first(keys: Any, rows: Any, count: int, wanted: int, spare_keys: Any, s
     """Put the ``wanted`` smallest of ``count`` pairs first, in order: in linear time unless the keys bunch."""
     if count <= _SHORT:
         return arrange(keys, rows, 0, count, 0, count)
-    fullest = _deal(keys, rows, count, spare_keys, spare_rows, starts)
+    fullest = _deal(keys, rows, count, (_least(keys, count), _greatest(keys, count)), spare_keys, spare_rows, starts)
     if fullest > 2 * _SHORT:
         start = 0
         for bucket in range(2 * count):

@@ -342,3 +342,8 @@ def line(_: Any, table: Any, number: Any) -> Any:
 def lowest_bit(mask: Value) -> Integer:
     """The position of the lowest set bit of a mask that is not 0."""
     return _lowest_bit(mask)
+
+
+@emitted
+def count_bits(mask: Value) -> Integer:
+    return apply("ctpop", mask)

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import Collector, accept, tighten
+from nearkin.kernels.collectors import GROUP, Collector, accept_group, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
-from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.exact import Exact, mask_within, offer
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.metrics import Metric, Query, query_at
 from nearkin.kernels.reach import Reach, length_of
@@ -17,10 +17,9 @@ from nearkin.kernels.simd import (
     Integer,
     Real,
     Value,
-    Variable,
     constant,
+    count_bits,
     emitted,
-    loop,
     lowest_bit,
     maximum,
     minimum,
@@ -65,7 +64,7 @@ class Tree(NamedTuple):
     n_cells: Any  #: for each level
     panels: Any
     numbers: Any  #: the row at each place in the panels
-    leaf_panels: int
+    leaf_rows: int  #: a multiple of GROUP
 
 
 @emitted
@@ -105,19 +104,21 @@ def _child(key: Value) -> Integer:
 
 
 @emitted
-def _next_hits(tree: Tree, first: Value, last: Value, points: Array, query: Value, limit: Value, out: Array) -> Integer:
-    """A mask of the rows of up to seven panels that are within the limit. Their totals go to ``out``."""
-    mask = Variable(constant(0, INT64))
-    for panel in loop(first, last):
-        totals = tree.norm.total(Panel(tree.panels, panel), query_at(points, query))
-        out.store((panel - first) * LANES, totals)
-        mask.value |= (~(totals > limit)).bits() << (panel - first) * LANES
-    return mask.value & ((constant(1, INT64) << minimum(tree.numbers.size - first * LANES, 63)) - 1)
+def _hits(tree: Tree, first: Value, points: Array, query: Value, limit: Value, totals: Array) -> Integer:
+    """Store the totals of a group of rows, and return a mask of those within the limit."""
+
+    def total(lane: Value) -> Value:
+        return tree.norm.total(Panel(tree.panels, (first + lane) // LANES), query_at(points, query))
+
+    return mask_within(total, minimum(tree.numbers.size - first, GROUP), limit, totals)
 
 
 @emitted
-def _distance(norm: Metric, total: Value) -> Real:
-    return norm.root(total)
+def _finish(norm: Metric, totals: Array) -> Integer:
+    """Turn a group's totals into distances. Returns a mask of those that had not left the range of full precision."""
+    group = totals.load(0, GROUP)
+    totals.store(0, norm.root(group))
+    return ((group > _SMALLEST) & (group < _LARGEST)).bits()
 
 
 @emitted
@@ -135,20 +136,17 @@ def _scan_leaf(
     tree: Tree, queries: Any, points: Any, leaf: int, query: int, limit: float, collector: Collector
 ) -> None:
     totals, chosen = stack(np.float64), stack(np.int64)
-    stop = min((leaf + 1) * tree.leaf_panels, len(tree.panels))
-    for first in range(leaf * tree.leaf_panels, stop, 4):
-        mask = _next_hits(tree, first, min(first + 4, stop), points, query, limit, totals)
-        count = 0
-        while mask:
-            lane = lowest_bit(mask)
-            mask &= mask - 1
-            total, row = totals[np.uint64(lane)], tree.numbers[np.uint64(first * LANES + lane)]
-            if _holds_rows(tree) and _SMALLEST < total < _LARGEST:
-                accept(collector, query, _distance(tree.norm, total), row)
-            else:
-                chosen[count] = row
-                count += 1
-        if count:
+    for first in range(leaf * tree.leaf_rows, min((leaf + 1) * tree.leaf_rows, len(tree.numbers)), GROUP):
+        mask = _hits(tree, first, points, query, limit, totals)
+        if mask and _holds_rows(tree):
+            finished = _finish(tree.norm, totals)
+            accept_group(collector, query, mask & finished, totals, tree.numbers, first)
+            mask &= ~finished
+        if mask:
+            count = count_bits(mask)
+            for position in range(count):
+                chosen[position] = tree.numbers[np.uint64(first + lowest_bit(mask))]
+                mask &= mask - 1
             offer(Exact(tree.metric, tree.rows, queries), chosen, count, query, collector)
 
 

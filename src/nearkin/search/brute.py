@@ -8,7 +8,8 @@ import numpy as np
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
-from nearkin.search.filters import Filter, row_cycles
+from nearkin.kernels.jit import Pinned
+from nearkin.search.filters import Filter, Outcome, row_cycles
 from nearkin.search.inputs import sample_rows
 from nearkin.search.results import Floats
 from nearkin.search.space import Located, Space
@@ -24,7 +25,7 @@ class Direct:
 
     def __init__(self, space: Space) -> None:
         self.space = space
-        self.row_cycles = space.width * space.column_cycles + 5
+        self.row_cycles, self._scan = space.exact_cycles, Pinned(scan_exact)
 
     def query_cycles(self, k: int) -> float:
         return len(self.space.rows) * self.row_cycles + 150 * k
@@ -38,7 +39,7 @@ class Direct:
         for start in range(0, n_rows, size):
             if start:
                 checkpoint()
-            scan_exact(self.space.kernel, self.space.kernel_rows, start, min(n_rows, start + size), prepared, collector)
+            self._scan(self.space.kernel, self.space.kernel_rows, start, min(n_rows, start + size), prepared, collector)
 
 
 class Ladder:
@@ -49,10 +50,10 @@ class Ladder:
     def __init__(self, space: Space, threads: int) -> None:
         self.space, self.threads, self.direct = space, threads, Direct(space)
         self._cycles = [row_cycles(code, len(space.factors)) for code in space.ladder] + [self.direct.row_cycles]
-        self._miss_cycles = self.direct.row_cycles * 1.5 + 80  # a candidate is rarely in the cache
+        self._miss_cycles = self.direct.row_cycles * 1.5 + (100 if space.rows.nbytes > 1 << 22 else 30)
         self._filters: dict[int, Filter] = {}
         self._needed = [0] * len(self._cycles)
-        self._first: int | None = None
+        self._first, self._excess, self._is_tried = 0, 0.0, False
         self._lock = Lock()
 
     @property
@@ -61,42 +62,45 @@ class Ladder:
 
     def build_cycles(self) -> float:
         width = len(self.space.factors)
-        return len(self.space.rows) * (width * (5 if self.space.embeds else 2) + 10) + 1e6 + 4000 * width
+        return len(self.space.rows) * (width * (5 if self.space.embeds else 2) + 10) + 6e5 + 2000 * width
 
     def query_cycles(self, k: int) -> float:
-        scan = len(self.space.rows) * self._cycles[self._first or 0]
+        scan = len(self.space.rows) * self._cycles[self._first]
         return min(2 * scan, scan + 60 * np.sqrt(scan)) + (2 * k + 12) * (self._miss_cycles + 30) + 500
 
     def batch_size(self, k: int) -> int:
         """As many queries as stay in the cache, and more where each is so quick that Python's share would show."""
-        size = min(4e6 / self.query_cycles(k) + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
+        size = min(2e6 / self.query_cycles(k) + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
         return max(1, int(size) // TILE_QUERIES) * TILE_QUERIES
 
     def prepare(self, queries: Any, k: int, radii: Floats | None) -> None:
-        """Choose the first rung: try a few queries on each, until one costs less than the next would."""
-        if (
-            self._first is not None
-            or len(queries) * len(self.space.rows) < _PILOT * 200_000
-            or len(queries) < 4 * _PILOT
-        ):
-            self._needed[self._first or 0] = sys.maxsize
-            return
-        some = sample_rows(len(queries), _PILOT)
-        prepared = self.space.prepare(queries[some])
-        located, first = self.space.locate(prepared), 0
-        while first < len(self.space.ladder):
+        """Build the first rung. Before a long search, try a few queries on it, and move on while it does badly."""
+        is_long = len(queries) >= 4 * _PILOT and len(queries) * self.query_cycles(k) > 3e7
+        while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:
+            some, level = sample_rows(len(queries), _PILOT), self._first
+            prepared = self.space.prepare(queries[some])
             collector = Collector.empty(_PILOT, k, None if radii is None else radii[some], 1)
-            outcome = self._filter(first).collect(prepared, located, collector, self._allowance(first), gamble=True)
-            wasted = outcome.measured.mean() - 1.5 * collector.counts.mean() - 16
-            own, finer = self._cycles[first : first + 2]
-            if own + wasted * self._miss_cycles / len(self.space.rows) + outcome.given_up.mean() * finer <= 1.1 * finer:
-                break
-            self._filters.pop(first, None)
-            first += 1
-        self._first = first
+            outcome = self._filter(level).collect(
+                prepared, self.space.locate(prepared), collector, self._allowance(level), gamble=True
+            )
+            self._review(level, outcome, collector, len(queries) / _PILOT)
+            self._is_tried = self._first == level
+
+    def _review(self, level: int, outcome: Outcome, collector: Collector, weight: float = 1.0) -> None:
+        """Leave the first rung once the rows measured in vain have cost more than the next rung and its build."""
+        count, n_rows = len(outcome.measured), len(self.space.rows)
+        in_vain = sum(outcome.measured.tolist()) - count * (1.1 * collector.k + 12)
+        in_vain -= 0 if collector.k else collector.counts.sum()
+        own, finer = (n_rows * cycles for cycles in self._cycles[level : level + 2])
+        given_up = outcome.given_up.sum() if outcome.unfinished else 0
+        excess = in_vain * self._miss_cycles + given_up * finer - count * (finer - own)
+        self._excess = max(0.0, self._excess + weight * excess)
+        if self._excess > self.build_cycles() and level == self._first:
+            self._first, self._excess, self._needed[level + 1] = level + 1, 0.0, sys.maxsize
+            self._filters.pop(level, None)
 
     def collect(self, prepared: Floats, collector: Collector) -> None:
-        self._descend(self._first or 0, prepared, self.space.locate(prepared), collector, gamble=True)
+        self._descend(self._first, prepared, self.space.locate(prepared), collector, gamble=True)
 
     def _allowance(self, level: int) -> float:
         return self._cycles[level + 1] / self._miss_cycles
@@ -126,6 +130,8 @@ class Ladder:
             self.direct.collect(prepared, collector)
             return
         outcome = rung.collect(prepared, located, collector, self._allowance(level), gamble=gamble)
+        if level == self._first and gamble:
+            self._review(level, outcome, collector)
         if not outcome.unfinished:
             return
         lost = ~outcome.given_up & (collector.counts < collector.k)

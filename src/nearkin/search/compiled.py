@@ -16,6 +16,7 @@ from nearkin.search.threads import run, spans
 from nearkin.search.trees import Tree, spatial_order
 
 _SMALLEST_TASK_CYCLES = 3e5  # waking a thread costs about this
+_FEWEST_GROUPED = 1500  # fewer rows are quick to search even if all are tied
 _COLLECTOR_SLOTS = 1 << 21
 _WHOLE = [slice(0, 1)], 1
 
@@ -23,7 +24,7 @@ _WHOLE = [slice(0, 1)], 1
 class CompiledEngine:
     def __init__(self, rows: Any, metric: Metric, algorithm: str, threads: int, *, owns_rows: bool = True) -> None:
         self.threads = threads
-        self.duplicates = find_duplicates(rows, metric.factors())
+        self.duplicates = find_duplicates(rows, metric.factors()) if len(rows) >= _FEWEST_GROUPED else None
         if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
             self.duplicates = None  # the distinct rows would be a large copy, which the caller asked to avoid
         distinct = rows if self.duplicates is None else rows[self.duplicates.firsts]

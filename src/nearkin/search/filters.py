@@ -1,6 +1,7 @@
 """One rung of the precision ladder: the rows in one code, and a search through it."""
 
-from math import gcd, prod, sqrt
+import threading
+from math import gcd, log, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from nearkin.kernels import codes
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.encode import encode_rows
+from nearkin.kernels.jit import Pinned
 from nearkin.kernels.scan import CLOSED, Candidates
 from nearkin.kernels.sieve import Plan, Sieve, Work, sift
 from nearkin.search.grids import choose_grid
@@ -18,6 +20,9 @@ from nearkin.search.space import Located, Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
 
 _CANDIDATE_CYCLES = 80  # a mispredicted branch, and the near misses that come with each true neighbour
+
+_MOST_SCRATCH = 1 << 24
+_scratch = threading.local()
 
 
 class Outcome(NamedTuple):
@@ -43,10 +48,21 @@ def _aligned(shape: tuple[int, ...], code: type[codes.Code]) -> Any:
     return memory[start : start + size].view(f"i{code.word.width // 8}").reshape(shape)
 
 
+def _candidate_tables(height: int, width: int) -> tuple[Any, Any]:
+    """Two int32 tables that a thread reuses, as fresh pages cost as much as a search of a thousand rows."""
+    size = height * width
+    if len(getattr(_scratch, "memory", ())) < 2 * size:
+        _scratch.memory = np.empty(2 * size, np.int32)
+    memory = _scratch.memory
+    if memory.nbytes > _MOST_SCRATCH:
+        del _scratch.memory
+    return memory[:size].reshape(height, width), memory[size : 2 * size].reshape(height, width)
+
+
 class Filter:
     def __init__(self, space: Space, code: type[codes.Code], threads: int) -> None:
         self.n_rows, width, self._height = len(space.rows), len(space.factors), code.panel_rows()
-        self.row_cycles = row_cycles(code, width)
+        self.row_cycles, self._exact_cycles = row_cycles(code, width), space.exact_cycles
         n_words = -(-width // code.columns_per_word)
         self._cells_shape = n_words * code.columns_per_word, LANES
         self._query_length = n_words + (-(-n_words // code.chunk) if code.chunk else 1)
@@ -74,6 +90,7 @@ class Filter:
             error,
             gain,
         )
+        self._sift = Pinned(sift)
         self._plans: dict[int, Plan] = {}
 
     def collect(
@@ -88,9 +105,9 @@ class Filter:
         plan = self._plans.get(k) or self._plans.setdefault(k, self._plan(k))
         if not gamble:
             plan = plan._replace(rank=0, n_slots=0)
-        padded, capacity = count + LANES, plan.room + sieve.block_panels * self._height + 2 * LANES
+        padded, capacity = count + LANES, min(plan.room + sieve.block_panels * self._height, self.n_rows) + 2 * LANES
         counts, measured = np.zeros(padded, np.int64), np.zeros(count, np.int64)
-        scores, rows = np.empty((padded, capacity), np.int32), np.empty((padded, capacity), np.int32)
+        scores, rows = _candidate_tables(padded, capacity)
         found = Candidates(scores, rows, counts, np.empty(padded, np.int32), np.empty(capacity, np.int64))
         words = np.empty((padded, self._query_length), self.panels.dtype)
         work = Work(found, np.zeros(self._cells_shape), words, np.empty((2, padded)), measured)
@@ -98,7 +115,7 @@ class Filter:
         most_blocks = int(CYCLES_PER_CALL * total / (padded * self.n_rows * self.row_cycles * 3)) + 1
         while True:
             stop = min(total, done + most_blocks)
-            unfinished = sift(sieve, plan, prepared, *located, collector, work, allowance, done, stop)
+            unfinished = self._sift(sieve, plan, prepared, *located, collector, work, allowance, done, stop)
             if stop == total or unfinished == count:
                 return Outcome(unfinished, found.thresholds, measured)
             checkpoint()
@@ -107,11 +124,13 @@ class Filter:
     def _plan(self, k: int) -> Plan:
         """Weighs the cost of the sample against the candidates that its bound will let through."""
         whole, room = self.n_rows // self._height, 1024 + 6 * k
-        best = np.inf, Plan(0, 0, 0, room)
+        unsampled = min(self.n_rows, room) * 14 + k * log(1 + self.n_rows / room) * 3 * _CANDIDATE_CYCLES
+        best = unsampled, Plan(0, 0, 0, room)
         for step in (1 << power for power in range(whole.bit_length() if k else 0)):
             rank = min(k if k <= 2 * LANES else k + k // 16, int(k / step + 3 * sqrt(k / step) + 2.5))
             n_slots = min(-(-(2 * rank + 8) // self._height), -(-whole // step)) * self._height
             cycles = self.n_rows / step * (self.row_cycles + 0.2) + rank * step * _CANDIDATE_CYCLES
+            cycles += min(rank + 4, 2 * LANES) * self._exact_cycles
             if n_slots >= 1.2 * rank + LANES:
                 best = min(best, (cycles, Plan(step, rank, n_slots, room)))
         return best[1]

@@ -27,9 +27,13 @@ def choose_grid(space: Space, code: type[codes.Code]) -> tuple[Grid, float]:
         means = points[: len(points) // groups * groups].reshape(-1, groups, len(factors)).mean(axis=0)
         centre = np.sort(means, axis=0)[trim]
         centre[~np.isfinite(centre)] = 0
+        is_whole = not code.is_float and (factors == 1).all() and (points == np.rint(points)).all()
+        centre = np.rint(centre) if is_whole else centre
         points -= centre
         points *= factors
         scale = _scale(code, np.abs(points, out=points), trim)
+        if is_whole and scale > 1.5:  # whole numbers can stay whole, and then have no rounding error at all
+            scale = np.floor(scale / 1.5)
         if not (1e-305 < scale < 1e305 and scale * factors.max() < np.inf):
             scale = 1.0
     return Grid(centre, factors * scale), float(excess * scale)

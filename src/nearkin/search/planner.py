@@ -15,7 +15,7 @@ from nearkin.search.trees import Tree, leaf_rows
 Searcher = Direct | Ladder | Tree
 
 # What a call costs in Python, beyond what a direct scan does.
-_LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 4e4, 1e4
+_LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 5e4, 5e3
 #: An index that is called again is probably serving, so this many times its queries so far are expected.
 _SERVING = 16
 _PROBE_ROWS, _PROBE_QUERIES = 4096, 16
@@ -26,7 +26,8 @@ class Planner:
 
     def __init__(self, space: Space, metric: Metric, algorithm: str, threads: int) -> None:
         self.space, self.metric, self.algorithm, self.threads = space, metric, algorithm, threads
-        self.direct, self.ladder = Direct(space), Ladder(space, threads)
+        self.ladder = Ladder(space, threads)
+        self.direct = self.ladder.direct
         self.tree = Tree(space, threads, balls=algorithm == "ball_tree") if algorithm.endswith("tree") else None
         self._calls = self._queries = 0
         self._visited_share: float | None = None
@@ -84,9 +85,9 @@ class Planner:
         build = 0.0 if self.tree else 3e5 + n_rows * (14 * log2(n_rows / leaf + 1) + 3 * width + 20)
 
         def tree_cycles(visited: float) -> float:
-            exact = 0 if type(self.space.tree_norm[0]) is type(self.space.kernel) else 3 * self.direct.row_cycles
+            exact = 0 if type(self.space.tree_norm[0]) is type(self.space.kernel) else 4 * self.direct.row_cycles + 30
             return _TREE_CALL_CYCLES + count * (
-                min(visited, n_rows) * (0.35 * width + 3.5) + wanted * (90 + exact) + 400
+                min(visited, n_rows) * (0.35 * width + 3.5) + wanted * (60 + exact) + 400
             )
 
         # Rows that fill all their dimensions are the worst case: the leaves that a ball of k rows touches.

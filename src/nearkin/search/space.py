@@ -12,6 +12,7 @@ import numpy as np
 
 from nearkin.kernels import codes, metrics
 from nearkin.kernels.exact import distances_from
+from nearkin.kernels.metrics import SHORTEST
 from nearkin.kernels.reach import Reach
 from nearkin.search.inputs import as_kernel_array, row_blocks
 from nearkin.search.metric import Metric
@@ -60,6 +61,10 @@ class Space:
         self.point_type: Any = np.dtype(
             np.float64 if rows.dtype.itemsize > 2 and rows.dtype != np.float32 else np.float32
         )
+
+    @property
+    def exact_cycles(self) -> float:
+        return self.width * self.column_cycles + 7
 
     @property
     def tree_norm(self) -> tuple[metrics.Metric, float]:
@@ -172,18 +177,29 @@ class EmbeddedSpace(Space):
 class CosineSpace(EmbeddedSpace):
     """Points are unit vectors."""
 
-    column_cycles, takes_root = 1.6, True
+    column_cycles, takes_root = 0.9, True
 
     def __init__(self, metric: Metric, rows: Any) -> None:
         super().__init__(metric, rows, metrics.Cosine, rows.shape[1])
-        self._is_weighted = metric.factors() is not None
+        self._weights = metric.factors()
+        inverses = [self._inverses(rows[span]) for span in row_blocks(rows, 64)]
+        self.kernel = metrics.Cosine(np.concatenate([self.kernel.factors, *inverses]), 0.0)
 
-    def _embed(self, rows: Any) -> Floats:
-        inverses = 1 / np.maximum(self._lengths(rows), metrics.SHORTEST)
-        return (rows * self.kernel.factors if self._is_weighted else rows) * inverses[:, None]
+    def _inverses(self, rows: Any) -> Floats:
+        return 1 / np.maximum(self._lengths(rows), SHORTEST)
+
+    def _scaled(self, rows: Any, inverses: Floats, dtype: Any) -> Any:
+        weighted = rows if self._weights is None else rows * self._weights
+        return np.multiply(weighted, inverses[:, None], out=np.empty(rows.shape, dtype))
+
+    def points(self, which: Any) -> Any:
+        return as_kernel_array(
+            self._scaled(self.rows[which], self.kernel.factors[self.width :][which], self.point_type)
+        )
 
     def prepare(self, queries: Any) -> Floats:
-        return self._embed(super().prepare(queries))
+        queries = super().prepare(queries)
+        return self._scaled(queries, self._inverses(queries), np.float64)
 
     @cached_property
     def _common_reach(self) -> Reach:
@@ -256,7 +272,7 @@ class ProductSpace(EmbeddedSpace):
     @cached_property
     def _longest(self) -> float:
         longest = max(self._lengths(self.rows[span]).max() for span in row_blocks(self.rows))
-        return float(np.clip(longest, metrics.SHORTEST, 1e308))
+        return float(np.clip(longest, SHORTEST, 1e308))
 
     def _lift(self, rows: Any, lengths: Any, heights: Any) -> Floats:
         points = np.empty((len(rows), len(self.factors)))
@@ -269,7 +285,7 @@ class ProductSpace(EmbeddedSpace):
 
     def locate(self, prepared: Floats) -> Located:
         """With s = ‖q‖ · longest, a row at the distance −q·x has its point at the length √(2 (distance + s) / s)."""
-        lengths = np.maximum(self._lengths(prepared), metrics.SHORTEST)
+        lengths = np.maximum(self._lengths(prepared), SHORTEST)
         with np.errstate(over="ignore"):
             scales = lengths * self._longest
         usable = (scales > 1e-304) & (scales < 1e304) & (self._longest < 1e308)

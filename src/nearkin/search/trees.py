@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels import build, walk
-from nearkin.kernels.collectors import Collector
+from nearkin.kernels.collectors import GROUP, Collector
 from nearkin.kernels.columns import LANES
+from nearkin.kernels.jit import Pinned
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
 from nearkin.search.results import Floats, Integers
 from nearkin.search.space import Space
@@ -37,7 +38,7 @@ def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Inte
 
 def leaf_rows(space: Space) -> int:
     """Wider rows get larger leaves, which keeps the cells within a few bytes a row."""
-    return max(32, 1 << (len(space.factors) * space.point_type.itemsize // 8).bit_length())
+    return max(GROUP, 1 << (len(space.factors) * space.point_type.itemsize // 8).bit_length())
 
 
 class Tree:
@@ -74,8 +75,9 @@ class Tree:
             np.array(n_cells),
             panels,
             numbers,
-            leaf // LANES,
+            leaf,
         )
+        self._walk = Pinned(walk.walk)
         self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
         #: The cycles to visit one cell, most of which are leaves.
         self.visit_cycles = leaf * (0.35 * width + 1.5) + 60
@@ -122,7 +124,7 @@ class Tree:
         points, reach = self.space.locate(prepared)
         done = visits = 0
         while True:
-            done, more = walk.walk(self._tree, prepared, points, reach, collector, done, self._visits_per_call)
+            done, more = self._walk(self._tree, prepared, points, reach, collector, done, self._visits_per_call)
             visits += more
             if done == len(prepared):
                 return visits
