@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,3 +11,9 @@ def data():
     if not os.environ.get("NEARKIN_DATA"):
         pytest.skip("NEARKIN_DATA is not set")
     return Path(os.environ["NEARKIN_DATA"])
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c():
+    """A shell's background job starts with Ctrl-C ignored, and some tests press it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

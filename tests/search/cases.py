@@ -70,7 +70,7 @@ def forced(index, level):
     planner = index._parts[0].engine.planner
     ladder = Ladder(planner.space, planner.threads)
     ladder._first, ladder._needed = level, [10**9] * len(ladder._needed)
-    ladder._review = lambda *_: None
+    ladder._review, ladder._patience = lambda *_: None, np.inf
     planner.choose = lambda *_: planner.direct if level is None else ladder
     return index
 

@@ -187,6 +187,30 @@ def test_auto_builds_for_a_caller_who_keeps_asking():
     assert planner(index).tree
 
 
+def test_calls_of_two_kinds_do_not_rebuild_in_turns(monkeypatch):
+    rows, queries = table("gaussian", 100_000, 3)
+    plans = planner(Index(rows))
+    costs = {1: {"tree": (1e8, 1e4), "ladder": (1e7, 1e6)}, 2: {"tree": (1e8, 1e6), "ladder": (1e7, 1e4)}}
+
+    def options(_, k, *__):
+        built = {"tree": plans.tree, "ladder": plans.ladder.nbytes}
+        return {name: (0 if built[name] else build, call) for name, (build, call) in costs[k].items()}
+
+    monkeypatch.setattr(plans, "_options", options)
+    searchers = [plans.choose(queries[:1], 1 + call % 2, None) for call in range(500)]
+    assert len(set(map(id, searchers))) < 6
+
+
+def test_ladder_recovers_from_unusual_queries():
+    rows, queries = table("gaussian", 5000, 16, n_queries=3000)
+    index = Index(rows, algorithm="brute", n_jobs=1)
+    index.query(queries * 1e4, 5)
+    assert planner(index).ladder._first > 0
+    for _ in range(40):
+        index.query(queries, 5)
+    assert planner(index).ladder._first == 0
+
+
 @pytest.mark.parametrize(("rank", "wants_tree"), [(4, True), (50, False)])
 def test_auto_sees_the_real_dimensions(rank, wants_tree):
     mixing = np.random.default_rng(0).normal(size=(rank, 50))

@@ -53,7 +53,9 @@ class Ladder:
         self._miss_cycles = self.direct.row_cycles * 1.5 + (100 if space.rows.nbytes > 1 << 22 else 30)
         self._filters: dict[int, Filter] = {}
         self._needed = [0] * len(self._cycles)
-        self._first, self._excess, self._is_tried = 0, 0.0, False
+        self._first, self._is_tried = 0, False
+        self._excess = 0.0  # cycles lost because the first rung is too coarse
+        self._forgone, self._patience = 0.0, 100  # cycles lost if it is too fine, and how many builds' worth to bear
         self._lock = Lock()
 
     @property
@@ -100,6 +102,10 @@ class Ladder:
             self._filters.pop(level, None)
 
     def collect(self, prepared: Floats, collector: Collector) -> None:
+        if self._first:  # the queries that a coarser rung failed may have been unusual, so it gets new chances
+            self._forgone += len(prepared) * len(self.space.rows) * (self._cycles[self._first] - self._cycles[0])
+            if self._forgone > self._patience * self.build_cycles():
+                self._first, self._forgone, self._patience = 0, 0.0, 4 * self._patience
         self._descend(self._first, prepared, self.space.locate(prepared), collector, gamble=True)
 
     def _allowance(self, level: int) -> float:

@@ -29,7 +29,7 @@ class Planner:
         self.ladder = Ladder(space, threads)
         self.direct = self.ladder.direct
         self.tree = Tree(space, threads, balls=algorithm == "ball_tree") if algorithm.endswith("tree") else None
-        self._calls = self._queries = 0
+        self._calls = self._queries = self._reversals = 0
         self._visited_share: float | None = None
         self._settled: dict[tuple[int, int], Searcher] = {}
         self._lock = Lock()
@@ -47,15 +47,14 @@ class Planner:
             return settled
         with self._lock:
             self._calls, self._queries = self._calls + 1, self._queries + len(queries)
-            repeats = 1.0 if self._calls == 1 else _SERVING * self._queries / len(queries)
+            # Each change of mind makes it more doubtful, or calls of two kinds would rebuild in turns.
+            expected = _SERVING * self._queries / 1000**self._reversals if self._calls > 1 else 0
+            repeats = max(1.0, expected / len(queries))
             options = self._options(queries, k, radii, repeats)
             choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
             searcher = self._make_ready(choice, queries, k, radii)
-            if (
-                self._calls > 1
-                and choice == min(options, key=lambda name: options[name][1])
-                and len(self._settled) < 256
-            ):
+            is_fastest = choice == min(options, key=lambda name: options[name][1])
+            if is_fastest and self._calls > 1 and len(self._settled) < 256:
                 self._settled[kind] = searcher
             return searcher
 
@@ -68,7 +67,7 @@ class Planner:
                 self.tree = Tree(self.space, self.threads)
             return self.tree
         if self.tree:
-            self.tree, self._settled = None, {}
+            self.tree, self._settled, self._reversals = None, {}, self._reversals + 1
         self.ladder.prepare(queries, k, radii)
         return self.ladder
 
