@@ -60,13 +60,13 @@ def synthetic() -> Iterator[Split]:
         yield Split(name, task, X[:rows], X[rows:], y[:rows], y[rows:])
 
 
-def prepare(name: str, split: Split) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
+def prepare(name: str, split: Split, seed: int = 0) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
     """A model, and the training and test rows in the form that it takes."""
     suffix = "Classifier" if split.task == "classification" else "Regressor"
     frames = split.X, split.X_test
     text = list(split.X.select_dtypes(exclude=["number", "bool"]))
     if name == "nearkin":
-        return getattr(nearkin, f"AutoKNN{suffix}")(), *frames
+        return getattr(nearkin, f"AutoKNN{suffix}")(random_state=seed), *frames
     if name == "HGB":
         model = getattr(ensemble, f"HistGradientBoosting{suffix}")(random_state=0)
         return model, *(X.astype(dict.fromkeys(text, "category")) for X in frames)
@@ -84,9 +84,9 @@ def prepare(name: str, split: Split) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
     ), *frames
 
 
-def measure(name: str, split: Split) -> tuple[float, float]:
+def measure(name: str, split: Split, seed: int = 0) -> tuple[float, float]:
     """The test error, and the seconds that the fit took."""
-    model, X, X_test = prepare(name, split)
+    model, X, X_test = prepare(name, split, seed)
     start = time.process_time()
     model.fit(X, split.y)
     seconds = time.process_time() - start
@@ -99,6 +99,7 @@ def main() -> None:
     parser.add_argument("suite", choices=suites)
     parser.add_argument("--peers", nargs="*", default=["HGB", "CatBoost"], choices=["grid", "HGB", "CatBoost"])
     parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' results between runs")
+    parser.add_argument("--seed", type=int, default=0, help="nearkin's random_state")
     options = parser.parse_args()
     cache = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
     measure("nearkin", next(synthetic()))  # compiles the kernels
@@ -110,8 +111,9 @@ def main() -> None:
                 cache[key] = measure(peer, split)
         if options.cache:
             options.cache.write_text(json.dumps(cache))
-        results.append([measure("nearkin", split), *(cache[f"{split.name} {peer}"] for peer in options.peers)])
-        print_row(split.name, *split.X.shape, *(f"{error:.4f}" for error, _ in results[-1]), f"{results[-1][0][1]:.1f}")
+        ours = measure("nearkin", split, options.seed)
+        results.append([ours, *(cache[f"{split.name} {peer}"] for peer in options.peers)])
+        print_row(split.name, *split.X.shape, *(f"{error:.4f}" for error, _ in results[-1]), f"{ours[1]:.1f}")
     errors, seconds = np.transpose(results)
     errors = errors.clip(0.001)  # a table without a mistake must not decide a geometric mean
     for peer, theirs, their_seconds in zip(options.peers, errors[1:], seconds[1:], strict=True):

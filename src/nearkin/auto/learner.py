@@ -15,6 +15,7 @@ from nearkin.auto.sample import Sample, as_classes, as_quantities, read_targets
 from nearkin.auto.schema import Schema
 
 _TASKS = ("auto", "classification", "regression")
+_PATIENCE = 0.65  # a pipeline refits its steps many times, and the last third of the steps gains little
 
 
 class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEstimator):
@@ -90,7 +91,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
         classes, targets = as_classes(y) if task == "classification" else ((), as_quantities(y))
         sample, random = Sample.of(table, rows, targets, len(classes), groups), np.random.default_rng(self._seed())
         encoding = encode(schema, sample, random)
-        space = learn(encoding, sample, LIGHT, random)
+        space = learn(encoding, sample, LIGHT, random, _PATIENCE)
         self._adopt(schema, space, column_weights(schema, space, encoding.positions))
         self.task_ = task
         return table, rows, encoding.positions

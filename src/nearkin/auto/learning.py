@@ -42,12 +42,15 @@ LIGHT = Penalties(weights=4, warps=1, mixes=20, gates=4, entry=0)
 HEAVY = Penalties(weights=6, warps=2, mixes=50, gates=8, entry=4)
 
 
-def learn(encoding: Encoding, sample: Sample, penalties: Penalties, random: np.random.Generator) -> Space:
-    """Fit a space to a sample's positions and targets."""
+def learn(
+    encoding: Encoding, sample: Sample, penalties: Penalties, random: np.random.Generator, patience: float = 1
+) -> Space:
+    """Fit a space to a sample's positions and targets. ``patience`` multiplies the number of steps."""
     vote = _ClassVote(sample) if sample.n_classes else _MeanVote(sample)
     parameters = _Parameters(encoding.priors, vote.rank, vote.outputs, random)
     starts, width = Space.plain(encoding).starts, len(encoding.features)
     steps, n_voters = _effort(len(sample))
+    steps = int(steps * patience)
     optimiser = _Adam(parameters.values, steps)
     for rows in _batches(vote.draw_weights, steps, n_voters, random):
         checkpoint()
