@@ -12,8 +12,7 @@ test: $(VENV)/.test
 
 # The kernels check no bounds when they run for users.
 test-kernels: $(VENV)/.test
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 -m bounds
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q tests/storage/test_files.py -k made_up
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m bounds
 
 test-gpu: $(VENV)/.test $(VENV)/.gpu
 	$(BIN)/python -m pytest -q tests/search/gpu

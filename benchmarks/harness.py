@@ -8,7 +8,7 @@ from typing import Any
 
 
 def best_time(call: Callable[[], Any], *, repeats: int = 3, budget: float = 2.0) -> tuple[float, Any]:
-    """The shortest wall time of up to ``repeats`` calls, and the last result. Stops once ``budget`` seconds are spent."""
+    """The shortest wall time of up to ``repeats`` calls, and the last result. Stops after ``budget`` seconds."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < budget:
         start = time.perf_counter()

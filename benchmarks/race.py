@@ -29,9 +29,10 @@ class Case(NamedTuple):
 
     def __str__(self):
         metric = f"p={self.p:g}" if self.metric == "minkowski" else self.metric
+        queries = f"{self.n_queries:,} queries" if self.n_queries > 1 else "one query"
         notes = [f"k={self.k}", self.dtype, metric, self.algorithm, self.through]
         notes = [note for note in notes if note not in ("k=10", "float32", "euclidean", "auto", "Index")]
-        return ", ".join([f"{self.kind} {self.n_rows:,} × {self.width}", f"{self.n_queries:,} queries", *notes])
+        return ", ".join([f"{self.kind} {self.n_rows:,} × {self.width}", queries, *notes])
 
     def build(self, X):
         if self.through == "Index":
@@ -92,7 +93,7 @@ def _is_hopeless(build, X, Q, k, to_beat):
 
 def race(case, X, Q, only=None, budget=1.0):
     """nearkin's seconds, and the fastest peer's seconds and name."""
-    case.build(X)(Q[:2000], case.k)  # compiles what the case needs
+    case.build(X)(Q, case.k)  # compiles what the case needs
     ours, answer = seconds(case.build, X, Q, case.k, budget)
     check(case, X, Q, answer)
     return ours, *fastest_peer(case, X, Q, only, budget)

@@ -73,6 +73,7 @@ def test_every_class_that_can_be_saved_has_a_version_1_file():
     assert [name for name in models._HOMES if f'"model":["{name}"'.encode() not in everything] == []
 
 
+@pytest.mark.bounds
 def test_made_up_contents_are_refused_or_harmless():
     """Run with NUMBA_BOUNDSCHECK=1, this also shows that no kernel reads or writes outside its arrays."""
     pytest.importorskip("resource")

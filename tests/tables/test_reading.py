@@ -48,7 +48,7 @@ SAVED = {
     "utf-16": text(separator="\t").encode("utf-16"),
     "utf-16 without bom": text().encode("utf-16-le"),
     "cp1252": text().encode("cp1252"),
-    "gzip": gzip.compress(text().encode()),
+    "gzip": gzip.compress(text().encode(), mtime=0),
     "title": "Prices, spring; all shops\n\n" + text(),
     "padded title": "Prices,,,\n,,,\n" + text(),
     "export details": "# Exported: 2024-01-05\nShop,12\n" + text(),
@@ -129,7 +129,7 @@ def test_cells_stay_as_typed_and_rows_know_their_lines(table_of):
         (" \n,,\n", "is empty"),
         ("a,b\n", "no rows"),
         ('[{"a": 1, "b": 2}]', "JSON"),
-        (gzip.compress(text().encode())[:-10], "incomplete gzip"),
+        (gzip.compress(text().encode(), mtime=0)[:-10], "incomplete gzip"),
         (b"PK\x03\x04 cut", "not a workbook"),
         (b"PAR1\0 cut", "incomplete Parquet"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not CSV"),
@@ -163,7 +163,7 @@ def test_files_past_the_limits_are_refused(table_of, monkeypatch):
     with pytest.raises(TableError, match="the limit is"):
         table_of(workbook({"Data": [["a", "b"], [1, 2]]}, stray=(1_000_000, 16_000)))
     monkeypatch.setattr(limits, "MAX_BYTES", 10_000)
-    for content in (b"1,2\n" * 5000, gzip.compress(b"1,2\n" * 5000), workbook({"Data": [[1, 2]] * 500})):
+    for content in (b"1,2\n" * 5000, gzip.compress(b"1,2\n" * 5000, mtime=0), workbook({"Data": [[1, 2]] * 500})):
         with pytest.raises(TableError, match="unpacked"):
             table_of(content)
 

@@ -16,7 +16,7 @@
     instructions what differs between processors
     jit          how Numba is called
 
-Functions marked ``@kernel``, ``@subroutine`` and ``@helper`` are compiled by Numba. Those marked ``@emitted``, and the methods of
-the named tuples that they receive, run once at compile time and write vector code: their Python loops unroll, and
-``loop`` and ``when`` are the loops and branches of the compiled code.
+Functions marked ``@kernel``, ``@subroutine`` and ``@helper`` are compiled by Numba. Those marked ``@emitted``, and the
+methods of the named tuples that they receive, run once at compile time and write vector code: their Python loops
+unroll, and ``loop`` and ``when`` are the loops and branches of the compiled code.
 """

@@ -109,7 +109,7 @@ def _order(distances: Array, mask: Value, lanes: Array) -> None:
 def accept_group(collector: Collector, query: int, mask: int, distances: Any, rows: Any, first: int) -> None:
     """Accept ``rows[first + lane]`` at ``distances[lane]`` for each lane of a mask of GROUP bits.
 
-    A sorted list takes many rows far quicker in order: each then goes to the end, or nowhere, as the processor predicts.
+    A sorted list takes many rows far quicker in order: each then goes to the end or nowhere, which is predictable.
     """
     lanes, count = stack(np.int32), count_bits(mask)
     is_ordered = count > 6 and 1 < collector.k <= SORTED_K
@@ -137,6 +137,15 @@ def _gather(collector: Collector, distances: Any, rows: Any) -> None:
         for slot in range(collector.counts[query]):
             distances[place], rows[place] = collector.distances[query, slot], collector.rows[query, slot]
             place += 1
+
+
+@kernel
+def scatter(collector: Collector, places: Any, distances: Any, rows: Any) -> None:
+    """Copy each query's k rows to its place in the answer."""
+    for query in range(len(places)):
+        for slot in range(np.uint64(collector.k)):
+            at = np.uint64(places[query]), slot
+            distances[at], rows[at] = collector.distances[query, slot], collector.rows[query, slot]
 
 
 def finish(collector: Collector) -> None:

@@ -31,7 +31,7 @@ class Exact(NamedTuple):
 
 
 def mask_within(distances: Callable[[Value], Value], count: Value, bound: Value, out: Array) -> Value:
-    """Store ``distances(lane)`` for every eighth of the first ``count`` lanes. Returns a mask of those within a bound."""
+    """Store ``distances(lane)`` for every eighth of the first ``count`` lanes. Returns a mask of those in bound."""
     mask = Variable(constant(0, INT64))
     for lane in loop(0, count, LANES):
         out.store(lane, found := distances(lane))

@@ -17,12 +17,15 @@ from nearkin.kernels.simd import (
     Integer,
     Real,
     Value,
+    Variable,
     constant,
     count_bits,
     emitted,
+    loop,
     lowest_bit,
     maximum,
     minimum,
+    set_bits,
     stack,
     where,
 )
@@ -51,7 +54,9 @@ class Balls(NamedTuple):
 
     def least_totals(self, norm: Metric, node: Value, point: Query) -> Value:
         lengths = norm.root(minimum(norm.total(Panel(self.centres, node), point), _LARGEST))
-        return norm.power(maximum(lengths * (1 - _ROUNDING) - self.radii.load(node * LANES, LANES), 0))
+        radii = self.radii.load(node * LANES, LANES)
+        depths = (1 + minimum(lengths / radii, 1)) * (_SMALLEST / 4)  # too small to prune; they order overlapping balls
+        return maximum(norm.power(maximum(lengths * (1 - _ROUNDING) - radii, 0)), depths)
 
 
 class Tree(NamedTuple):
@@ -88,7 +93,7 @@ def _open(tree: Tree, level: Value, node: Value, points: Array, query: Value, ke
     """Store a key for each child of a node: its lower bound, with its number in the lowest bits."""
     totals = tree.cells.least_totals(tree.norm, tree.first_nodes.load(level) + node, query_at(points, query))
     lanes = constant(list(range(LANES)), INT64)
-    marked = (minimum(maximum(totals, _SMALLEST / 2), _LARGEST).view(INT64) & -LANES | lanes).view(FLOAT64)
+    marked = (minimum(maximum(totals, _SMALLEST / 4), _LARGEST).view(INT64) & -LANES | lanes).view(FLOAT64)
     keys.store(level * LANES, where(lanes < tree.n_cells.load(level) - node * LANES, marked, float("inf")))
 
 
@@ -114,11 +119,18 @@ def _hits(tree: Tree, first: Value, points: Array, query: Value, limit: Value, t
 
 
 @emitted
-def _finish(norm: Metric, totals: Array) -> Integer:
-    """Turn a group's totals into distances. Returns a mask of those that had not left the range of full precision."""
-    group = totals.load(0, GROUP)
-    totals.store(0, norm.root(group))
-    return ((group > _SMALLEST) & (group < _LARGEST)).bits()
+def _finish(tree: Tree, first: Value, mask: Value, points: Array, query: Value, totals: Array) -> Integer:
+    """Turn a group's totals into distances. Returns the part of the mask whose sums lost nothing to their range."""
+    group, width = totals.load(0, GROUP), points.shape[1]
+    totals.store(0, tree.norm.root(group))
+    finished = Variable(mask & ((group > _SMALLEST) & (group < _LARGEST)).bits())
+    for lane in set_bits(mask & ~finished.value):  # nearly always a copy of the query
+        place, is_copy = first + lane, Variable(constant(1, INT64))
+        for column in loop(0, width):
+            value = tree.panels.load((place // LANES * width + column) * LANES + place % LANES).to(FLOAT64)
+            is_copy.value &= (value == query_at(points, query)(column)).to(INT64)
+        finished.value |= is_copy.value << lane
+    return finished.value
 
 
 @emitted
@@ -139,8 +151,8 @@ def _scan_leaf(
     for first in range(leaf * tree.leaf_rows, min((leaf + 1) * tree.leaf_rows, len(tree.numbers)), GROUP):
         mask = _hits(tree, first, points, query, limit, totals)
         if mask and _holds_rows(tree):
-            finished = _finish(tree.norm, totals)
-            accept_group(collector, query, mask & finished, totals, tree.numbers, first)
+            finished = _finish(tree, first, mask, points, query, totals)
+            accept_group(collector, query, finished, totals, tree.numbers, first)
             mask &= ~finished
         if mask:
             count = count_bits(mask)

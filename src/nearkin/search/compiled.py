@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels.collectors import SORTED_K, Collector, finish
+from nearkin.kernels.collectors import SORTED_K, Collector, finish, scatter
 from nearkin.kernels.groups import expand
 from nearkin.search.duplicates import find_duplicates
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
@@ -46,25 +46,24 @@ class CompiledEngine:
     def nearest(self, queries: Any, k: int) -> Nearest:
         count = len(queries)
         searcher = self.planner.choose(queries, min(k, self._n_distinct), None)
-
-        def search(queries: Any) -> Nearest:
-            distances, rows, *_ = self._collect(searcher, queries, k)
-            return (distances, rows) if k <= SORTED_K else (distances[:, :k], rows[:, :k])
-
         batches, threads = self._batches(searcher, queries, k)
-        if len(batches) == 1:
-            distances, indices = search(queries)
-            self.planner.ladder.trim()
-            return (distances, indices) if k <= SORTED_K else (distances.copy(), indices.copy())
-        if isinstance(searcher, Tree) and count > 2048 and searcher.nbytes > 1 << 20:
-            order = self._local_order(queries)
-            batches = [order[span] for span in batches]
-        distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
+        if len(batches) == 1 and k <= SORTED_K:
+            distances, indices, *_ = self._collect(searcher, queries, k)
+        else:
+            distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
+            is_scattered = isinstance(searcher, Tree) and count > 2048 and searcher.nbytes > 1 << 20
+            order = self._local_order(queries) if is_scattered else None
 
-        def answer(which: Any) -> None:
-            distances[which], indices[which] = search(queries[which])
+            def answer(span: slice) -> None:
+                if order is None:
+                    found = self._collect(searcher, queries[span], k)
+                    distances[span], indices[span] = found.distances[:, :k], found.rows[:, :k]
+                else:
+                    places = order[span]  # take() is far quicker, but would copy any other layout whole
+                    batch = queries.take(places, 0) if queries.flags.c_contiguous else queries[places]
+                    scatter(self._collect(searcher, batch, k), places, distances, indices)
 
-        run(answer, batches, threads)
+            run(answer, batches, threads)
         self.planner.ladder.trim()
         return distances, indices
 

@@ -99,7 +99,7 @@ class Filter:
         """Fill the collector.
 
         A query is given up once more than the share ``allowance`` of the rows has been measured in vain. With
-        ``gamble``, the first bound is one that nearly always holds k rows. Where it does not, the query ends with fewer.
+        ``gamble``, the first bound is one that nearly always holds k rows. If not, the query ends with fewer.
         """
         count, k, sieve = len(prepared), collector.k, self._sieve
         plan = self._plans.get(k) or self._plans.setdefault(k, self._plan(k))

@@ -165,8 +165,8 @@ def check_answer_fits(n_queries: int, k: int) -> None:
     needed = 16 * n_queries * k
     if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
         raise MemoryError(
-            f"{k:,} neighbours for each of {n_queries:,} queries need {needed / 2**30:,.1f} GiB, more than this machine "
-            "has. Ask for fewer neighbours, or pass the queries in parts."
+            f"{k:,} neighbours for each of {n_queries:,} queries need {needed / 2**30:,.1f} GiB, more than this "
+            "machine has. Ask for fewer neighbours, or pass the queries in parts."
         )
 
 

@@ -83,11 +83,12 @@ class Planner:
         n_rows, width, leaf = len(self.space.rows), len(self.space.factors), leaf_rows(self.space)
         build = 0.0 if self.tree else 3e5 + n_rows * (14 * log2(n_rows / leaf + 1) + 3 * width + 20)
 
+        holds_rows = type(self.space.tree_norm[0]) is type(self.space.kernel)
+        measured = 0 if holds_rows else min(n_rows, (4 * wanted + 8) * self.space.looseness)
+        fixed = 400 + 60 * wanted + measured * (self.space.exact_cycles + 8)
+
         def tree_cycles(visited: float) -> float:
-            exact = 0 if type(self.space.tree_norm[0]) is type(self.space.kernel) else 4 * self.direct.row_cycles + 30
-            return _TREE_CALL_CYCLES + count * (
-                min(visited, n_rows) * (0.35 * width + 3.5) + wanted * (60 + exact) + 400
-            )
+            return _TREE_CALL_CYCLES + count * (min(visited, n_rows) * (0.35 * width + 3.5) + fixed)
 
         # Rows that fill all their dimensions are the worst case: the leaves that a ball of k rows touches.
         worst = 2.0 ** min(64, width * log2(wanted ** (1 / width) + leaf ** (1 / width)))

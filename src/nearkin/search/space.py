@@ -6,6 +6,7 @@ a query lies within a known length of the query's point. Points only ever discar
 
 from collections.abc import Callable
 from functools import cached_property
+from math import exp, lgamma, log
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -72,6 +73,11 @@ class Space:
         return self._norm_kernel(self.factors, self.kernel.parameter), 1.0
 
     @property
+    def looseness(self) -> float:
+        """How many rows a tree measures for each one that is wanted."""
+        return 1.0
+
+    @property
     def grid_factors(self) -> tuple[Floats, float]:
         """What a filter multiplies each column by, and the most by which its norm then exceeds the length."""
         return self.factors, 1.0
@@ -117,6 +123,17 @@ class MinkowskiSpace(Space):
             self.ladder, self.exponent = (codes.FloatPowers,), metric.p
 
     @property
+    def looseness(self) -> float:
+        """The volume of the tree norm's ball over that of the metric's."""
+
+        def log_volume(p: float) -> float:
+            return self.width * lgamma(1 + 1 / p) - lgamma(1 + self.width / p)
+
+        norm, unit = self.tree_norm
+        outer = log_volume(2 if isinstance(norm, metrics.Euclidean) else np.inf) + self.width * log(unit)
+        return exp(min(50, outer - log_volume(self.kernel.parameter)))
+
+    @property
     def tree_norm(self) -> tuple[metrics.Metric, float]:
         p = self.kernel.parameter
         if p > 4:
@@ -146,6 +163,10 @@ class JaccardSpace(HammingSpace):
     @property
     def grid_factors(self) -> tuple[Floats, float]:
         return np.sign(self.factors), self.factors.max() / self.factors[self.factors > 0].min()
+
+    @property
+    def looseness(self) -> float:
+        return 2.0 ** min(self.width, 50)
 
     def points(self, which: Any) -> Any:
         return as_kernel_array(self.rows[which] != 0)

@@ -50,9 +50,8 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
     )
     numeric = ~year_first & (pl.col("joint") != " ")
     day_first = pl.when(numeric).then(date(year(last), middle, first))
-    month_first = pl.when(numeric).then(date(year(last), first, middle))
     # With points, the day comes first everywhere.
-    month_first = pl.when(dotted).then(day_first).otherwise(month_first)
+    month_first = pl.when(dotted).then(day_first).when(numeric).then(date(year(last), first, middle))
     return parts.select(dmy=pl.coalesce(certain, day_first) + clock, mdy=pl.coalesce(certain, month_first) + clock)
 
 

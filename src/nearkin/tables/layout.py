@@ -75,8 +75,8 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Collecti
         first += 1
     end = _find_end(grid, sample, first)
     if end < len(grid.lines):
-        lines = listing([str(line) for line in grid.lines[end:]])
-        notes.append(f"Left out {word} {lines} of {source}: a total or a remark below the table.")
+        below = listing([str(line) for line in grid.lines[end:]])
+        notes.append(f"Left out {word} {below} of {source}: a total or a remark below the table.")
 
     names = _trimmed(grid.cells.row(header)) if header is not None else [""] * grid.cells.width
     width = _check_widths(grid, header, slice(first, end), source)
@@ -84,7 +84,7 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Collecti
     if header is not None and width > 1:
         same = [pl.nth(i).eq_missing(cell) for i, cell in enumerate(grid.cells.row(header)[: min(width, 8)])]
         if (again := cells.select(pl.all_horizontal(same)).to_series()).any():
-            notes.append(f"Left out {counted(again.sum(), 'repeat')} of the header in {source}.")
+            notes.append(f"Left out {counted(int(again.sum()), 'repeat')} of the header in {source}.")
             cells, lines = cells.filter(~again), lines.filter(~again)
 
     positions = _real_columns(cells, names, header is not None)

@@ -27,7 +27,7 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
         if values.null_count() == cells.null_count():
             unmarked = pl.when(~pointed.str.contains(".", literal=True)).then(values)
             grouped = unmarked.when(pointed.str.contains(_TWO_WAYS)).then((values * 1000).round())
-            return pl.select(**{own: values, other: grouped}, unit=pl.lit(None, pl.String))
+            return pl.select(values.alias(own), grouped.alias(other), unit=pl.lit(None, pl.String))
 
     text = cells.str.normalize("NFKC").str.replace_many({"−": "-", "–": "-", "’": "'"})
     part = pl.col
@@ -55,7 +55,7 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
 
 def plain_numbers(cells: pl.DataFrame) -> dict[str, pl.Series]:
     """The text columns that hold only finite numbers with one reading. That is most, so they are done many at once."""
-    found = {}
+    found: dict[str, pl.Series] = {}
     step = max(1, min(200, 4_000_000 // max(1, cells.height)))
     for start in range(0, cells.width, step):
         text = cells[:, start : start + step].select(pl.all().str.strip_chars())

@@ -50,7 +50,7 @@ def test_radius_queries_are_refused(device_name):
 @pytest.mark.parametrize("name", ["KNeighborsClassifier", "KNeighborsRegressor", "AutoKNNClassifier"])
 def test_models_predict_alike_and_load_where_asked(device_name, rungs, tmp_path, name):
     expected = getattr(nearkin, name)().fit(X, Y).predict(Q)
-    model = getattr(nearkin, name)(device=device_name).fit(X, Y)
+    model = getattr(nearkin, name)(device=device_name, n_jobs=1).fit(X, Y)  # the interpreter is not thread-safe
     nearkin.save(model, path := tmp_path / "model.nearkin")
     for copy, uses_device in [
         (model, True),
