@@ -46,7 +46,7 @@ def seconds(build, X, Q, k, budget=1.0):
     if len(Q) >= 100:
         return best_time(lambda: build(X)(Q, k), repeats=5, budget=budget)
     query = build(X)
-    for _ in range(3):
+    for _ in range(8):  # auto builds once calls keep coming
         query(Q, k)
     return best_time(lambda: query(Q, k), repeats=50, budget=budget / 4)
 

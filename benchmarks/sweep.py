@@ -67,13 +67,16 @@ def main():
             other = case._replace(algorithm=algorithm)
             if is_within_reach(other, X, Q, ours):
                 best = min(best, seconds(other.build, X, Q, case.k, 0.1)[0])
-        results.append((theirs / ours, ours - theirs, ours / best, case))
+        results.append((theirs / ours, ours - theirs, ours / best, theirs, case))
         print_row(case, ours * 1e3, name, theirs * 1e3, theirs / ours, ours / best)
-    ratios, losses, regrets = np.array([result[:3] for result in results]).T
+    ratios, losses, regrets, peer_times = np.array([result[:4] for result in results]).T
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.2f}×. Slower by over 1 ms: {(losses > 1e-3).sum()}.")
-    print("Minimum, deciles 1, 5 and 9, maximum:", np.quantile(ratios, [0, 0.1, 0.5, 0.9, 1]).round(2))
+    print("Minimum, deciles 1, 5 and 9, maximum:", np.quantile(ratios, [0, 0.1, 0.5, 0.9, 1]).round(2).tolist())
+    for low, high in ((0, 1), (1, 10), (10, 100), (100, np.inf)):
+        some = ratios[(low <= peer_times * 1e3) & (peer_times * 1e3 < high)]
+        print(f"Where the peer takes {low} to {high} ms: {np.exp(np.log(some).mean()):.2f}× on {len(some)} cases.")
     print(f"auto is within 1.3× of our best algorithm on {(regrets <= 1.3).mean():.0%} of cases. The worst five:")
-    for ratio, loss, _, case in sorted(results)[:5]:
+    for ratio, loss, *_, case in sorted(results)[:5]:
         print(f"  {ratio:.2f}× ({loss * 1e3:+.3f} ms) {case}")
 
 

@@ -3,9 +3,11 @@
 from math import log2
 from typing import Any
 
+import numpy as np
+
 from nearkin.kernels.collectors import Collector
 from nearkin.search.brute import Direct, Ladder
-from nearkin.search.inputs import sample_rows
+from nearkin.search.inputs import sample_rows, values_of
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
 from nearkin.search.space import Space, space_of
@@ -15,9 +17,7 @@ from nearkin.search.trees import Tree, leaf_rows
 Searcher = Direct | Ladder | Tree
 
 # What a call costs in Python, beyond what a direct scan does.
-_LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 5e4, 5e3
-#: An index that is called again is probably serving, so this many times its queries so far are expected.
-_SERVING = 16
+_LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 3e4, 5e3
 _PROBE_ROWS, _PROBE_QUERIES = 4096, 16
 
 
@@ -47,8 +47,10 @@ class Planner:
             return settled
         with self._lock:
             self._calls, self._queries = self._calls + 1, self._queries + len(queries)
-            # Each change of mind makes it more doubtful, or calls of two kinds would rebuild in turns.
-            expected = _SERVING * self._queries / 1000**self._reversals if self._calls > 1 else 0
+            # Each call is more evidence that the index is serving, and that many times its queries are to come.
+            # Each change of mind raises the bar, or calls of two kinds would rebuild in turns.
+            serving = min(2 * self._calls**3, 4096) if self._calls > 1 else 0
+            expected = serving * self._queries / 100_000**self._reversals
             repeats = max(1.0, expected / len(queries))
             options = self._options(queries, k, radii, repeats)
             choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
@@ -77,7 +79,7 @@ class Planner:
         options = {"direct": (0.0, count * self.direct.query_cycles(wanted))}
         if len(self.space.rows) < 2**31 - 64:  # candidates are int32
             build = 0.0 if self.ladder.nbytes else self.ladder.build_cycles()
-            options["ladder"] = build, _LADDER_CALL_CYCLES + max(count, 3) * self.ladder.query_cycles(wanted)
+            options["ladder"] = build, _LADDER_CALL_CYCLES + (count + 1) * self.ladder.query_cycles(wanted)
         if self.algorithm != "auto" or not self.metric.suits_trees:
             return options
         n_rows, width, leaf = len(self.space.rows), len(self.space.factors), leaf_rows(self.space)
@@ -104,6 +106,8 @@ class Planner:
     def _probe(self, queries: Any, k: int, radii: Floats | None) -> float:
         """The share of the rows that a tree would visit, from a tree on a sample. It finds data of few dimensions."""
         n_rows = len(self.space.rows)
+        if self._is_evenly_spread():
+            return 1.0
         space = space_of(self.metric, self.space.rows[sample_rows(n_rows, max(_PROBE_ROWS, n_rows // 64))])
         some = sample_rows(len(queries), _PROBE_QUERIES)
         collector = Collector.empty(len(some), min(k, 10, len(space.rows)), None if radii is None else radii[some], 1)
@@ -111,3 +115,15 @@ class Planner:
         share = min(1.0, visits * leaf_rows(space) / len(space.rows))
         # The more of the sample is visited, the further the visits are from levelling off as rows are added.
         return share * (n_rows / len(space.rows)) ** (share**0.6 - 1)
+
+    def _is_evenly_spread(self) -> bool:
+        """Whether a row's nearest in a sample is over half as far as the typical one, as it is above 12 dimensions.
+
+        This spares most wide tables the probe, and on a first run the compilation of a tree that they will not use.
+        """
+        points = values_of(self.space.points(sample_rows(len(self.space.rows), 512)))
+        with np.errstate(all="ignore"):
+            points = (points.astype(np.float64) - points[0]) * self.space.factors
+            some, squares = slice(None, None, len(points) // 8 + 1), np.einsum("ij,ij->i", points, points)
+            gaps = np.sort(squares[some, None] + squares - 2 * np.einsum("ij,kj->ik", points[some], points))
+            return bool(np.median(gaps[:, min(1, len(points) - 1)] / gaps[:, len(points) // 2]) > 0.25)
