@@ -13,7 +13,6 @@ from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 BIT, INT8, INT16, INT32, INT64 = map(ir.IntType, (1, 8, 16, 32, 64))
 FLOAT32, FLOAT64 = ir.FloatType(), ir.DoubleType()
@@ -307,7 +306,7 @@ def emitted(function: Callable[..., Any]) -> Any:
 
 def _flat_array(kind: Any, context: Any, builder: Any, data: Any, length: Any) -> Any:
     array, size = context.make_array(kind)(context, builder), INT64(kind.dtype.bitwidth // 8)
-    populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+    context.populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
     return array._getvalue()
 
 
