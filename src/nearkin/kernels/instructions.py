@@ -16,8 +16,9 @@ REGISTER_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES
 HAS_VNNI = {512: "+avx512vnni", 256: "+avxvnni"}.get(REGISTER_BITS) in _FEATURES
 #: Whether a table look-up counts bits faster than ``ctpop`` does.
 COUNTS_BY_TABLE = REGISTER_BITS > 128 and "+avx512vpopcntdq" not in _FEATURES
-#: A tile of scores is this many queries by this many registers of rows, which all but fills the register file.
-TILE_QUERIES, TILE_REGISTERS = 6, 4 if REGISTER_BITS == 512 else 2
+#: A tile of scores is this many queries by this many registers of rows, which all but fills the register file:
+#: AVX2 has 16 registers, AVX-512 and Arm 32. The encoder needs at least eight rows of 64-bit words in a tile.
+TILE_QUERIES, TILE_REGISTERS = 6, 2 if REGISTER_BITS == 256 else 4
 
 
 def _x86(avx2: str, avx512: str) -> str:

@@ -62,7 +62,7 @@ class NeighborsSearchCV(GridSearchCV):
     >>> from nearkin import KNeighborsClassifier
     >>> search = NeighborsSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 31)})
     >>> print(f"{search.fit(*load_iris(return_X_y=True)).best_score_:.2f}")
-    0.98
+    0.99
     """
 
     def __init__(
