@@ -1,4 +1,4 @@
-"""Draw speed.png from the first table of docs/speed.md: ``python -m docs.images.chart``."""
+"""Draw speed.png from the Euclidean table of docs/speed.md: ``python -m docs.images.chart``."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ HERE = Path(__file__).parent
 
 
 def main():
-    section = (HERE.parent / "speed.md").read_text(encoding="utf-8").split("## ")[2]
+    section = (HERE.parent / "speed.md").read_text(encoding="utf-8").split("## Euclidean distance")[1].split("## ")[0]
     rows = re.findall(r"^\| (.+?) \| [\d.,]+ \| (\S+) \| [\d.,]+ \| ([\d.]+)× \|$", section, re.M)[::-1]
     figure = Figure(figsize=(8.5, 0.27 * len(rows) + 0.8), layout="constrained")
     axes = figure.subplots()
