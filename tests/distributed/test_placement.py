@@ -5,6 +5,7 @@ import time
 
 import dask
 import dask.array as da
+import distributed
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -83,12 +84,12 @@ def test_workers_die_between_queries_and_during_one(client, tmp_path):
     assert all(len(workers) == 1 for workers in holders(client, index))
 
 
-def test_searches_follow_shards_that_dask_moves(client):
-    index = Index(da.from_array(X, chunks=(50, 3)))
-    first, second = holders(client, index)
-    client.retire_workers(first, close_workers=False, remove=False)
-    try:
+def test_searches_follow_shards_that_dask_moves():
+    """On a cluster of its own, as a retired worker does not reliably come back."""
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        index = Index(da.from_array(X, chunks=(50, 3)))
+        first, second = holders(client, index)
+        client.retire_workers(first, close_workers=False, remove=False)
         assert_array_equal(index.query(Q, 5), oracle.nearest(Q, X, 5))
         assert all(second[0] in workers for workers in holders(client, index))
-    finally:
-        client.restart_workers(first)
