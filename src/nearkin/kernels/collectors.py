@@ -8,27 +8,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.jit import helper, kernel, subroutine
-from nearkin.kernels.select import insert, keep_smallest, sort_first
+from nearkin.kernels.network import BLOCK, sorted_block
+from nearkin.kernels.select import insert, keep_smallest
 from nearkin.kernels.simd import (
     INT32,
     INT64,
     Array,
+    Integer,
     Value,
     Variable,
+    apply,
     constant,
     count_bits,
     emitted,
     line,
-    loop,
     lowest_bit,
+    minimum,
+    set_bits,
     stack,
     where,
 )
+from nearkin.kernels.sorting import Spare, copy_pairs, sort_first
 
 #: Up to this k the neighbours are kept sorted. Above it they are buffered, and selection keeps the cost linear.
 SORTED_K = 32
 #: Searchers hand over up to this many rows at a time.
-GROUP = 32
+GROUP = BLOCK
 _INT64 = np.dtype(np.int64)
 
 
@@ -41,7 +46,7 @@ class Collector(NamedTuple):
 
     @classmethod
     def empty(cls, count: int, k: int, radii: Any = None, capacity: int = 0) -> "Collector":
-        shape = count, k + k // 2 if k > SORTED_K else k or capacity
+        shape = count, k + k // 2 + GROUP if k > SORTED_K else k or capacity
         bounds = np.empty(count)
         bounds[...] = np.inf if radii is None else radii
         return cls(np.empty(shape), np.empty(shape, _INT64), np.zeros(count, _INT64), bounds, k)
@@ -68,7 +73,7 @@ def tighten(collector: Collector, query: int) -> None:
 
 
 @helper
-def accept(collector: Collector, query: int, distance: float, row: int) -> None:
+def _take(collector: Collector, query: int, distance: float, row: int) -> None:
     at, k = np.uint64(query), collector.k
     if distance > collector.bounds[at]:
         return
@@ -85,24 +90,36 @@ def accept(collector: Collector, query: int, distance: float, row: int) -> None:
     if count < len(rows):
         distances[np.uint64(count)], rows[np.uint64(count)] = distance, row
     collector.counts[at] = count + 1
-    if count + 1 == len(rows):
+
+
+@helper
+def accept(collector: Collector, query: int, distance: float, row: int) -> None:
+    _take(collector, query, distance, row)
+    if collector.k > SORTED_K and collector.counts[query] == collector.rows.shape[1]:
         tighten(collector, query)
 
 
 @emitted
-def _order(distances: Array, mask: Value, lanes: Array) -> None:
-    """List a mask's lanes by the leading bits of their distances. It counts each one's rank, and so does not branch."""
+def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Integer:
+    """List a mask's lanes by the leading bits of their distances. Returns how many can be among the k nearest."""
     numbers = constant(list(range(GROUP)), INT32)
-    leading = (distances.load(0, GROUP).view(INT64) >> 32).to(INT32)
+    leading = ((distances.load(0, GROUP) + 0.0).view(INT64) >> 32).to(INT32)  # the sum turns -0.0 into 0.0
     leading ^= leading.shift_signed(31) >> 1  # the bits of negative products run backwards
     keys = where(((mask.to(INT32).repeat(GROUP) >> numbers) & 1) != 0, leading & -GROUP, 2**31 - GROUP) | numbers
-    lanes.store(GROUP, keys)
-    ranks = Variable(constant(0, INT32, GROUP))
-    for pair in loop(GROUP, 2 * GROUP, 2):
-        ranks.value += (lanes.load(pair) < keys).to(INT32) + (lanes.load(pair + 1) < keys).to(INT32)
-    lanes.store(GROUP, ranks.value)
-    for lane in range(GROUP):
-        lanes.store(lanes.load(GROUP + lane), constant(lane, INT32))
+    lanes.store(0, sorted_block(keys))
+    last = lanes.load(minimum(k, apply("ctpop", mask)) - 1) | (GROUP - 1)
+    return apply("ctpop", (keys <= last).bits())
+
+
+@emitted
+def _append(collector: Collector, query: Value, mask: Value, distances: Array, rows: Array, first: Value) -> None:
+    start = query * collector.rows.shape[1]
+    place = Variable(start + collector.counts.load(query))
+    for lane in set_bits(mask):
+        collector.distances.store(place.value, distances.load(lane))
+        collector.rows.store(place.value, rows.load(first + lane))
+        place.value += 1
+    collector.counts.store(query, place.value - start)
 
 
 @helper
@@ -111,23 +128,29 @@ def accept_group(collector: Collector, query: int, mask: int, distances: Any, ro
 
     A sorted list takes many rows far quicker in order: each then goes to the end or nowhere, which is predictable.
     """
+    if collector.k > SORTED_K:
+        _append(collector, query, mask, distances, rows, first)
+        if collector.counts[query] + GROUP > collector.rows.shape[1]:
+            tighten(collector, query)
+        return
     lanes, count = stack(np.int32), count_bits(mask)
-    is_ordered = count > 6 and 1 < collector.k <= SORTED_K
+    is_ordered = count > 4 and collector.k > 0
     if is_ordered:
-        _order(distances, mask, lanes)
+        count = _order(distances, mask, collector.k, lanes)
     for position in range(count):
-        lane = np.int64(lanes[np.uint64(position)]) if is_ordered else lowest_bit(mask)
+        lane = np.int64(lanes[np.uint64(position)] & (GROUP - 1)) if is_ordered else lowest_bit(mask)
         mask &= mask - 1
-        accept(collector, query, distances[np.uint64(lane)], rows[np.uint64(first + lane)])
+        _take(collector, query, distances[np.uint64(lane)], rows[np.uint64(first + lane)])
 
 
 @kernel
-def _sort(collector: Collector, spare_distances: Any, spare_rows: Any, buckets: Any) -> None:
+def _sort(collector: Collector, spare: Spare, places: Any, distances: Any, rows: Any) -> None:
     for query in range(len(collector.counts)):
-        distances, rows, count = line(collector.distances, query), line(collector.rows, query), collector.counts[query]
-        if count <= len(rows):
-            collector.counts[query] = min(count, collector.k) if collector.k else count
-            sort_first(distances, rows, count, collector.counts[query], spare_distances, spare_rows, buckets)
+        count = collector.counts[query]
+        if count <= collector.rows.shape[1]:
+            collector.counts[query] = wanted = min(count, collector.k) if collector.k else count
+            sort_first(line(collector.distances, query), line(collector.rows, query), count, wanted, spare)
+            copy_pairs(spare.keys, spare.rows, wanted, line(distances, places[query]), line(rows, places[query]))
 
 
 @kernel
@@ -140,16 +163,21 @@ def _gather(collector: Collector, distances: Any, rows: Any) -> None:
 
 
 @kernel
-def scatter(collector: Collector, places: Any, distances: Any, rows: Any) -> None:
-    """Copy each query's k rows to its place in the answer."""
+def _scatter(collector: Collector, places: Any, distances: Any, rows: Any) -> None:
     for query in range(len(places)):
-        for slot in range(np.uint64(collector.k)):
-            at = np.uint64(places[query]), slot
-            distances[at], rows[at] = collector.distances[query, slot], collector.rows[query, slot]
+        own, place = (line(collector.distances, query), line(collector.rows, query)), places[query]
+        copy_pairs(own[0], own[1], collector.k, line(distances, place), line(rows, place))
+
+
+def deliver(collector: Collector, places: Any, distances: Any, rows: Any) -> None:
+    """Write each query's rows, ordered by (distance, row), to the line of the answer that ``places`` names."""
+    if 0 < collector.k <= SORTED_K:
+        _scatter(collector, places, distances, rows)
+    else:
+        _sort(collector, Spare.empty(collector.rows.shape[1]), places, distances, rows)
 
 
 def finish(collector: Collector) -> None:
-    """Order each query's rows by (distance, row)."""
+    """Order each query's rows by (distance, row), where they are."""
     if not 0 < collector.k <= SORTED_K:
-        capacity = collector.rows.shape[1]
-        _sort(collector, np.empty(capacity), np.empty(capacity, _INT64), np.empty(2 * capacity + 2, _INT64))
+        deliver(collector, np.arange(len(collector.counts)), collector.distances, collector.rows)

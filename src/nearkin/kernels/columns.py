@@ -5,27 +5,46 @@ the vector width, and wherever its row is stored.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from nearkin.kernels.simd import FLOAT32, FLOAT64, INT32, Array, Value, Variable, constant, join, loop, minimum, where
 
 LANES = 8
-Column = tuple[Value, Value]
+
+
+class Cells(NamedTuple):
+    """The values of one column of the eight rows or, where ``row`` is given, of a few columns of that row."""
+
+    values: Value
+    column: Value
+    row: int | None = None
+
+    def read(self, by_column: Callable[..., Value], start: Any = 0) -> Value:
+        """What goes with these cells, out of something that has a value for each column from ``start`` on."""
+        return by_column(start + self.column) if self.row is None else by_column(start + self.column, self.values.lanes)
+
+    def pick(self, by_row: Value) -> Value:
+        """What goes with these cells, out of a vector that has a lane for each row."""
+        return by_row if self.row is None else by_row.lane(self.row)
+
+
+Term = Callable[[Cells], Value]
 
 
 class Columns:
-    """Iterating gives (column number, the eight rows' values). A loop's body may be written out several times."""
-
-    def __iter__(self) -> Iterator[Column]:
+    def terms(self, term: Term) -> Iterator[tuple[Value, Value]]:
+        """A loop that gives (column number, the eight rows' terms). Its body may be written out several times."""
         raise NotImplementedError
 
-    def fold(
-        self, term: Callable[[Value, Value], Value], combine: Callable[[Value, Value], Value] = Value.__add__
-    ) -> Value:
+    def fold(self, term: Term, combine: Callable[[Value, Value], Value] = Value.__add__) -> Value:
         total = Variable(constant(0, FLOAT64, LANES))
-        for column, values in self:
-            total.value = combine(total.value, term(column, values))
+        for _, terms in self.terms(term):
+            total.value = combine(total.value, terms)
         return total.value
+
+    def plain(self) -> "Columns":
+        """The same columns in less code, for a path that is rarely taken."""
+        return self
 
 
 class Computed(Columns):
@@ -34,9 +53,9 @@ class Computed(Columns):
     def __init__(self, width: Value, values: Callable[[Value], Value]) -> None:
         self.width, self.values = width, values
 
-    def __iter__(self) -> Iterator[Column]:
+    def terms(self, term: Term) -> Iterator[tuple[Value, Value]]:
         for column in loop(0, self.width):
-            yield column, self.values(column)
+            yield column, term(Cells(self.values(column), column))
 
 
 class Panel(Computed):
@@ -48,7 +67,7 @@ class Panel(Computed):
 
 
 class Gathered(Columns):
-    """Any eight rows of a row-major table, transposed in registers."""
+    """Any eight rows of a row-major table. Terms are computed along the rows, and then transposed in registers."""
 
     def __init__(self, rows: Array, numbers: list[Value]) -> None:
         self.rows, self.width, self.numbers = rows, rows.shape[1], numbers
@@ -61,25 +80,33 @@ class Gathered(Columns):
         return cls(rows, positions if numbers is None else [numbers.load(position) for position in positions])
 
     def _widened(self, values: Value) -> Value:
-        if self.rows.dtype.itemsize >= 4:
-            return values
-        words = values.to(INT32, signed=self.rows.dtype.kind == "i")
-        return _half_to_single(words) if self.rows.dtype == "uint16" else words
+        if self.rows.dtype.itemsize < 4:
+            words = values.to(INT32, signed=self.rows.dtype.kind == "i")
+            values = _half_to_single(words) if self.rows.dtype == "uint16" else words
+        return values.to(FLOAT64)
 
     def column(self, column: Any) -> Value:
-        return self._widened(join([self.rows.load(start + column, 1) for start in self.starts])).to(FLOAT64)
+        return self._widened(join([self.rows.load(start + column, 1) for start in self.starts]))
 
-    def __iter__(self) -> Iterator[Column]:
+    def plain(self) -> Columns:
+        return Computed(self.width, self.column)
+
+    def terms(self, term: Term) -> Iterator[tuple[Value, Value]]:
         whole = self.width & -4
         for first in loop(0, whole, 4):
-            quads = [self.rows.load(start + first, 4) for start in self.starts]
-            a, b, c, d = (self._widened(join([quads[lane], quads[lane + 4]])) for lane in range(4))
-            for pair, lanes in enumerate(([0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15])):
-                upper, lower = a.pick(lanes, b), c.pick(lanes, d)
-                yield first + 2 * pair, upper.pick([0, 1, 8, 9, 4, 5, 12, 13], lower).to(FLOAT64)
-                yield first + (2 * pair + 1), upper.pick([2, 3, 10, 11, 6, 7, 14, 15], lower).to(FLOAT64)
+            quads = [
+                term(Cells(self._widened(self.rows.load(start + first, 4)), first, row))
+                for row, start in enumerate(self.starts)
+            ]
+            for offset, halves in enumerate(zip(_transposed(*quads[:4]), _transposed(*quads[4:]), strict=True)):
+                yield first + offset, join(halves)
         for column in loop(whole, self.width):
-            yield column, self.column(column)
+            yield column, term(Cells(self.column(column), column))
+
+
+def _transposed(a: Value, b: Value, c: Value, d: Value) -> list[Value]:
+    pairs = [(a.pick(lanes, b), c.pick(lanes, d)) for lanes in ([0, 4, 2, 6], [1, 5, 3, 7])]
+    return [upper.pick(lanes, lower) for lanes in ([0, 1, 4, 5], [2, 3, 6, 7]) for upper, lower in pairs]
 
 
 def _half_to_single(bits: Value) -> Value:

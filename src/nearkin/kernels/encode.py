@@ -5,16 +5,18 @@ from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nearkin.kernels.codes import Bits, Code, Products
-from nearkin.kernels.columns import LANES, Gathered
+from nearkin.kernels.columns import LANES, Cells, Gathered
 from nearkin.kernels.jit import kernel
 from nearkin.kernels.simd import (
+    BIT,
     FLOAT32,
     FLOAT64,
     INT32,
     INT64,
     Array,
-    Real,
     Value,
     Variable,
     apply,
@@ -23,6 +25,7 @@ from nearkin.kernels.simd import (
     loop,
     maximum,
     minimum,
+    stack,
     where,
 )
 
@@ -34,6 +37,16 @@ class Grid(NamedTuple):
 
     centre: Any
     scales: Any
+
+
+class Encoded(NamedTuple):
+    squares: Value  #: the sum of each point's squared coordinates
+    errors: Value  #: the length of each point's rounding error
+    are_whole: Value  #: whether all eight points are whole numbers, and none was clipped or pulled in
+
+
+def _nearest_whole(values: Value) -> Value:
+    return (values + 1.5 * 2**52) - 1.5 * 2**52
 
 
 def _zeros() -> Variable:
@@ -56,7 +69,7 @@ def _round(code: Code, values: Value, position: int, is_query: bool) -> tuple[Va
         return values, values.to(FLOAT32).view(INT32)
     if isinstance(code, Bits):
         return (values > 0).to(FLOAT64), (values > 0).to(INT32) << code.shift(position)
-    rounded = (values + 1.5 * 2**52) - 1.5 * 2**52
+    rounded = _nearest_whole(values)
     stored = rounded.to(INT32) * code.query_sign + code.query_zero if is_query else rounded.to(INT32) + code.row_zero
     return rounded, (stored & ((1 << code.shift(1)) - 1)).to(code.word) << code.shift(position)
 
@@ -68,17 +81,25 @@ def _start_word(code: Code, sums: list[Variable]) -> Value:
     return reduce(or_, (part >> (32 - bits - position * bits) for position, part in enumerate(parts)))
 
 
-def _encode(
-    code: Code, grid: Grid, points: Gathered, cells: Array, store: Store, is_query: bool
-) -> tuple[Value, Value]:
-    """Encode eight points. Returns the sums of their squared coordinates, and the lengths of their errors.
+def _encode(code: Code, grid: Grid, points: Gathered, cells: Array, store: Store, is_query: bool) -> Encoded:
+    """Encode eight points.
 
     ``cells`` is scratch that is 0 in the columns past the last. Words are stored from the end, headers from the start.
     """
-    for column, values in points:
-        placed = (values - grid.centre.load(column)) * grid.scales.load(column)
+    changes = {lanes: Variable(constant(0, INT64, lanes)) for lanes in (4, LANES)}
+
+    def place(at: Cells) -> Value:
+        placed = (at.values - at.read(grid.centre.load)) * at.read(grid.scales.load)
         placed = where(placed == placed, placed, 0)  # an overflow in a column of weight 0
-        cells.store(column * LANES, maximum(minimum(placed, code.limit), -code.limit))
+        clipped = maximum(minimum(placed, code.limit), 0 if isinstance(code, Bits) else -code.limit)
+        if not code.is_float:
+            fractions = at.values - _nearest_whole(at.values)
+            changes[placed.lanes].value |= (placed.view(INT64) ^ clipped.view(INT64)) | fractions.view(INT64)
+        return clipped
+
+    for column, values in points.terms(place):
+        cells.store(column * LANES, values)
+    is_changed = Variable(reduce(or_, ((bits.value << 1 != 0).any() for bits in changes.values())))
     n_words = cells.shape[0] // code.columns_per_word
     chunk = code.chunk if code.chunk and code.radius else n_words
     squares, errors = _zeros(), _zeros()
@@ -86,6 +107,8 @@ def _encode(
     for first in loop(0, n_words, chunk):
         last = minimum(first + chunk, n_words)
         factors = _shrinkage(code, cells, first, last) if code.radius else []
+        for factor in factors:
+            is_changed.value |= (factor < 1).any()
         sums = [_zeros() for _ in range(code.parts)]
         for word in loop(first, last):
             packed = constant(0, code.word, LANES)
@@ -104,13 +127,13 @@ def _encode(
             store(first // chunk, _start_word(code, sums))
     if isinstance(code, Products | Bits) and not has_start:
         store(constant(0, INT64), code.header(squares.value).to(INT32))
-    return squares.value, code.error(errors.value)
+    return Encoded(squares.value, code.error(errors.value), ~is_changed.value)
 
 
 @emitted
-def _encode_rows(code: Code, grid: Grid, points: Array, cells: Array, panels: Array) -> Real:
+def _encode_rows(code: Code, grid: Grid, points: Array, cells: Array, panels: Array, verdict: Array) -> None:
     length, height = panels.shape[1], code.panel_rows()
-    largest = _zeros()
+    largest, are_whole = _zeros(), Variable(constant(1, BIT))
     for first in loop(0, panels.shape[0] * height, LANES):
 
         def store(word: Value, packed: Value, first: Value = first) -> None:
@@ -118,20 +141,26 @@ def _encode_rows(code: Code, grid: Grid, points: Array, cells: Array, panels: Ar
                 (first // height * length + where(word < 0, word + length, word)) * height + first % height, packed
             )
 
-        _, errors = _encode(code, grid, Gathered.run(points, first, points.shape[0]), cells, store, False)
-        largest.value = maximum(largest.value, errors)
-    return largest.value.reduce(maximum)
+        encoded = _encode(code, grid, Gathered.run(points, first, points.shape[0]), cells, store, False)
+        largest.value, are_whole.value = maximum(largest.value, encoded.errors), are_whole.value & encoded.are_whole
+    verdict.store(0, largest.value.reduce(maximum))
+    verdict.store(1, are_whole.value.to(FLOAT64))
 
 
 @kernel
-def encode_rows(code: Code, grid: Grid, points: Any, cells: Any, panels: Any) -> float:
-    """Fill panels, shaped (panels, 1 + words, rows), and return the longest rounding error. The last row repeats."""
-    return _encode_rows(code, grid, points, cells, panels)
+def encode_rows(code: Code, grid: Grid, points: Any, cells: Any, panels: Any) -> tuple[float, bool]:
+    """Fill panels, shaped (panels, 1 + words, rows). The last row repeats.
+
+    Returns the longest rounding error, and whether all rows are whole numbers within the grid.
+    """
+    verdict = stack(np.float64)
+    _encode_rows(code, grid, points, cells, panels, verdict)
+    return verdict[0], verdict[1] != 0
 
 
 @emitted
 def encode_queries(code: Code, grid: Grid, points: Array, cells: Array, words: Array, margins: Array) -> None:
-    """Fill ``words``, shaped (queries, headers + words), and ``margins``, with the slacks and then the offsets."""
+    """Fill ``words``, shaped (queries, headers + words), and ``margins``, which ``Scoring`` describes."""
     length, width = words.shape[1], points.shape[1].to(FLOAT64)
     for first in loop(0, points.shape[0], LANES):
 
@@ -139,6 +168,7 @@ def encode_queries(code: Code, grid: Grid, points: Array, cells: Array, words: A
             for lane in range(LANES):
                 words.store((first + lane) * length + where(word < 0, word + length, word), packed.lane(lane))
 
-        squares, errors = _encode(code, grid, Gathered.run(points, first, points.shape[0]), cells, store, True)
-        margins.store(first, code.slack(errors, squares, width))
-        margins.store(margins.shape[1] + first, code.offset(squares, width))
+        encoded = _encode(code, grid, Gathered.run(points, first, points.shape[0]), cells, store, True)
+        margins.store(first, code.slack(encoded.errors, encoded.squares, width))
+        margins.store(margins.shape[1] + first, code.offset(encoded.squares, width))
+        margins.store(2 * margins.shape[1] + first, encoded.are_whole.to(FLOAT64).repeat(LANES))

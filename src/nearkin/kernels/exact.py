@@ -10,6 +10,7 @@ from nearkin.kernels.columns import LANES, Gathered
 from nearkin.kernels.jit import kernel, subroutine
 from nearkin.kernels.metrics import Metric, query_at
 from nearkin.kernels.simd import (
+    FLOAT64,
     INT64,
     STACK_ITEMS,
     Array,
@@ -21,6 +22,7 @@ from nearkin.kernels.simd import (
     loop,
     minimum,
     stack,
+    when,
 )
 
 
@@ -28,6 +30,13 @@ class Exact(NamedTuple):
     metric: Metric
     rows: Any
     queries: Any  #: float64
+
+
+class Chosen(NamedTuple):
+    numbers: Any
+    size: Any
+    are_known: Any  #: whether ``totals`` holds the metric's own total for each row, so that none need be measured
+    totals: Any
 
 
 def mask_within(distances: Callable[[Value], Value], count: Value, bound: Value, out: Array) -> Value:
@@ -40,37 +49,40 @@ def mask_within(distances: Callable[[Value], Value], count: Value, bound: Value,
 
 
 @emitted
-def _measure(
-    exact: Exact, numbers: Array, first: Value, stop: Value, query: Value, bound: Value, out: Array
-) -> Integer:
+def _measure(exact: Exact, chosen: Chosen, first: Value, query: Value, bound: Value, out: Array) -> Integer:
     def distances(lane: Value) -> Value:
-        columns = Gathered.run(exact.rows, first + lane, stop, numbers)
-        return minimum(exact.metric.measure(columns, query_at(exact.queries, query)), np.inf)  # overflows can give NaN
+        found = Variable(constant(0, FLOAT64, LANES))
+        with when(chosen.are_known, rarely=False):
+            found.value = exact.metric.root(chosen.totals.load(first + lane, LANES))
+        with when(~chosen.are_known, rarely=False):
+            columns = Gathered.run(exact.rows, first + lane, chosen.size, chosen.numbers)
+            found.value = exact.metric.measure(columns, query_at(exact.queries, query))
+        return minimum(found.value, np.inf)  # overflows can give NaN
 
-    return mask_within(distances, minimum(stop - first, GROUP), bound, out)
+    return mask_within(distances, minimum(chosen.size - first, GROUP), bound, out)
 
 
 @subroutine
-def offer(exact: Exact, numbers: Any, count: int, query: int, collector: Collector) -> None:
-    """Measure the rows ``numbers[:count]`` from a query, and give its collector those within its bound."""
+def offer(exact: Exact, chosen: Chosen, query: int, collector: Collector) -> None:
+    """Measure some rows from a query, and give its collector those within its bound."""
     distances = stack(np.float64)
-    for first in range(0, count, GROUP):
-        mask = _measure(exact, numbers, first, count, query, collector.bounds[query], distances)
+    for first in range(0, chosen.size, GROUP):
+        mask = _measure(exact, chosen, first, query, collector.bounds[query], distances)
         if mask:
-            accept_group(collector, query, mask, distances, numbers, first)
+            accept_group(collector, query, mask, distances, chosen.numbers, first)
 
 
 @kernel
 def scan_exact(metric: Metric, rows: Any, start: int, stop: int, queries: Any, collector: Collector) -> None:
     """Offer the rows [start, stop) to every query."""
-    exact, numbers = Exact(metric, rows, queries), stack(np.int64)
+    exact, numbers, unused = Exact(metric, rows, queries), stack(np.int64), stack(np.float64)
     block = min(STACK_ITEMS, GROUP * (1 + 512 // rows.shape[1]))
     for first in range(start, stop, block):
         count = min(block, stop - first)
         for position in range(count):
             numbers[position] = first + position
         for query in range(len(queries)):
-            offer(exact, numbers, count, query, collector)
+            offer(exact, Chosen(numbers, count, False, unused), query, collector)
 
 
 @emitted

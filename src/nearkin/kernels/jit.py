@@ -1,4 +1,7 @@
-"""The one way in which Numba is called: serial kernels that release the GIL, cached on disk where possible."""
+"""The one way in which Numba is called: serial kernels that release the GIL, cached on disk where possible.
+
+Only this module uses Numba's private interfaces, and tests/kernels/test_jit.py guards each use.
+"""
 
 import hashlib
 import os
@@ -68,8 +71,6 @@ class _Files:
 
 
 class _Cache(FunctionCache):
-    """The only use of Numba's private interfaces, with ``_nrt`` above. tests/kernels/test_jit.py guards it."""
-
     def __init__(self, function: Any, *, allocates: bool) -> None:
         super().__init__(function)
         self._cache_file = _Files(self.cache_path, function)
@@ -112,11 +113,18 @@ class Pinned:
         return result
 
 
+def _callee(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options)(function)
+    template = dispatcher.get_call_template  # as it is, it compiles the function again for each constant argument
+    dispatcher.get_call_template = lambda types, named: template(tuple(map(numba.types.unliteral, types)), named)
+    return cast(Function, dispatcher)
+
+
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and inline it there."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, forceinline=True)(function))
+    return _callee(function, forceinline=True)
 
 
 def subroutine(function: Function) -> Function:
     """A helper that is too large to inline."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return _callee(function)

@@ -7,11 +7,11 @@ and ``finish`` turns the total into the distance.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from nearkin.kernels.columns import LANES, Columns, Computed, Gathered
+from nearkin.kernels.columns import Cells, Columns, Computed, Gathered
 from nearkin.kernels.simd import FLOAT64, INT64, Value, Variable, apply, constant, join, maximum, minimum, when, where
 
-#: Gives a query's value in a column.
-Query = Callable[[Any], Value]
+#: Gives a query's value in a column or, with a number of lanes, its values from there on.
+Query = Callable[..., Value]
 #: A vector is divided by its length or by this, whose inverse is finite.
 SHORTEST = 1e-308
 
@@ -41,7 +41,7 @@ class Metric(NamedTuple):
         return total
 
     def total(self, columns: Columns, query: Query) -> Value:
-        return columns.fold(lambda j, values: self.term(query(j), values, self.factors.load(j)), self.combine)
+        return columns.fold(lambda at: self.term(at.read(query), at.values, at.read(self.factors.load)), self.combine)
 
     def measure(self, columns: Any, query: Query) -> Value:
         return self.finish(self.total(columns, query), columns, query)
@@ -68,8 +68,8 @@ class Minkowski(Metric):
     def finish(self, total: Value, columns: Columns, query: Query) -> Value:
         """Where the powers overflow or lose digits to underflow, sum them again in units of the largest gap."""
 
-        def gap(column: Value, values: Value) -> Value:
-            return abs((query(column) - values) * self.factors.load(column))
+        def gap(at: Cells) -> Value:
+            return abs((at.read(query) - at.values) * at.read(self.factors.load))
 
         distance = Variable(self.root(total))
         unsafe = ~((total > 1e-306) & (total < float("inf")))
@@ -78,7 +78,7 @@ class Minkowski(Metric):
             unsafe &= largest > 0
             with when(unsafe.any()):
                 unit = self.unit(largest)
-                scaled = columns.fold(lambda column, values: self.power(gap(column, values) / unit))
+                scaled = columns.plain().fold(lambda at: self.power(gap(at) / unit))
                 distance.value = where(unsafe, unit * self.root(scaled), distance.value)
         return distance.value
 
@@ -129,7 +129,7 @@ class Jaccard(Metric):
         return where((values != 0) ^ (query != 0), factor, 0)
 
     def finish(self, total: Value, columns: Columns, query: Query) -> Value:
-        either = columns.fold(lambda j, values: where((values != 0) | (query(j) != 0), self.factors.load(j), 0))
+        either = columns.fold(lambda at: where((at.values != 0) | (at.read(query) != 0), at.read(self.factors.load), 0))
         return where(either > 0, total / either, 0)
 
 
@@ -142,12 +142,18 @@ class Cosine(Metric):
 
     def measure(self, columns: Gathered, query: Query) -> Value:
         inverse = join([self.factors.load(columns.width + number, 1) for number in columns.numbers])
-        squares, product = (Variable(constant(0, FLOAT64, LANES)) for _ in range(2))
-        for column, values in columns:
-            unit = values * self.factors.load(column) * inverse
-            squares.value += (query(column) - unit) * (query(column) - unit)
-            product.value += query(column) * unit
-        return where(product.value == 0, 1, minimum(squares.value * 0.5, 2))
+
+        def unit(at: Cells) -> Value:
+            return at.values * at.read(self.factors.load) * at.pick(inverse)
+
+        squares = columns.fold(lambda at: (gap := at.read(query) - unit(at)) * gap)
+        distance = Variable(minimum(squares * 0.5, 2))
+        # With a product of 0, the squares are those of the two vectors themselves: 1 for each that is not zero.
+        suspect = (abs(abs(squares - 1.5) - 0.5) < 1e-6) | (inverse >= 1 / SHORTEST)
+        with when(suspect.any()):
+            product = columns.fold(lambda at: at.read(query) * unit(at))
+            distance.value = where(suspect & (product == 0), 1, distance.value)
+        return distance.value
 
 
 class Mahalanobis(Metric):
@@ -156,7 +162,7 @@ class Mahalanobis(Metric):
     def measure(self, columns: Gathered, query: Query) -> Value:
         def whitened(axis: Value) -> Value:
             first = (axis + 1) * columns.width
-            return columns.fold(lambda column, values: (query(column) - values) * self.factors.load(first + column))
+            return columns.fold(lambda at: (at.read(query) - at.values) * at.read(self.factors.load, first))
 
         return Euclidean(*self).measure(Computed(columns.width, whitened), _origin)
 
@@ -173,4 +179,4 @@ def query_at(queries: Any, query: Value) -> Query:
     """Reads one row of a float64 table."""
     assert queries.element == FLOAT64
     first = query * queries.shape[1]
-    return lambda column: queries.load(first + column)
+    return lambda column, lanes=None: queries.load(first + column, lanes)

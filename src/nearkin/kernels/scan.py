@@ -16,15 +16,14 @@ from nearkin.kernels.simd import (
     Array,
     Value,
     Variable,
-    constant,
     emitted,
     join,
     loop,
+    maximum,
     minimum,
     set_bits,
     stack,
     when,
-    where,
 )
 
 #: The threshold of a query that wants nothing more.
@@ -45,11 +44,10 @@ class Pairs(NamedTuple):
 class Candidates(NamedTuple):
     """For each query, the rows that passed the filter and have not been measured."""
 
-    scores: Any  #: int32 (queries, capacity)
+    scores: Any  #: int32, with a line for each query of a run
     rows: Any  #: int32, likewise
     counts: Any
     thresholds: Any  #: int32: the highest score that passes
-    chosen: Any  #: int64 scratch, with room for one query's candidates
 
 
 def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[Value]]:
@@ -122,47 +120,29 @@ def _append(pairs: Pairs, query: Value, panel: Value, tile: list[list[Value]], f
 
 
 @emitted
-def _filter(pairs: Pairs, query: Value, first: Value, last: Value, found: Candidates, spill: Array) -> None:
+def _scan(pairs: Pairs, query: Value, line: Value, panels: list[Value], found: Candidates, spill: Array) -> None:
+    first, last, step = panels
     for height in _each_height(pairs, query):
-        for panel in loop(first, last):
+        place = Variable(line * found.scores.shape[1] + first // maximum(step, 1) * pairs.code.panel_rows())
+        for panel in loop(first, last, maximum(step, 1)):
             tile = _scores(pairs, query, height, panel)
-            fails = [reduce(minimum, tile[line]) > found.thresholds.load(query + line) for line in range(height)]
-            with when((~reduce(and_, fails)).any()):
-                _append(pairs, query, panel, tile, found, spill)
+            with when(step == 0, rarely=False):
+                fails = [reduce(minimum, tile[at]) > found.thresholds.load(query + at) for at in range(height)]
+                with when((~reduce(and_, fails)).any()):
+                    _append(pairs, query, panel, tile, found, spill)
+            with when(step != 0, rarely=False):
+                for at, vectors in enumerate(tile):
+                    found.scores.store(place.value + at * found.scores.shape[1], join(vectors))
+                place.value += pairs.code.panel_rows()
 
 
 @subroutine
-def scan(pairs: Pairs, first: int, last: int, found: Candidates) -> None:
-    """Filter a block of panels, which stays in the cache while all queries pass over it."""
-    spill = stack(np.int32)
-    for query in range(0, pairs.n_queries, TILE_QUERIES):
-        _filter(pairs, query, first, last, found, spill)
+def scan(pairs: Pairs, queries: tuple[int, int], panels: tuple[int, int, int], found: Candidates) -> None:
+    """Score a range of queries against a range of panels, which stays in the cache while they all pass over it.
 
-
-@emitted
-def _keep_minima(pairs: Pairs, query: Value, step: Value, n_slots: Value, found: Candidates) -> None:
-    width = pairs.code.panel_rows()
-    for height in _each_height(pairs, query):
-        slot = Variable(n_slots * 0)
-        for panel in loop(0, pairs.n_rows // width, step):
-            rows = constant(list(range(width)), INT32) + (panel * width).to(INT32)
-            for line, vectors in enumerate(_scores(pairs, query, height, panel)):
-                at = (query + line) * found.scores.shape[1] + slot.value
-                scores, held = join(vectors), found.scores.load(at, width)
-                found.rows.store(at, where(scores < held, rows, found.rows.load(at, width)))
-                found.scores.store(at, minimum(scores, held))
-            slot.value = where(slot.value + width < n_slots, slot.value + width, 0)
-
-
-@subroutine
-def sample(pairs: Pairs, step: int, n_slots: int, found: Candidates) -> None:
-    """Deal the rows of every ``step``-th whole panel into slots, and make each slot's best row a candidate.
-
-    It takes no branch, so it is the cheap way to a first threshold. There must be a row for every slot.
+    With a step of 0, the pairs that pass are added to the candidates. Otherwise every score of every ``step``-th panel
+    is stored in its place, which takes no branch, and so is the cheaper way until a query has a tight threshold.
     """
-    for query in range(pairs.n_queries):
-        found.counts[query] = n_slots
-        for slot in range(n_slots):
-            found.scores[query, slot] = OPEN
-    for query in range(0, pairs.n_queries, TILE_QUERIES):
-        _keep_minima(pairs, query, step, n_slots, found)
+    spill = stack(np.int32)
+    for query in range(queries[0], queries[1], TILE_QUERIES):
+        _scan(pairs, query, query - queries[0], panels, found, spill)

@@ -1,4 +1,4 @@
-"""Selection and sorting of (key, row) pairs held in two flat arrays.
+"""Selection among (key, row) pairs held in two flat arrays.
 
 The rows of a range differ, so no two pairs are equal, and repeated keys cannot make either quadratic.
 """
@@ -10,7 +10,7 @@ import numpy as np
 
 from nearkin.kernels.jit import helper, subroutine
 from nearkin.kernels.simd import (
-    FLOAT64,
+    INT32,
     INT64,
     Array,
     Integer,
@@ -20,6 +20,7 @@ from nearkin.kernels.simd import (
     constant,
     emitted,
     loop,
+    loop_while,
     maximum,
     minimum,
     stack,
@@ -116,100 +117,59 @@ def _fold(keys: Array, count: Value, first: Value, step: Callable[[Value, Value]
     total, whole = Variable(first), count & -8
     for position in loop(0, whole, 8):
         total.value = step(total.value, keys.load(position, 8))
-    is_new = constant(list(range(8)), INT64) >= 8 - (count - whole)
+    is_new = constant(list(range(8)), INT32) >= (8 - (count - whole)).to(INT32)
     return step(total.value, where(is_new, keys.load(count - 8, 8), filler))
 
 
+def extreme(keys: Array, count: Value, pick: Callable[[Value, Value], Value]) -> Value:
+    """The ``minimum`` or ``maximum`` of at least eight keys."""
+    return _fold(keys, count, keys.load(0, 8), pick, keys.load(0)).reduce(pick)
+
+
+def find_limit(keys: Array, count: Value, fewest: Value, most: Value, grain: Any = 0) -> tuple[Value, Value]:
+    """A limit that at least ``fewest`` of eight or more keys are within, and how many are.
+
+    Bisection counts in vectors, and does not branch on a key. Unless ties or outliers prevent it, it soon finds a
+    limit that holds no more than ``most``. Keys that differ by ``grain`` or less count as tied.
+    """
+    low, high, within = Variable(extreme(keys, count, minimum)), Variable(extreme(keys, count, maximum)), Variable(count)
+    is_float, tries = high.value.is_float, Variable(constant(0, INT64))
+    tally, most_tries = (INT64, 16) if is_float else (INT32, 32)
+    for _ in loop_while(lambda: (within.value > most) & (low.value + grain < high.value) & (tries.value < most_tries)):
+        limit = low.value / 2 + high.value / 2 if is_float else low.value + ((high.value - low.value) >> 1)
+        counts = _fold(
+            keys, count, constant(0, tally, 8), lambda total, some, at=limit: total + (some > at).to(tally), limit
+        )
+        found = count - counts.reduce(Value.__add__).to(INT64)
+        low.value = where(found < fewest, limit if is_float else limit + 1, low.value)
+        high.value, within.value = where(found < fewest, high.value, limit), where(found < fewest, within.value, found)
+        tries.value += 1
+    return high.value, within.value
+
+
 @emitted
-def _least(keys: Array, count: Value) -> Real:
-    return _fold(keys, count, keys.load(0, 8), minimum, keys.load(0)).reduce(minimum)
+def _keep_about(keys: Array, rows: Array, count: Value, fewest: Value, most: Value) -> Integer:
+    """Keep the smallest pairs: at least ``fewest`` and, if a limit can be found that does so, at most ``most``."""
+    limit, within = find_limit(keys, count, fewest, most)
+    kept = Variable(constant(0, INT64))
+    for position in loop(0, where(within < count, count, 0)):
+        keys.store(kept.value, key := keys.load(position))
+        rows.store(kept.value, rows.load(position))
+        kept.value += (key <= limit).to(INT64)
+    return within
 
 
 @emitted
 def _greatest(keys: Array, count: Value) -> Real:
-    return _fold(keys, count, keys.load(0, 8), maximum, keys.load(0)).reduce(maximum)
-
-
-@emitted
-def _count_up_to(keys: Array, count: Value, limit: Value) -> Integer:
-    counts = _fold(keys, count, constant(0, INT64, 8), lambda total, some: total + (some <= limit).to(INT64), np.nan)
-    return counts.reduce(Value.__add__)
-
-
-@emitted
-def _keep_up_to(keys: Array, rows: Array, count: Value, limit: Value) -> Integer:
-    kept = Variable(constant(0, INT64))
-    for position in loop(0, count):
-        keys.store(kept.value, key := keys.load(position))
-        rows.store(kept.value, rows.load(position))
-        kept.value += (key <= limit).to(INT64)
-    return kept.value
+    return extreme(keys, count, maximum)
 
 
 @helper
 def keep_smallest(keys: Any, rows: Any, count: int, wanted: int) -> tuple[int, float]:
-    """Keep the ``wanted`` smallest pairs and few more. Returns their number, and a limit on their keys.
-
-    A few counts in vectors usually find such a limit. Where ties or outliers prevent that, quickselect does.
-    """
-    low, high, most = _least(keys, count), _greatest(keys, count), wanted + wanted // 16
-    if count <= most:
-        return count, high
-    for _ in range(10):
-        limit = low / 2 + high / 2
-        within = _count_up_to(keys, count, limit)
-        if wanted <= within <= most:
-            return _keep_up_to(keys, rows, count, limit), limit
-        low, high = (limit, high) if within < wanted else (low, limit)
-    arrange(keys, rows, 0, count, wanted - 1, wanted)
-    return wanted, keys[wanted - 1]
-
-
-@emitted
-def _deal(
-    keys: Array, rows: Array, count: Value, extent: list[Value], spare_keys: Array, spare_rows: Array, starts: Array
-) -> Integer:
-    """Counting sort into twice as many buckets as pairs, evenly spaced by key. Returns the size of the fullest.
-
-    ``starts`` ends up with where each bucket stops.
-    """
-    for position in loop(0, count):
-        starts.store(2 * position, constant(0, INT64, 2))
-    last = (2 * count - 1).to(FLOAT64)
-    scale = last / (extent[1] - extent[0])
-
-    def bucket(key: Value) -> Value:
-        return minimum((key - extent[0]) * scale, last).to(INT64)  # equal or infinite keys give NaN: the last bucket
-
-    for position in loop(0, count):
-        at = bucket(keys.load(position))
-        starts.store(at, starts.load(at) + 1)
-    total, fullest = Variable(constant(0, INT64)), Variable(constant(0, INT64))
-    for at in loop(0, 2 * count):
-        size = starts.load(at)
-        starts.store(at, total.value)
-        total.value, fullest.value = total.value + size, maximum(size, fullest.value)
-    for position in loop(0, count):
-        key = keys.load(position)
-        place = starts.load(at := bucket(key))
-        spare_keys.store(place, key)
-        spare_rows.store(place, rows.load(position))
-        starts.store(at, place + 1)
-    return fullest.value
-
-
-@helper
-def sort_first(keys: Any, rows: Any, count: int, wanted: int, spare_keys: Any, spare_rows: Any, starts: Any) -> None:
-    """Put the ``wanted`` smallest of ``count`` pairs first, in order: in linear time unless the keys bunch."""
-    if count <= _SHORT:
-        return arrange(keys, rows, 0, count, 0, count)
-    fullest = _deal(keys, rows, count, (_least(keys, count), _greatest(keys, count)), spare_keys, spare_rows, starts)
-    if fullest > 2 * _SHORT:
-        start = 0
-        for bucket in range(2 * count):
-            if starts[bucket] - start > _SHORT and start < wanted:
-                arrange(spare_keys, spare_rows, start, starts[bucket], start, wanted)
-            start = starts[bucket]
-    for position in range(min(count, wanted + 2 * _SHORT)):  # as far as an unsorted bucket can reach
-        insert(keys, rows, 0, position, spare_keys[np.uint64(position)], spare_rows[np.uint64(position)])
-    return None
+    """Keep the ``wanted`` smallest pairs and few more. Returns their number, and their largest key."""
+    most = wanted + wanted // 16
+    count = _keep_about(keys, rows, count, wanted, most)
+    if count > most:
+        arrange(keys, rows, 0, count, wanted - 1, wanted)
+        count = wanted
+    return count, _greatest(keys, count)

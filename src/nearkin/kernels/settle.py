@@ -5,37 +5,70 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.codes import Code
-from nearkin.kernels.collectors import Collector, tighten
+from nearkin.kernels.collectors import SORTED_K, Collector, tighten
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.exact import Chosen, Exact, offer
 from nearkin.kernels.jit import helper, subroutine
 from nearkin.kernels.reach import Reach, length_of
 from nearkin.kernels.scan import CLOSED, OPEN, Candidates
+from nearkin.kernels.select import find_limit
 from nearkin.kernels.simd import (
     FLOAT32,
+    FLOAT64,
     INT32,
     INT64,
     Array,
     Integer,
     Value,
     Variable,
+    apply,
     constant,
     emitted,
+    line,
     loop,
     maximum,
     minimum,
+    trailing_zeros,
+    when,
     where,
 )
+
+#: Scores are read this many at a time, so a line needs as many spare places.
+STRIDE = 32
 
 
 class Scoring(NamedTuple):
     """How high a wanted row can score. ``codes`` has the formula."""
 
+    code: Code
     reach: Reach
     unit: float  #: the most that a length of 1 amounts to on the grid
     error: float  #: the longest rounding error of a row
     gain: float
-    margins: Any  #: each query's slack, and each query's offset
+    #: If the grid holds every row exactly, what a total of 1 scores; else 0. Whole queries then need no measuring.
+    exact_unit: float
+    margins: Any  #: three lines: each query's slack, its offset, and 1 if it is whole numbers within the grid
+
+
+class Bench(NamedTuple):
+    """Scratch for one query. Each array but the last is as long as a line of candidates."""
+
+    minima: Any  #: int32
+    masks: Any  #: int64
+    places: Any  #: int64
+    totals: Any  #: float64
+    measured: Any  #: for each query, the rows measured so far
+
+
+class Pass(NamedTuple):
+    """Which queries to settle, and how far."""
+
+    start: int
+    stop: int
+    is_sample: bool
+    backlog: int  #: those with no more candidates than this are passed over
+    room: int  #: the candidates that may be left; if negative, the best few are measured and the rest forgotten
+    allowed: int  #: a query that has measured more rows than this in vain is closed
 
 
 @emitted
@@ -49,120 +82,111 @@ def _has_float_score(code: Code) -> Integer:
 
 
 @helper
-def _threshold(code: Code, scoring: Scoring, query: int, bound: float) -> int:
-    length = length_of(scoring.reach, query, bound) * scoring.unit + scoring.margins[0, query] + scoring.error
+def _threshold(scoring: Scoring, query: int, bound: float) -> int:
+    code, at = scoring.code, np.uint64(query)
+    length = length_of(scoring.reach, query, bound) * scoring.unit + scoring.margins[0, at] + scoring.error
     power = length * length if code.exponent == 2 else length if code.exponent == 1 else length**code.exponent
-    score = scoring.gain * power + scoring.margins[1, query]
+    score = scoring.gain * power + scoring.margins[1, at]
     if not score < (1e38 if _has_float_score(code) else OPEN - 1):
-        return OPEN
+        return OPEN - 1  # no row scores OPEN, which fills the end of a line
     return _float_bits(score) + 1 if _has_float_score(code) else int(np.floor(max(score, CLOSED + 1)))
 
 
-def _vectors(found: Candidates, query: Value, filler: int) -> Any:
-    """A loop over a query's scores, eight at a time, with ``filler`` past the last."""
-    count, start = found.counts.load(query), query * found.scores.shape[1]
-    for first in loop(0, count, LANES):
-        held = constant(list(range(LANES)), INT32) < (count - first).to(INT32)
-        yield where(held, found.scores.load(start + first, LANES), filler)
+@emitted
+def _cut(scores: Array, count: Value, wanted: Value, grain: Value, minima: Array) -> Integer:
+    """A score that at least ``wanted`` candidates reach, and few more, from the minima of interleaved groups."""
+    fewest = maximum(wanted, LANES // 2)  # rows are measured eight at a time, so a few more are free
+    most, cut = fewest + fewest // 16 + 3, Variable(constant(OPEN, INT32))
+    scores.store(count, constant(OPEN, INT32, STRIDE))
+    with when(count > (most + (LANES - 1)) & -LANES, rarely=False):
+        groups = (6 * most + (STRIDE - 1)) & -STRIDE
+        for first in loop(0, minimum(groups, count), STRIDE):
+            least = Variable(scores.load(first, STRIDE))
+            for position in loop(first + groups, count, groups):
+                least.value = minimum(least.value, scores.load(position, STRIDE))
+            minima.store(first, least.value)
+        cut.value = find_limit(minima, minimum(groups, count), fewest, most, grain.to(INT32))[0]
+    return cut.value
+
+
+def _between(scores: Array, count: Value, low: Value | None, high: Value, bench: Bench) -> Value:
+    """List the places whose scores are above ``low`` and at most ``high``, without a branch. Returns their number."""
+    n_masks, total = Variable(constant(0, INT64)), Variable(constant(0, INT64))
+    for first in loop(0, count, STRIDE):
+        some = scores.load(first, STRIDE)
+        mask = (some > high.to(INT32)).bits() ^ ((1 << STRIDE) - 1 if low is None else (some > low.to(INT32)).bits())
+        bench.masks.store(n_masks.value, first << STRIDE | mask)
+        n_masks.value, total.value = n_masks.value + (mask != 0).to(INT64), total.value + apply("ctpop", mask)
+    word, following = Variable(bench.masks.load(0)), Variable(constant(1, INT64))
+    for position in loop(0, total.value):
+        bench.places.store(position, (word.value >> STRIDE) + trailing_zeros(word.value))
+        rest = word.value & (word.value - 1)
+        is_spent = rest.to(INT32) == 0
+        word.value = where(is_spent, bench.masks.load(following.value), rest)
+        following.value += is_spent.to(INT64)
+    return total.value
 
 
 @emitted
-def _lowest(found: Candidates, query: Value) -> Integer:
-    lowest = Variable(constant(OPEN, INT32, LANES))
-    for scores in _vectors(found, query, OPEN):
-        lowest.value = minimum(lowest.value, scores)
-    return lowest.value.reduce(minimum)
+def _choose(scoring: Scoring, query: Value, source: list[Any], cut: Value, rows: Array, bench: Bench) -> Integer:
+    """List the rows that score up to ``cut`` in ``bench.places``, with the totals that their scores would stand for."""
+    scores, numbers, count = source
+    size = _between(scores, count, None, cut, bench)
+    with when(scoring.exact_unit > 0, rarely=False):
+        offset = scoring.margins.load(scoring.margins.shape[1] + query)
+        for position in loop(0, size):
+            score = scores.load(bench.places.load(position)).to(FLOAT64)
+            bench.totals.store(position, (score - offset) / scoring.exact_unit)
+    for position in loop(0, size):
+        bench.places.store(position, number := numbers.load(bench.places.load(position)).to(INT64))
+        rows.prefetch(number * rows.shape[1])
+    return size
 
 
 @emitted
-def _highest(found: Candidates, query: Value) -> Integer:
-    highest = Variable(constant(CLOSED, INT32, LANES))
-    for scores in _vectors(found, query, CLOSED):
-        highest.value = maximum(highest.value, scores)
-    return highest.value.reduce(maximum)
-
-
-@emitted
-def _count_up_to(found: Candidates, query: Value, score: Value) -> Integer:
-    counts = Variable(constant(0, INT32, LANES))
-    for scores in _vectors(found, query, OPEN):
-        counts.value += (scores <= score.to(INT32)).to(INT32)
-    return counts.value.reduce(Value.__add__)
-
-
-@helper
-def _cut(found: Candidates, query: int, wanted: int) -> int:
-    """A score that at least ``wanted`` candidates reach, and few more: by bisection, which does not branch on data."""
-    most = (wanted + wanted // 16 + LANES - 1) // LANES * LANES
-    if found.counts[query] <= most:
-        return OPEN
-    low, high = _lowest(found, query), _highest(found, query)
-    while low < high:
-        middle = (low + high) >> 1
-        count = _count_up_to(found, query, middle)
-        if wanted <= count <= most:
-            return middle
-        low, high = (middle + 1, high) if count < wanted else (low, middle)
-    return high
-
-
-@emitted
-def _choose(found: Candidates, query: Value, cut: Value, chosen: Array) -> Integer:
-    """Drop the candidates above the threshold, move those up to ``cut`` to ``chosen``, and return how many moved."""
-    start, threshold = query * found.scores.shape[1], found.thresholds.load(query)
-    kept, moved = Variable(start), Variable(constant(0, INT64))
-    for position in loop(start, start + found.counts.load(query)):
-        score, row = found.scores.load(position), found.rows.load(position)
-        found.scores.store(kept.value, score)
-        found.rows.store(kept.value, row)
-        chosen.store(moved.value, row.to(INT64))
-        kept.value += ((score <= threshold) & (score > cut.to(INT32))).to(INT64)
-        moved.value += ((score <= threshold) & (score <= cut.to(INT32))).to(INT64)
-    found.counts.store(query, kept.value - start)
-    return moved.value
-
-
-@helper
-def discard_best(found: Candidates, query: int, count: int) -> None:
-    _choose(found, query, _cut(found, query, count), found.chosen)
-
-
-@emitted
-def _prefetch(rows: Array, chosen: Array, count: Value) -> None:
-    for position in loop(0, minimum(count, 32)):
-        rows.prefetch(chosen.load(position) * rows.shape[1])
+def _keep(source: list[Any], low: Value, high: Value, kept_rows: Array, bench: Bench) -> Integer:
+    """Move the candidates that score above ``low`` and at most ``high`` to the front, and return their number."""
+    scores, numbers, count = source
+    size = _between(scores, count, low, high, bench)
+    for position in loop(0, size):
+        scores.store(position, scores.load(place := bench.places.load(position)))
+        kept_rows.store(position, numbers.load(place))
+    return size
 
 
 @subroutine
 def settle(
-    code: Code,
-    scoring: Scoring,
-    exact: Exact,
-    collector: Collector,
-    found: Candidates,
-    query: int,
-    room: int,
-    most: int,
-) -> int:
-    """Measure a query's candidates, the best scores first, until no more than ``room`` still pass its threshold.
+    scoring: Scoring, exact: Exact, collector: Collector, found: Candidates, sampled: Any, task: Pass, bench: Bench
+) -> None:
+    """Measure each query's candidates, the best scores first, until few enough still pass its threshold.
 
-    Returns how many were measured. If more than ``most`` of those were not wanted, the query is closed.
+    With ``task.is_sample``, every line starts as the scores of the rows ``sampled``.
     """
-    wanted, measured = collector.k or found.counts[query], 0
-    while True:
-        count = _choose(found, query, _cut(found, query, wanted), found.chosen)
-        _prefetch(exact.rows, found.chosen, count)
-        offer(exact, found.chosen, count, query, collector)
-        measured += count
-        if room == 0 == found.counts[query]:  # nothing is left that a tighter bound could discard
-            return measured
-        tighten(collector, query)
-        found.thresholds[query] = threshold = _threshold(code, scoring, query, collector.bounds[query])
-        left = _count_up_to(found, query, threshold) if threshold < OPEN else found.counts[query]
-        if left and measured > most + collector.counts[query]:
-            found.thresholds[query], left = CLOSED, 0
-        if left <= room:
-            found.counts[query] *= left > 0
-            _choose(found, query, CLOSED, found.chosen)
-            return measured
-        wanted += wanted // 2 + LANES
+    for query in range(task.start, task.stop):
+        at = np.uint64(query)
+        count = found.counts[at]
+        if count <= task.backlog or found.thresholds[at] == CLOSED:
+            continue
+        scores, rows = line(found.scores, query - task.start), line(found.rows, query - task.start)
+        numbers, wanted = sampled if task.is_sample else rows, collector.k or count
+        are_known = scoring.exact_unit > 0 and scoring.margins[2, at] > 0
+        threshold = _threshold(scoring, query, collector.bounds[at])
+        while True:
+            cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, bench.minima), threshold)
+            size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, bench)
+            offer(exact, Chosen(bench.places, size, are_known, bench.totals), query, collector)
+            bench.measured[at] += 0 if are_known else size
+            if task.room == 0 and (cut == threshold or size == count):  # a tighter bound would discard nothing
+                count = 0
+                break
+            if collector.k > SORTED_K:
+                tighten(collector, query)
+            threshold = _threshold(scoring, query, collector.bounds[at])
+            is_done = threshold <= cut or task.room < 0
+            count = 0 if is_done else _keep((scores, numbers, count), cut, threshold, rows, bench)
+            if count and bench.measured[at] > task.allowed + collector.counts[at]:
+                threshold, count = CLOSED, 0
+            if count <= max(task.room, 0):
+                break
+            numbers, wanted = rows, wanted + wanted // 2 + LANES
+        found.counts[at], found.thresholds[at] = count, threshold

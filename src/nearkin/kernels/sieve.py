@@ -1,4 +1,9 @@
-"""A whole brute-force search of a batch of queries: sample for a first bound, then scan and settle in turns."""
+"""A whole brute-force search of a batch of queries.
+
+First the scores of a sample of the rows are stored and settled. Where the rows are few, or k is a large share of
+them, the sample is all the rows and that is the answer. Otherwise it gives a first bound, and the rows are then
+scanned and settled in turns.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,14 +11,14 @@ import numpy as np
 
 from nearkin.kernels.codes import Code
 from nearkin.kernels.collectors import Collector
-from nearkin.kernels.columns import LANES
 from nearkin.kernels.encode import Grid, encode_queries
 from nearkin.kernels.exact import Exact
+from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import kernel
 from nearkin.kernels.metrics import Metric
 from nearkin.kernels.reach import Reach
-from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Pairs, sample, scan
-from nearkin.kernels.settle import Scoring, discard_best, settle
+from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Pairs, scan
+from nearkin.kernels.settle import Bench, Pass, Scoring, settle
 
 
 class Sieve(NamedTuple):
@@ -29,23 +34,26 @@ class Sieve(NamedTuple):
     unit: float
     error: float
     gain: float
+    exact_unit: float
 
 
 class Plan(NamedTuple):
     step: int  #: every so many panels are sampled
+    sampled: Any  #: int32: the rows of those panels; none in a search that starts with its bound
     rank: int  #: the distance of this neighbour in the sample is the first bound
-    n_slots: int  #: 0 if there is no sample
     room: int  #: the candidates that a query may have before a block is scanned
 
 
 class Work(NamedTuple):
-    """Scratch, with spare places for a whole tile after the last query. Counts and cells start as 0."""
+    """Scratch, with spare places for a whole tile after the last query."""
 
     found: Candidates
-    cells: Any
+    sample_scores: Any  #: a line for each query of a few tiles
+    sample_rows: Any
+    bench: Bench
+    cells: Any  #: starts as 0
     words: Any
     margins: Any
-    measured: Any
 
 
 @kernel
@@ -60,40 +68,50 @@ def sift(
     allowance: float,
     start: int,
     stop: int,
-) -> int:
-    """Search the blocks [start, stop). Returns how many queries are closed or, at the end, short of k rows."""
-    code, found, n_queries, n_rows, k = sieve.code, work.found, len(queries), len(sieve.rows), collector.k
-    pairs = Pairs(code, work.words, sieve.panels, n_queries, n_rows)
-    scoring = Scoring(reach, sieve.unit, sieve.error, sieve.gain, work.margins)
-    exact = Exact(sieve.metric, sieve.rows, queries)
-    if start == 0:
-        encode_queries(code, sieve.grid, points, work.cells, work.words, work.margins)
-        for query in range(len(found.thresholds)):
-            found.thresholds[query] = OPEN if query < n_queries else CLOSED
-        if plan.n_slots:
-            sample(pairs, plan.step, plan.n_slots, found)
-        skipped = plan.rank - LANES if plan.rank > 2 * LANES else 0  # the last few tell the distance at the rank
-        first = Collector(collector.distances, collector.rows, collector.counts, collector.bounds, plan.rank - skipped)
-        for query in range(n_queries):  # only the bound and its threshold are kept, as the scan meets these rows again
-            if skipped:
-                discard_best(found, query, skipped)
-            settle(code, scoring, exact, first, found, query, plan.room, n_rows)
-            found.counts[query] = collector.counts[query] = 0
+) -> tuple[int, int]:
+    """Search the sample if ``start`` is 0, and then the blocks [start, stop).
 
-    total, unfinished = len(sieve.blocks), 0
+    Returns how many queries are closed or, at the end, short of k rows; and how many rows have been measured.
+    """
+    found, n_queries, n_rows, n_panels, k = work.found, len(queries), len(sieve.rows), len(sieve.panels), collector.k
+    pairs = Pairs(sieve.code, work.words, sieve.panels, n_queries, n_rows)
+    scoring = Scoring(sieve.code, reach, sieve.unit, sieve.error, sieve.gain, sieve.exact_unit, work.margins)
+    exact, is_whole = Exact(sieve.metric, sieve.rows, queries), len(plan.sampled) == n_rows
+    if start == 0:
+        encode_queries(sieve.code, sieve.grid, points, work.cells, work.words, work.margins)
+        for query in range(n_queries + TILE_QUERIES):
+            found.thresholds[query] = OPEN if query < n_queries else CLOSED
+            found.counts[query], work.bench.measured[query] = len(plan.sampled) * (query < n_queries), 0
+        sample = Candidates(work.sample_scores, work.sample_rows, found.counts, found.thresholds)
+        ranked = Collector(collector.distances, collector.rows, collector.counts, collector.bounds, plan.rank)
+        span = sieve.block_panels * plan.step
+        for first in range(0, n_queries, len(sample.scores)):
+            last = min(first + len(sample.scores), n_queries)
+            for panel in range(0, n_panels if len(plan.sampled) else 0, span):
+                scan(pairs, (first, last), (panel, min(panel + span, n_panels), plan.step), sample)
+            task = Pass(first, last, True, -1, 0 if is_whole else -1, 8 * k + 64 + int(allowance * n_rows))
+            settle(scoring, exact, ranked, sample, plan.sampled, task, work.bench)
+        for query in range(0 if is_whole else n_queries):  # only the bound is kept, as the scan meets these rows again
+            collector.counts[query] = work.bench.measured[query] = 0
+
+    total = len(sieve.blocks)
     for position in range(start, stop):
         panel = sieve.blocks[position] * sieve.block_panels
-        scan(pairs, panel, min(panel + sieve.block_panels, len(sieve.panels)), found)
+        scan(pairs, (0, n_queries), (panel, min(panel + sieve.block_panels, n_panels), 0), found)
         is_last = position + 1 == total
         # A tighter bound is worth most early on, while most of the scan is still to come.
-        backlog = -1 if is_last else 3 * k + 32 if position == total // 8 or position == total // 3 else plan.room
+        backlog = 0 if is_last else 3 * k + 32 if position == total // 8 or position == total // 3 else plan.room
         allowed = 8 * k + 64 + int(allowance * n_rows * np.sqrt((position + 1) / total))
-        unfinished = 0
-        for query in range(n_queries):
-            if found.counts[query] > backlog and found.thresholds[query] != CLOSED:
-                room, most = 0 if is_last else plan.room // 2, allowed - work.measured[query]
-                work.measured[query] += settle(code, scoring, exact, collector, found, query, room, most)
-            unfinished += found.thresholds[query] == CLOSED or (is_last and collector.counts[query] < k)
-        if unfinished == n_queries:
+        task = Pass(0, n_queries, False, backlog, 0 if is_last else plan.room // 2, allowed)
+        settle(scoring, exact, collector, found, plan.sampled, task, work.bench)
+        closed = 0
+        while closed < n_queries and found.thresholds[closed] == CLOSED:
+            closed += 1
+        if closed == n_queries:
             break
-    return unfinished
+
+    unfinished = measured = 0
+    for query in range(n_queries):
+        unfinished += found.thresholds[query] == CLOSED or (stop == total and collector.counts[query] < k)
+        measured += work.bench.measured[query]
+    return unfinished, measured

@@ -147,7 +147,9 @@ def where(condition: Value, yes: Any, no: Any) -> Value:
     yes, no = (
         value.repeat(condition.lanes) if condition.lanes and not value.lanes else value for value in _alike(yes, no)
     )
-    return Value(_builder.select(condition.ir, yes.ir, no.ir))
+    choice = _builder.select(condition.ir, yes.ir, no.ir)
+    choice.set_metadata("unpredictable", _builder.module.add_metadata([]))  # or LLVM may turn it into a branch
+    return Value(choice)
 
 
 def minimum(left: Value, right: Any) -> Value:
@@ -246,6 +248,18 @@ def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
     _keep_rolled(last_block.terminator)
 
 
+def loop_while(condition: Callable[[], Value]) -> Iterator[None]:
+    """A ``while`` loop of the compiled code."""
+    test, body, end = (_builder.append_basic_block(name) for name in ("while.test", "while.body", "while.end"))
+    _builder.branch(test)
+    _builder.position_at_end(test)
+    _builder.cbranch(condition().ir, body, end)
+    _builder.position_at_end(body)
+    yield
+    _keep_rolled(_builder.branch(test))
+    _builder.position_at_end(end)
+
+
 def _keep_rolled(branch: Any) -> None:
     """Our loops are unrolled by hand. LLVM's unrolling would only spill registers and slow the compilation."""
     module = _builder.module
@@ -266,11 +280,11 @@ def set_bits(mask: Value) -> Iterator[Value]:
     """A loop over the positions of a mask's set bits."""
     left = Variable(mask)
     for _ in loop(0, apply("ctpop", mask)):
-        yield _lowest_bit(left.value)
+        yield trailing_zeros(left.value)
         left.value &= left.value - 1
 
 
-def _lowest_bit(mask: Value) -> Value:
+def trailing_zeros(mask: Value) -> Value:
     return Value(_builder.cttz(mask.ir, BIT(1)))
 
 
@@ -340,7 +354,7 @@ def line(_: Any, table: Any, number: Any) -> Any:
 @emitted
 def lowest_bit(mask: Value) -> Integer:
     """The position of the lowest set bit of a mask that is not 0."""
-    return _lowest_bit(mask)
+    return trailing_zeros(mask)
 
 
 @emitted

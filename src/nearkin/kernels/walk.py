@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.kernels.collectors import GROUP, Collector, accept_group, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
-from nearkin.kernels.exact import Exact, mask_within, offer
+from nearkin.kernels.exact import Chosen, Exact, mask_within, offer
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.metrics import Metric, Query, query_at
 from nearkin.kernels.reach import Reach, length_of
@@ -159,7 +159,7 @@ def _scan_leaf(
             for position in range(count):
                 chosen[position] = tree.numbers[np.uint64(first + lowest_bit(mask))]
                 mask &= mask - 1
-            offer(Exact(tree.metric, tree.rows, queries), chosen, count, query, collector)
+            offer(Exact(tree.metric, tree.rows, queries), Chosen(chosen, count, False, totals), query, collector)
 
 
 @kernel

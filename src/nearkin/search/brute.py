@@ -90,11 +90,11 @@ class Ladder:
 
     def _review(self, level: int, outcome: Outcome, collector: Collector, weight: float = 1.0) -> None:
         """Leave the first rung once the rows measured in vain have cost more than the next rung and its build."""
-        count, n_rows = len(outcome.measured), len(self.space.rows)
-        in_vain = sum(outcome.measured.tolist()) - count * (1.1 * collector.k + 12)
+        count, n_rows = len(collector.counts), len(self.space.rows)
+        in_vain = outcome.measured - count * (1.1 * collector.k + 12)
         in_vain -= 0 if collector.k else collector.counts.sum()
         own, finer = (n_rows * cycles for cycles in self._cycles[level : level + 2])
-        given_up = outcome.given_up.sum() if outcome.unfinished else 0
+        given_up = outcome.given_up(count).sum() if outcome.unfinished else 0
         excess = in_vain * self._miss_cycles + given_up * finer - count * (finer - own)
         self._excess = max(0.0, self._excess + weight * excess)
         if self._excess > self.build_cycles() and level == self._first:
@@ -140,8 +140,8 @@ class Ladder:
             self._review(level, outcome, collector)
         if not outcome.unfinished:
             return
-        lost = ~outcome.given_up & (collector.counts < collector.k)
-        for again, next_level in ((lost, level), (outcome.given_up, level + 1)):
+        given_up = outcome.given_up(len(prepared))
+        for again, next_level in ((~given_up & (collector.counts < collector.k), level), (given_up, level + 1)):
             if count := int(again.sum()):
                 radii = None if collector.k else collector.bounds[again]
                 retry = Collector.empty(count, collector.k, radii, collector.rows.shape[1])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels.collectors import SORTED_K, Collector, finish, scatter
+from nearkin.kernels.collectors import SORTED_K, Collector, deliver, finish
 from nearkin.kernels.groups import expand
 from nearkin.search.duplicates import find_duplicates
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
@@ -56,12 +56,11 @@ class CompiledEngine:
 
             def answer(span: slice) -> None:
                 if order is None:
-                    found = self._collect(searcher, queries[span], k)
-                    distances[span], indices[span] = found.distances[:, :k], found.rows[:, :k]
+                    places, batch = np.arange(span.start, span.stop), queries[span]
                 else:
                     places = order[span]  # take() is far quicker, but would copy any other layout whole
                     batch = queries.take(places, 0) if queries.flags.c_contiguous else queries[places]
-                    scatter(self._collect(searcher, batch, k), places, distances, indices)
+                deliver(self._collect(searcher, batch, k), places, distances, indices)
 
             run(answer, batches, threads)
         self.planner.ladder.trim()
@@ -86,6 +85,7 @@ class CompiledEngine:
         parts = []
         for span in spans(len(queries), max(1, _COLLECTOR_SLOTS // capacity)):
             collector = self._collect(searcher, queries[span], 0, radii[span], capacity)
+            finish(collector)
             crowded = collector.counts > collector.rows.shape[1]
             larger = int(collector.counts.max())
             collector.counts[crowded] = 0
@@ -99,12 +99,11 @@ class CompiledEngine:
     def _collect(self, searcher: Searcher, queries: Any, k: int, radii: Any = None, capacity: int = 0) -> Collector:
         found = Collector.empty(len(queries), min(k, self._n_distinct), radii, capacity)
         searcher.collect(self.space.prepare(queries), found)
-        finish(found)
         if self.duplicates is None:
             return found
+        finish(found)
         collector = Collector.empty(len(queries), k, radii, capacity)
         expand(found, self.duplicates.offsets, self.duplicates.members, collector)
-        finish(collector)
         return collector
 
     def _batches(self, searcher: Searcher, queries: Any, k: int) -> tuple[list[Any], int]:

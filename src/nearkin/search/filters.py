@@ -1,7 +1,7 @@
 """One rung of the precision ladder: the rows in one code, and a search through it."""
 
 import threading
-from math import gcd, log, prod, sqrt
+from math import gcd, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,10 @@ from nearkin.kernels import codes
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.encode import encode_rows
+from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import Pinned
 from nearkin.kernels.scan import CLOSED, Candidates
+from nearkin.kernels.settle import STRIDE, Bench
 from nearkin.kernels.sieve import Plan, Sieve, Work, sift
 from nearkin.search.grids import choose_grid
 from nearkin.search.inputs import BLOCK_CELLS
@@ -19,20 +21,31 @@ from nearkin.search.results import Floats
 from nearkin.search.space import Located, Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
 
-_CANDIDATE_CYCLES = 80  # a mispredicted branch, and the near misses that come with each true neighbour
+_CANDIDATE_CYCLES = 60  # a mispredicted branch, and the near misses that come with each true neighbour
+_STORED_CYCLES = 0.45  # to store a score, and read it back
 
-_MOST_SCRATCH = 1 << 24
+_MOST_SCRATCH = 1 << 22
 _scratch = threading.local()
 
 
 class Outcome(NamedTuple):
     unfinished: int  #: queries that were given up, or that lost the gamble
+    measured: int  #: rows, for all queries
     thresholds: Any
-    measured: Any  #: rows, for each query
 
-    @property
-    def given_up(self) -> Any:
-        return self.thresholds[: len(self.measured)] == CLOSED
+    def given_up(self, count: int) -> Any:
+        return self.thresholds[:count] == CLOSED
+
+
+class _Sizes(NamedTuple):
+    """What the scratch of a search depends on, but for the number of queries."""
+
+    capacity: int  #: the candidates of a query
+    sample: tuple[int, int]  #: the queries whose scores are stored at a time, and the scores of each
+    cells: tuple[int, int]
+    width: int
+    query_words: int
+    word: Any
 
 
 def row_cycles(code: type[codes.Code], width: int) -> float:
@@ -40,23 +53,26 @@ def row_cycles(code: type[codes.Code], width: int) -> float:
     return (width / code.columns_per_word + 3) * code.cycles / code.register_rows()
 
 
-def _aligned(shape: tuple[int, ...], code: type[codes.Code]) -> Any:
-    """An empty array of words that starts on a cache line."""
-    size = prod(shape) * code.word.width // 8
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(f"i{code.word.width // 8}").reshape(shape)
+def _aligned(shape: tuple[int, ...], dtype: Any) -> Any:
+    """An empty array that starts on a cache line."""
+    memory = np.empty(prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
 
 
-def _candidate_tables(height: int, width: int) -> tuple[Any, Any]:
-    """Two int32 tables that a thread reuses, as fresh pages cost as much as a search of a thousand rows."""
-    size = height * width
-    if len(getattr(_scratch, "memory", ())) < 2 * size:
-        _scratch.memory = np.empty(2 * size, np.int32)
-    memory = _scratch.memory
-    if memory.nbytes > _MOST_SCRATCH:
-        del _scratch.memory
-    return memory[:size].reshape(height, width), memory[size : 2 * size].reshape(height, width)
+def _work(sizes: _Sizes, count: int) -> Work:
+    """Scratch for ``count`` queries. A thread keeps its last, as new scratch costs as much as a small search."""
+    last_sizes, last_count, work = getattr(_scratch, "last", (None, 0, None))
+    if sizes == last_sizes and count <= last_count:
+        return work
+    height, longest = count + LANES, max(sizes.capacity, sizes.sample[1])
+    lists, sample = _aligned((2, height, sizes.capacity), np.int32), _aligned((2, *sizes.sample), np.int32)
+    found = Candidates(lists[0], lists[1], np.empty(height, np.int64), np.empty(height, np.int32))
+    masks, places, measured = (np.empty(size, np.int64) for size in (longest // STRIDE + 2, longest, height))
+    bench = Bench(_aligned((longest,), np.int32), masks, places, np.empty(longest), measured)
+    words = np.empty((height, sizes.query_words), sizes.word)
+    work = Work(found, sample[0], sample[1], bench, np.zeros(sizes.cells), words, np.empty((3, height)))
+    _scratch.last = (sizes, count, work) if lists.size + sample.size + words.size <= _MOST_SCRATCH else (None, 0, None)
+    return work
 
 
 class Filter:
@@ -66,32 +82,32 @@ class Filter:
         n_words = -(-width // code.columns_per_word)
         self._cells_shape = n_words * code.columns_per_word, LANES
         self._query_length = n_words + (-(-n_words // code.chunk) if code.chunk else 1)
-        self.panels = _aligned((-(-self.n_rows // self._height), 1 + n_words, self._height), code)
-        grid, unit = choose_grid(space, code)
+        self.panels = _aligned((-(-self.n_rows // self._height), 1 + n_words, self._height), f"i{code.word.width // 8}")
+        grid, unit, exact_unit = choose_grid(space, code)
 
-        def encode(span: slice) -> float:
+        def encode(span: slice) -> tuple[float, bool]:
             points = space.points(slice(span.start * self._height, span.stop * self._height))
             return encode_rows(code(space.exponent), grid, points, np.zeros(self._cells_shape), self.panels[span])
 
-        error = max(run(encode, spans(len(self.panels), 2 * BLOCK_CELLS // (self._height * width) + 1), threads))
+        blocks = spans(len(self.panels), 2 * BLOCK_CELLS // (self._height * width) + 1)
+        errors, are_whole = zip(*run(encode, blocks, threads), strict=True)
         panel_bytes = self.panels[0].nbytes  # a block fits the first cache if it can, and else the second
         block_panels = max(1, min(512 // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes))
-        blocks = _scattered(-(-len(self.panels) // block_panels))
-        gain = code.gain(width, space.exponent)
         self._sieve = Sieve(
             space.kernel,
             space.kernel_rows,
             code(space.exponent),
             grid,
             self.panels,
-            blocks,
+            _scattered(-(-len(self.panels) // block_panels)),
             block_panels,
             unit,
-            error,
-            gain,
+            max(errors),
+            code.gain(width, space.exponent),
+            exact_unit * all(are_whole),
         )
-        self._sift = Pinned(sift)
-        self._plans: dict[int, Plan] = {}
+        self._width, self._sift = width, Pinned(sift)
+        self._plans: dict[tuple[int, bool], tuple[Plan, _Sizes]] = {}
 
     def collect(
         self, prepared: Floats, located: Located, collector: Collector, allowance: float, *, gamble: bool
@@ -101,39 +117,45 @@ class Filter:
         A query is given up once more than the share ``allowance`` of the rows has been measured in vain. With
         ``gamble``, the first bound is one that nearly always holds k rows. If not, the query ends with fewer.
         """
-        count, k, sieve = len(prepared), collector.k, self._sieve
-        plan = self._plans.get(k) or self._plans.setdefault(k, self._plan(k))
-        if not gamble:
-            plan = plan._replace(rank=0, n_slots=0)
-        padded, capacity = count + LANES, min(plan.room + sieve.block_panels * self._height, self.n_rows) + 2 * LANES
-        counts, measured = np.zeros(padded, np.int64), np.zeros(count, np.int64)
-        scores, rows = _candidate_tables(padded, capacity)
-        found = Candidates(scores, rows, counts, np.empty(padded, np.int32), np.empty(capacity, np.int64))
-        words = np.empty((padded, self._query_length), self.panels.dtype)
-        work = Work(found, np.zeros(self._cells_shape), words, np.empty((2, padded)), measured)
-        done, total = 0, len(sieve.blocks)
-        most_blocks = int(CYCLES_PER_CALL * total / (padded * self.n_rows * self.row_cycles * 3)) + 1
+        count, key, sieve = len(prepared), (collector.k, gamble), self._sieve
+        plan, sizes = self._plans.get(key) or self._plans.setdefault(key, self._plan(*key))
+        work, done = _work(sizes, count), 0
+        total = len(sieve.blocks) if sizes.capacity else 0
+        most_blocks = int(CYCLES_PER_CALL * total / ((count + LANES) * self.n_rows * self.row_cycles * 3)) + 1
         while True:
             stop = min(total, done + most_blocks)
-            unfinished = self._sift(sieve, plan, prepared, *located, collector, work, allowance, done, stop)
+            unfinished, measured = self._sift(sieve, plan, prepared, *located, collector, work, allowance, done, stop)
             if stop == total or unfinished == count:
-                return Outcome(unfinished, found.thresholds, measured)
+                return Outcome(unfinished, measured, work.found.thresholds)
             checkpoint()
             done = stop
 
-    def _plan(self, k: int) -> Plan:
-        """Weighs the cost of the sample against the candidates that its bound will let through."""
-        whole, room = self.n_rows // self._height, 1024 + 6 * k
-        unsampled = min(self.n_rows, room) * 14 + k * log(1 + self.n_rows / room) * 3 * _CANDIDATE_CYCLES
-        best = unsampled, Plan(0, 0, 0, room)
-        for step in (1 << power for power in range(whole.bit_length() if k else 0)):
-            rank = min(k if k <= 2 * LANES else k + k // 16, int(k / step + 3 * sqrt(k / step) + 2.5))
-            n_slots = min(-(-(2 * rank + 8) // self._height), -(-whole // step)) * self._height
-            cycles = self.n_rows / step * (self.row_cycles + 0.2) + rank * step * _CANDIDATE_CYCLES
-            cycles += min(rank + 4, 2 * LANES) * self._exact_cycles
-            if n_slots >= 1.2 * rank + LANES:
-                best = min(best, (cycles, Plan(step, rank, n_slots, room)))
-        return best[1]
+    def _plan(self, k: int, gamble: bool) -> tuple[Plan, _Sizes]:
+        step, rank = sampling(self.n_rows, k, self.row_cycles, self._exact_cycles)[1:] if k else (0, 0)
+        if step == 1 or (step and gamble):
+            rows = (np.arange(0, len(self.panels), step)[:, None] * self._height + np.arange(self._height)).ravel()
+            sampled = rows[: len(rows) - max(0, rows[-1] + 1 - self.n_rows)].astype(np.int32)
+        else:
+            step, rank, sampled = 2, k, np.empty(0, np.int32)
+        plan, block_rows = Plan(step, sampled, rank, 1024 + 6 * k), self._sieve.block_panels * self._height
+        capacity = 0 if step == 1 else min(plan.room + block_rows, self.n_rows) + 2 * STRIDE
+        length = (len(sampled) + self._height + 2 * STRIDE) & -STRIDE | 16  # lines must not share the cache's sets
+        # Panels that the cache cannot hold are read once for several tiles.
+        tiles = 1 if self.panels.nbytes < step << 18 else max(2, min(8, 100_000 // length))
+        sample = (tiles * TILE_QUERIES if len(sampled) else 1 << 10), length
+        return plan, _Sizes(capacity, sample, self._cells_shape, self._width, self._query_length, self.panels.dtype)
+
+
+def sampling(n_rows: int, k: int, row_cycles: float, exact_cycles: float) -> tuple[float, int, int]:
+    """The cheapest sample: its cycles for a query beyond the plain scan, its step, and the rank that sets the bound."""
+    best, step = (n_rows * _STORED_CYCLES, 1, k), 4
+    while n_rows > 128 * step:
+        rank = min(k, int(k / step + 3 * sqrt(k / step) + 2.5))
+        cycles = n_rows / step * (row_cycles + _STORED_CYCLES) + rank * step * _CANDIDATE_CYCLES
+        if n_rows / step > 2 * rank + 128:
+            best = min(best, (cycles + (rank + 4) * (exact_cycles + 10) + 400, step, rank))
+        step *= 2
+    return best
 
 
 def _scattered(count: int) -> Any:

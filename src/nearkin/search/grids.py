@@ -12,31 +12,40 @@ from nearkin.search.space import Space
 _OUTLIERS = 2  # sampled rows that may be clipped, so that a wild one does not set the scale
 
 
-def choose_grid(space: Space, code: type[codes.Code]) -> tuple[Grid, float]:
-    """The grid, and the most that a length of 1 amounts to on it."""
+def choose_grid(space: Space, code: type[codes.Code]) -> tuple[Grid, float, float]:
+    """The grid, and the most that a length of 1 amounts to on it.
+
+    Last comes what a total of 1 scores, if the score of two whole points gives the metric's total exactly; else 0.
+    """
     factors, excess = space.grid_factors
     if code in (codes.BitOverlap, codes.FloatMismatches):
-        return Grid(np.zeros(len(factors)), factors), excess
+        return Grid(np.zeros(len(factors)), factors), excess, 0.0
     sample = sample_rows(len(space.rows), min(200, max(60, len(space.rows) // 20)))
     points = values_of(space.points(sample)).astype(np.float64)
+    is_whole = space.scores_are_totals and not code.is_float and _is_whole(points)
     if code is codes.Bits:  # parts any column of two values, if the sample has both or the rarer is the larger
-        return Grid(points.min(axis=0), factors), excess
+        return Grid(points.min(axis=0), factors), excess, float(is_whole)
     with np.errstate(all="ignore"):
         trim = min(_OUTLIERS, (len(points) - 1) // 2)
         groups = 2 * trim + 1  # the median of their means
         means = points[: len(points) // groups * groups].reshape(-1, groups, len(factors)).mean(axis=0)
         centre = np.sort(means, axis=0)[trim]
         centre[~np.isfinite(centre)] = 0
-        is_whole = not code.is_float and (factors == 1).all() and (points == np.rint(points)).all()
         centre = np.rint(centre) if is_whole else centre
         points -= centre
         points *= factors
         scale = _scale(code, np.abs(points, out=points), trim)
         if is_whole and scale > 1.5:  # whole numbers can stay whole, and then have no rounding error at all
-            scale = np.floor(scale / 1.5)
+            scale = max(1.0, min(scale, 96) // 3 * 2)
         if not (1e-305 < scale < 1e305 and scale * factors.max() < np.inf):
             scale = 1.0
-    return Grid(centre, factors * scale), float(excess * scale)
+    is_exact = is_whole and scale % 2 == 0  # so that half a row's squares is whole
+    exact_unit = (scale * scale / 2 if issubclass(code, codes.Products) else scale) if is_exact else 0
+    return Grid(centre, factors * scale), float(excess * scale), float(exact_unit)
+
+
+def _is_whole(points: Any) -> bool:
+    return bool(points[0, 0].is_integer() and (points == np.rint(points.clip(-1e12, 1e12))).all())
 
 
 def _scale(code: type[codes.Code], gaps: Any, trim: int) -> float:

@@ -55,6 +55,8 @@ class Space:
         #: The norm multiplies each column of the points by these.
         self.factors = np.ones(self.width) if factors is None else factors
         self.kernel = kernel(self.factors, float(parameter))
+        #: Whether a filter sums the metric's own terms, with no weights.
+        self.scores_are_totals = factors is None and not self.embeds and kernel is not metrics.Minkowski
         self.kernel_rows = as_kernel_array(rows)
         self._norm_kernel, self.ladder = _NORMS[norm]
         #: A filter's score is its norm to this power.
