@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
-from nearkin.tables import ColumnReader, TableError
-from nearkin.tables import table as limits
+from nearkin.tables import ColumnReader, TableError, limits
 
 HEADER = ["city", "code", "price", "kind"]
 ROWS = [

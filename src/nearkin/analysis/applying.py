@@ -14,7 +14,8 @@ from nearkin.analysis.model import TableModel
 from nearkin.analysis.scores import evaluation, outcome_of
 from nearkin.analysis.summary import Explanation, Finding, Summary
 from nearkin.tables import Table, TableError
-from nearkin.tables.table import counted, quote, unique_names
+from nearkin.tables.names import unique_names
+from nearkin.tables.wording import counted, quote
 
 _BATCH = 50_000
 

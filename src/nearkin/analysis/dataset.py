@@ -1,4 +1,4 @@
-"""From a table and a request to typed features, a target and a task."""
+"""The typed rows of a table, and what the user should know about reading them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,15 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.analysis.request import Request
 from nearkin.analysis.summary import Finding, Task
-from nearkin.tables import Column, ColumnReader, ColumnType, Table, TableError
-from nearkin.tables.columns import as_text
+from nearkin.analysis.target import are_whole
+from nearkin.tables import Column, Table, TableError
 from nearkin.tables.numbers import number_text
-from nearkin.tables.table import counted, listing, quote
-
-MAX_CLASSES = 2000
-_FEW_VALUES = 20
+from nearkin.tables.wording import counted, listing, quote
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,103 +35,6 @@ class Dataset:
         return self.columns[name].values.gather(self.rows)
 
 
-@dataclass(frozen=True)
-class Roles:
-    """What each column is for, by its name in the table."""
-
-    features: list[str]
-    special: dict[str, str]  # "target", "id", "group" or "time", and its column
-    left_out: dict[str, str]  # each column that the user excluded, and how
-    weights: dict[str, float]
-
-
-def assign_roles(table: Table, request: Request) -> Roles:
-    asked = {"target": request.target, "id": request.id, "group": request.group, "time": request.time}
-    special = {role: table.find(name) for role, name in asked.items() if name is not None}
-    chosen, ignored = _find_all(table, request.features), set(_find_all(table, request.ignore))
-    target = special.get("target")
-    for option, names in (("features", chosen), ("ignore", ignored), *((role, [special[role]]) for role in special)):
-        if target in names and option != "target":
-            raise ValueError(f"{quote(target)} is the target, so it cannot be in --{option} too.")
-
-    reserved = ignored | set(special.values())
-    features = [name for name in chosen if name not in ignored]
-    if not chosen:
-        features = [name for name in table.cells.columns if name not in reserved]
-    if not features:
-        raise ValueError(f"{table.source} has no column left to compare rows by. It was read as {table.reading}.")
-    used = {*features, *special.values()}
-    left_out = {
-        name: "named by --ignore" if name in ignored else "not in --features"
-        for name in table.cells.columns
-        if name not in used
-    }
-    weights = {table.find(name): weight for name, weight in request.feature_weights.items()}
-    if unused := [name for name in weights if name not in features]:
-        raise ValueError(f"--feature-weight names {quote(unused[0])}, which is not a feature.")
-    return Roles(features, special, left_out, weights)
-
-
-def _find_all(table: Table, lists: Sequence[str]) -> list[str]:
-    """The columns in comma-separated lists. A name that holds a comma can be given alone."""
-    names = []
-    for text in lists:
-        parts = [text] if text in table.cells.columns else [part for part in text.split(",") if part.strip()]
-        names += [table.find(part) for part in parts]
-    return list(dict.fromkeys(names))
-
-
-def read_target(reader: ColumnReader, name: str, task: Task | None) -> tuple[Column, Task, str]:
-    """The target column, the task, and the reason for that task."""
-    column = reader.read(name)
-    values = column.values.drop_nulls()
-    if values.is_empty():
-        raise TableError(f"The target {quote(name)} has no values in {reader.table.source}.")
-    distinct = values.n_unique()
-    is_whole = column.type.kind == "number" and _are_whole(values)
-    if task is not None:
-        reason = "set by --task"
-    elif column.type.kind == "date":
-        raise ValueError(f"The target {quote(name)} holds dates. Use a number of days, or --task classification.")
-    elif column.type.kind == "category":
-        task, reason = "classification", f"{quote(name)} holds {counted(distinct, 'label')}"
-    elif is_whole and distinct <= max(2, min(_FEW_VALUES, len(values) // 2)):
-        task, reason = "classification", f"{quote(name)} holds only {distinct} whole numbers; --task overrides this"
-    else:
-        task, reason = "regression", f"{quote(name)} holds {distinct:,} different numbers; --task overrides this"
-
-    if task == "regression" and column.type.kind != "number":
-        column = reader.read(name, ColumnType("number"))
-    elif task == "classification" and (not is_whole or column.type.unit):
-        column = reader.labels(name)
-    _check_target(column.values.drop_nulls(), name, task, is_guess=reason != "set by --task")
-    return column, task, reason
-
-
-def _are_whole(values: pl.Series) -> bool:
-    return bool(((values == values.round()) & (values.abs() < 2**53)).all())
-
-
-def _check_target(values: pl.Series, name: str, task: Task, *, is_guess: bool) -> None:
-    distinct = values.n_unique()
-    if distinct == 1:
-        raise ValueError(f"The target {quote(name)} is always {quote(as_text(values[:1])[0])}: nothing to predict.")
-    if task == "regression":
-        if (values.abs() > 1e150).any():
-            raise ValueError(f"The target {quote(name)} has values above 1e150, which are too large to square.")
-        return
-    if distinct > MAX_CLASSES:
-        raise ValueError(
-            f"The target {quote(name)} has {distinct:,} classes, and the limit is {MAX_CLASSES:,}. "
-            "If it holds amounts, use --task regression."
-        )
-    if is_guess and distinct > max(_FEW_VALUES, len(values) / 2):
-        raise ValueError(
-            f"The target {quote(name)} is text with {distinct:,} different values in {len(values):,} rows, such as "
-            f"{quote(values[0])}. If they are amounts, use --task regression; if classes, --task classification."
-        )
-
-
 def labelled(table: Table, columns: Mapping[str, Column], features: Sequence[str], target: str, task: Task) -> Dataset:
     """The rows that have a target."""
     values = columns[target].values
@@ -144,7 +43,7 @@ def labelled(table: Table, columns: Mapping[str, Column], features: Sequence[str
         raise TableError(f"The target {quote(target)} has no values in {table.source}.")
     values = values.drop_nulls()
     if task == "classification" and values.dtype.is_numeric():
-        values = values.cast(pl.Int64) if _are_whole(values) else number_text(values)
+        values = values.cast(pl.Int64) if are_whole(values) else number_text(values)
     X = frame_of(columns, features)
     y = values.to_numpy()
     return Dataset(table, columns, rows, X if len(rows) == len(table) else X[rows], y)

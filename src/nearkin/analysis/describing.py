@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.analysis.dataset import Dataset, Roles
+from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.explaining import examples
 from nearkin.analysis.model import TableModel
+from nearkin.analysis.roles import Roles
 from nearkin.analysis.scores import Outcome, class_names, error_label
 from nearkin.analysis.summary import ColumnSummary, Curve, Evidence, Summary
 from nearkin.tables import ColumnReader, TableError
-from nearkin.tables.table import counted
+from nearkin.tables.wording import counted
 
 
 def summarize(model: TableModel, data: Dataset, **findings: Any) -> Summary:

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from nearkin.analysis import checks
-from nearkin.analysis.dataset import Dataset, assign_roles, labelled, read_target, remarks, require_complete, unlabelled
+from nearkin.analysis.dataset import Dataset, labelled, remarks, require_complete, unlabelled
 from nearkin.analysis.describing import column_summaries, curve, evidence, summarize
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.request import Request
+from nearkin.analysis.roles import assign_roles
 from nearkin.analysis.scores import Outcome, evaluation, outcome_of, scikit_learn_name, score, scoring_name
 from nearkin.analysis.splitting import group_codes, split
 from nearkin.analysis.summary import Evidence, Score, Summary, Task
+from nearkin.analysis.target import read_target
 from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.auto.plain import PlainKNNClassifier, PlainKNNRegressor
 from nearkin.tables import ColumnReader, Table
-from nearkin.tables.table import counted, listing, quote
+from nearkin.tables.wording import counted, listing, quote
 
 _ESTIMATORS: dict[tuple[Task, bool], Any] = {
     ("classification", False): AutoKNNClassifier,

@@ -19,7 +19,7 @@ from nearkin.auto.plain import PlainKNNClassifier, PlainKNNRegressor
 from nearkin.auto.plain_encoding import UNSCALED_METRICS
 from nearkin.tables import ColumnType, ReadOptions, Table, read_table
 from nearkin.tables.columns import as_text
-from nearkin.tables.table import match_names
+from nearkin.tables.names import match_names
 
 _DTYPES = {"number": np.dtype(np.float64), "date": np.dtype("datetime64[us]")}
 _ESTIMATORS = (AutoKNNClassifier, AutoKNNRegressor, PlainKNNClassifier, PlainKNNRegressor)

@@ -6,13 +6,15 @@ import numpy as np
 import polars as pl
 
 from nearkin.analysis.applying import Output
-from nearkin.analysis.dataset import assign_roles, frame_of, remarks
+from nearkin.analysis.dataset import frame_of, remarks
 from nearkin.analysis.matching import place_columns, read_columns
 from nearkin.analysis.request import Request
+from nearkin.analysis.roles import assign_roles
 from nearkin.auto.plain_encoding import UNSCALED_METRICS, PlainEncoding
 from nearkin.neighbors import NearestNeighbors
 from nearkin.tables import ColumnReader, Table
-from nearkin.tables.table import counted, listing, quote, unique_names
+from nearkin.tables.names import unique_names
+from nearkin.tables.wording import counted, listing, quote
 
 _EARTH_RADIUS_KM = 6371.0088
 

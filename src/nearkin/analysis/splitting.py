@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
-from nearkin.analysis.dataset import Dataset, Roles
+from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.request import Request
+from nearkin.analysis.roles import Roles
 from nearkin.analysis.summary import Task
-from nearkin.tables.table import counted, quote
+from nearkin.tables.wording import counted, quote
 
 _TEST_SHARE = 0.25
 _ENOUGH_TEST_ROWS = 50_000  # an accuracy is then known to within half a point

@@ -11,7 +11,8 @@ import polars as pl
 from nearkin.tables.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
 from nearkin.tables.labels import NUMBER_GAPS, match_labels, read_labels
 from nearkin.tables.numbers import CODE, decimal_marks, is_symbol, number_text, parse_numbers, plain_numbers
-from nearkin.tables.table import Table, TableError, counted, quote
+from nearkin.tables.table import Table, TableError
+from nearkin.tables.wording import counted, quote
 
 Kind = Literal["number", "date", "category"]
 

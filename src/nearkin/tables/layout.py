@@ -1,7 +1,6 @@
 """Finding the table in a grid: titles above it, the header, a row of units, totals and notes below."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import median
@@ -9,16 +8,9 @@ from statistics import median
 import polars as pl
 
 from nearkin.tables.labels import NUMBER_GAPS
-from nearkin.tables.table import (
-    Grid,
-    ReadOptions,
-    Table,
-    TableError,
-    counted,
-    listing,
-    match_names,
-    unique_names,
-)
+from nearkin.tables.names import column_names, match_names
+from nearkin.tables.table import Grid, ReadOptions, Table, TableError
+from nearkin.tables.wording import counted, listing
 
 HEAD_ROWS = 40  # the header is looked for among so many rows
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 300, 200
@@ -96,14 +88,6 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Collecti
         where = f"header on {word} {grid.lines[header]}"
     reading = f"{grid.reading}, {where}"
     return Table(source, cells, lines, reading, options, header is not None, word, grid.decimal, notes, positions)
-
-
-def column_names(names: Sequence[str]) -> list[str]:
-    """Names without stray spaces, none empty and no two alike."""
-    tidy = (" ".join(unicodedata.normalize("NFC", name).split()) for name in names)
-    names = unique_names(name or f"column {number}" for number, name in enumerate(tidy, 1))
-    # polars would take * and ^...$ for patterns that select columns.
-    return [f"{name} " if re.fullmatch(r"\*|\^.*\$", name) else name for name in names]
 
 
 def _find_header(sample: _Sample, expected: Collection[str], width: int) -> tuple[int | None, int]:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from nearkin.tables import table as limits
+from nearkin.tables import limits
 from nearkin.tables.delimited import read_delimited
-from nearkin.tables.layout import column_names, find_table
-from nearkin.tables.table import ReadOptions, Table, TableError, check_shape, check_size
+from nearkin.tables.layout import find_table
+from nearkin.tables.names import column_names
+from nearkin.tables.table import ReadOptions, Table, TableError
 from nearkin.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -46,14 +47,14 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: C
 
 
 def _unpacked(path: Path) -> bytes:
-    check_size(path.name, path.stat().st_size)
+    limits.check_size(path.name, path.stat().st_size)
     content = path.read_bytes()
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
         with gzip.open(io.BytesIO(content)) as file:
             size = file.seek(limits.MAX_BYTES + 1)  # measures without keeping anything
-            check_size(path.name, size)
+            limits.check_size(path.name, size)
             file.seek(0)
             return file.read(size)
     except (OSError, EOFError, zlib.error) as error:
@@ -63,7 +64,7 @@ def _unpacked(path: Path) -> bytes:
 def _read_parquet(content: bytes, source: str, options: ReadOptions) -> Table:
     try:
         scan = pl.scan_parquet(content)
-        check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        limits.check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         cells = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise TableError(f"{source} is a damaged or incomplete Parquet file: {error}") from None

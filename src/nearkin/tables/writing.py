@@ -11,7 +11,9 @@ import polars as pl
 
 from nearkin.atomic import replacing
 from nearkin.tables.columns import as_text
-from nearkin.tables.table import TableError, quote, unique_names
+from nearkin.tables.names import unique_names
+from nearkin.tables.table import TableError
+from nearkin.tables.wording import quote
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 #: Starts as a formula does, but a spreadsheet takes it for a number or a label.
