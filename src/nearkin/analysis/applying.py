@@ -47,12 +47,12 @@ def predict(model: TableModel, table: Table, progress: Callable[[int], None] = l
     return Output(table.cells.hstack(results), new.warnings, notes)
 
 
-def evaluate(model: TableModel, table: Table, seed: int = 0) -> Summary:
+def evaluate(model: TableModel, table: Table) -> Summary:
     """Score a model on a table that has the target."""
     new = read_new_rows(model, table, with_target=True)
     test = new.labelled(model)
     outcome = outcome_of(model.estimator, test.X, test.y, model.y, model.scoring)
-    scores, doubts = checks.judge(model, test.X, outcome, seed)
+    scores, doubts = checks.judge(model, test.X, outcome, seed=0)
     result = evaluation(outcome, scores)
     return summarize(
         model,

@@ -2,30 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from nearkin.analysis import checks
 from nearkin.analysis.dataset import Dataset, labelled, remarks, require_complete, unlabelled
 from nearkin.analysis.describing import column_summaries, curve, evidence, summarize
 from nearkin.analysis.matching import read_new_rows
-from nearkin.analysis.model import TableModel
+from nearkin.analysis.model import ESTIMATORS, TableModel
 from nearkin.analysis.request import Request
 from nearkin.analysis.roles import assign_roles
 from nearkin.analysis.scores import Outcome, evaluation, outcome_of, scikit_learn_name, score, scoring_name
 from nearkin.analysis.splitting import group_codes, split
-from nearkin.analysis.summary import Evidence, Score, Summary, Task
+from nearkin.analysis.summary import Evidence, Score, Summary
 from nearkin.analysis.target import read_target
-from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
-from nearkin.auto.plain import PlainKNNClassifier, PlainKNNRegressor
 from nearkin.tables import ColumnReader, Table
 from nearkin.tables.wording import counted, listing, quote
-
-_ESTIMATORS: dict[tuple[Task, bool], Any] = {
-    ("classification", False): AutoKNNClassifier,
-    ("regression", False): AutoKNNRegressor,
-    ("classification", True): PlainKNNClassifier,
-    ("regression", True): PlainKNNRegressor,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,9 +120,8 @@ class _Job:
                 columns[name] = read(name)
         self.data = labelled(table, columns, self.roles.features, self.target, self.task)
         if request.plain:
-            require_complete(
-                table, self.data.X[:, [values.name for values in self.data.X if values.count()]], self.data.rows
-            )
+            filled = [values.name for values in self.data.X if values.count()]  # an empty column is set aside
+            require_complete(table, self.data.X[:, filled], self.data.rows)
 
     def fit(self, part: Dataset, features: list[str], keep: list[str] | None = None) -> TableModel:
         request = self.request
@@ -143,7 +132,7 @@ class _Job:
                 f"In the training rows, {quote(self.target)} is always {quote(part.y[0])}. Split otherwise."
             )
         given = {"metric": request.metric, "weights": request.weights}
-        estimator = _ESTIMATORS[self.task, request.plain](
+        estimator = ESTIMATORS[self.task, request.plain](
             scoring=scikit_learn_name(self.scoring),
             n_neighbors=request.k,
             p=request.p,

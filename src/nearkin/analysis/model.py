@@ -22,7 +22,13 @@ from nearkin.tables.columns import as_text
 from nearkin.tables.names import match_names
 
 _DTYPES = {"number": np.dtype(np.float64), "date": np.dtype("datetime64[us]")}
-_ESTIMATORS = (AutoKNNClassifier, AutoKNNRegressor, PlainKNNClassifier, PlainKNNRegressor)
+#: By the task, and by whether the method is --plain.
+ESTIMATORS: dict[tuple[Task, bool], Any] = {
+    ("classification", False): AutoKNNClassifier,
+    ("regression", False): AutoKNNRegressor,
+    ("classification", True): PlainKNNClassifier,
+    ("regression", True): PlainKNNRegressor,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +52,8 @@ class TableModel:
     @classmethod
     def of(cls, estimator: Any, data: Dataset, target: str, id: str | None, scoring: str) -> Self:
         """The model of an estimator that was fitted on ``data``."""
-        X = data.X[:, used_columns(estimator)]
-        types = {}
-        for values in (*X, data.values(target).rename(target)):
-            found = data.columns[values.name].type
-            labels = values.drop_nulls().unique().sort().to_list() if found.kind == "category" else []
-            types[values.name] = replace(found, labels=labels)
+        X = data.X[:, _used_columns(estimator)]
+        types = {name: data.columns[name].type.knowing(data.values(name)) for name in (*X.columns, target)}
         ids = None if id is None else as_text(data.table.cells[id].gather(data.rows)).str.strip_chars()
         return cls(estimator, scoring, data.table.cells.columns, target, types, X, data.y, data.rows, id, ids)
 
@@ -104,7 +106,7 @@ class TableModel:
     def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> Self:
         """Read a file that ``nearkin fit --model`` wrote."""
         estimator, notes = storage.load_with_notes(path, device=device)
-        if not isinstance(estimator, _ESTIMATORS) or not isinstance(notes, dict) or "types" not in notes:
+        if type(estimator) not in ESTIMATORS.values() or not isinstance(notes, dict) or "types" not in notes:
             raise ValueError(
                 f"{path} was saved from Python, and does not say how to read a table. "
                 "Open it with nearkin.load, or make a model with nearkin fit --model."
@@ -127,7 +129,7 @@ class TableModel:
         if model.task == "classification" and types[target].kind == "number":
             model = replace(model, y=pl.Series(y).cast(pl.Int64).to_numpy())
         lengths = {X.height, len(y), len(rows), estimator.n_samples_fit_, len(y if ids is None else ids)}
-        if len(lengths) > 1 or rows.dtype != np.int64 or rows.ndim != 1 or X.columns != used_columns(estimator):
+        if len(lengths) > 1 or rows.dtype != np.int64 or rows.ndim != 1 or X.columns != _used_columns(estimator):
             raise ValueError("its rows and columns are not the estimator's")
         if not _are_text(header) or not {*types, notes["id"] or target} <= set(header) or target in X.columns:
             raise ValueError("its columns are not in its header")
@@ -136,7 +138,7 @@ class TableModel:
         return model
 
 
-def used_columns(estimator: Any) -> list[str]:
+def _used_columns(estimator: Any) -> list[str]:
     return [column.name for column in estimator.columns_ if column.reason is None]
 
 

@@ -47,10 +47,6 @@ def error_label(name: str) -> str:
     return "Error rate" if name == "accuracy" else label if name in _LOSSES else f"1 − {label}"
 
 
-def needs_probabilities(name: str) -> bool:
-    return name in ("roc_auc", "log_loss")
-
-
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """Test rows' targets beside what a model, and what guessing, made of them. Classes are codes into ``classes``."""
@@ -96,11 +92,11 @@ def outcome_of(
     def codes(labels: Any) -> NDArray[np.intp]:
         return class_names(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.intp)
 
-    predicted, probabilities = estimator.predict_with_proba(X) if needs_probabilities(scoring) else (None, None)
-    if probabilities is None:
-        predicted = estimator.predict(X)
-    else:
+    if scoring in ("roc_auc", "log_loss"):
+        predicted, probabilities = estimator.predict_with_proba(X)
         probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - len(known))))
+    else:
+        predicted, probabilities = estimator.predict(X), None
     frequencies = np.bincount(codes(trained), minlength=len(classes)) / len(trained)
     positive = positive_class(estimator.classes_, frequencies) if len(known) == 2 else None
     guess = int(frequencies.argmax())
@@ -132,9 +128,8 @@ def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bo
     label = _LABELS[name]
     if name == "f1" and outcome.classes is not None:
         label = "Macro F1" if outcome.positive is None else f"F1 of {quote(outcome.classes[outcome.positive])}"
-    return Score(name, label, value, float(low), float(high), baseline, count, about), bool(
-        gain > 0
-    ) and count >= _FEWEST_ROWS
+    beats_guessing = bool(gain > 0) and count >= _FEWEST_ROWS
+    return Score(name, label, value, float(low), float(high), baseline, count, about), beats_guessing
 
 
 def evaluation(outcome: Outcome, scores: list[Score]) -> Evaluation:

@@ -1,7 +1,5 @@
 """The rows most like each row, with no target."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -38,10 +36,7 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
     query_ids, Q = table.cells[id_column] if id_column else None, None
     if queries is not None:
         places, placing = place_columns(queries, table.cells.columns, used, None)
-        types = {name: columns[name].type for name in used}
-        for name in used:
-            if types[name].kind == "category":
-                types[name] = replace(types[name], labels=X[name].drop_nulls().unique().to_list())
+        types = {name: columns[name].type.knowing(X[name]) for name in used}
         query_columns = read_columns(queries, places, types)
         more_warnings, more_notes = remarks(queries, query_columns, used)
         warnings, notes = warnings + more_warnings, notes + placing + more_notes

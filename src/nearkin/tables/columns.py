@@ -30,6 +30,10 @@ class ColumnType:
     typical: float | None = None  # the median size of the numbers, which tells 45 from 45%
     labels: list[str] = field(default_factory=list)
 
+    def knowing(self, values: pl.Series) -> "ColumnType":
+        """This type with the labels among the given values, if it is a category."""
+        return replace(self, labels=values.drop_nulls().unique().sort().to_list()) if self.kind == "category" else self
+
 
 @dataclass(frozen=True, eq=False)
 class Column:

@@ -11,7 +11,7 @@ _MONTH_NUMBERS = {
 } | {"sept": "9"}
 _TIME = (
     r"(?:(?:t|,?\s+)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
-    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<east>[-+])(?<offset_hours>[0-9]{2}):?(?<offset_minutes>[0-9]{2})?)?)?"
+    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<offset_sign>[-+])(?<offset_hours>[0-9]{2}):?(?<offset_minutes>[0-9]{2})?)?)?"
 )
 _PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
@@ -63,9 +63,8 @@ def _clock() -> pl.Expr:
 
     hour, half = number("hour"), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    offset = (60 * number("offset_hours") + number("offset_minutes")) * pl.when(pl.col("east") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("offset_sign") == "-").then(-1).otherwise(1)
+    offset = sign * (60 * number("offset_hours") + number("offset_minutes"))
     seconds = 3600 * hour + 60 * (number("minute") - offset) + number("second")
     return pl.when(number("hour") <= 24).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
 
