@@ -23,6 +23,7 @@ from nearkin.tables import ColumnReader, ColumnType, TableError
         (["45%", "50", "25"], [45, 50, 25]),
         (["−1.5", "2.5-", "１２"], [-1.5, -2.5, 12]),
         (["39.1 mm", "40mm", "41"], [39.1, 40, 41]),
+        (["1 year", "2 years", "10 Years"], [1, 2, 10]),
         (["1", "NA", "n/a", "?", "-", "", "#DIV/0!", "NULL", "nan", "None"], [1] + [None] * 9),
     ],
 )
@@ -60,6 +61,15 @@ def test_another_unit_is_not_mixed_in(column_of):
     assert column_of([f"${n}" for n in range(20)] + ["€5"]).values[-1] is None
     with pytest.raises(TableError, match="expects a number in kg"):
         column_of(["5 lb", "6 lb"], column_of(["5 kg", "6 kg"]).type)
+    assert column_of([f"{n} ms" for n in range(20)] + ["5 m"]).values[-1] is None
+
+
+@pytest.mark.parametrize("form", ["{}k", "${}k", "${}m", "{} k€", "{} M€", "USD {}bn"])
+def test_thousands_and_millions_are_not_mixed_with_bare_numbers(column_of, form):
+    cells = [form.format(number) for number in range(20)]
+    assert column_of([*cells, "500"]).values.to_list() == [*range(20), None]
+    with pytest.raises(TableError, match="expects a number"):
+        column_of(cells, column_of(["5000", "6000"]).type)
 
 
 def test_infinity_is_refused(column_of):

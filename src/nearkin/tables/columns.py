@@ -10,7 +10,16 @@ import polars as pl
 
 from nearkin.tables.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
 from nearkin.tables.labels import NUMBER_GAPS, match_labels, read_labels
-from nearkin.tables.numbers import CODE, decimal_marks, is_symbol, number_text, parse_numbers, plain_numbers
+from nearkin.tables.numbers import (
+    CODE,
+    decimal_marks,
+    is_multiple,
+    is_symbol,
+    number_text,
+    parse_numbers,
+    plain_numbers,
+    unit_keys,
+)
 from nearkin.tables.table import Table, TableError
 from nearkin.tables.wording import counted, quote
 
@@ -220,13 +229,13 @@ def _main_unit(numbers: pl.DataFrame, learned: ColumnType | None) -> tuple[str |
     if units.null_count() == len(units):
         return None, units.is_null()
     unit = learned.unit if learned and learned.unit else str(units.drop_nulls().mode().min())
-    fitting = (units.str.to_lowercase() == unit.lower()).fill_null(False)
+    fitting = (unit_keys(units) == unit_keys(pl.Series([unit]))).fill_null(False)
     bare = units.is_null() & (numbers["point"].is_not_null() | numbers["comma"].is_not_null())
-    if is_symbol(unit):
+    multiple = is_multiple(unit)
+    if is_symbol(unit) and not multiple:
         return unit, fitting | bare
-    is_multiple = unit.lower() in ("k", "bn", "mio") or unit == "M"
-    if (learned and learned.unit) or (fitting.sum() > bare.sum() and not (learned and is_multiple)):
-        return unit, fitting if is_multiple else fitting | bare
+    if (learned and learned.unit) or (fitting.sum() > bare.sum() and not (learned and multiple)):
+        return unit, fitting if multiple else fitting | bare
     return None, units.is_null()
 
 

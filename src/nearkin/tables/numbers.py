@@ -3,6 +3,7 @@
 import polars as pl
 
 _CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?"
+_MULTIPLE = rf"^(?:{_CURRENCY})?(?i:k|m|mn|mio|bn)(?:{_CURRENCY})?$"
 _PARTS = (
     rf"^(?<open>\()?\s*(?<sign>[-+])?\s*(?<before>{_CURRENCY})?\s*(?<late_open>\()?(?<late_sign>[-+])?"
     r"(?<digits>[0-9][0-9.,' ]*[0-9]|[.,][0-9]+|[0-9])[.]?(?<exponent>[eE][-+]?[0-9]+)?"
@@ -80,6 +81,16 @@ def decimal_marks(numbers: pl.DataFrame) -> set[str]:
 def is_symbol(unit: str) -> bool:
     """Whether a number means the same with and without this unit, as 5 does with $ and does not with k."""
     return unit == "%" or bool(pl.Series([unit]).str.contains(f"^(?:{_CURRENCY})$")[0])
+
+
+def is_multiple(unit: str) -> bool:
+    """Whether the unit counts thousands or more, as k, $m and M€ do. A lone m is metres."""
+    return unit != "m" and bool(pl.Series([unit]).str.contains(_MULTIPLE)[0])
+
+
+def unit_keys(units: pl.Series) -> pl.Series:
+    """Units without their letter case and plural, so that "1 year" stands among "2 Years"."""
+    return units.str.to_lowercase().str.replace(r"(\pL\pL)s$", "${1}")
 
 
 def number_text(values: pl.Series) -> pl.Series:
