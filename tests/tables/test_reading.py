@@ -99,6 +99,19 @@ def test_the_header_is_found(table_of, content, names, rows):
     assert len(typed(table)) == len(names)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "shop,sales\na,2\nb,3\nc,10\nTotal,15\nAverage,5\n",
+        'shop,sales\na,$900\nb,"$1,100"\nc,$50\nTotal,"$2,050"\n',
+        "shop;sales\na;1,5\nb;2,25\nc;3\nSumme;6,75\n",
+        "shop,sales,town\na,-,Rome\nb,3,Oslo\nc,4,Bern\n",
+    ],
+)
+def test_totals_are_left_out_however_they_are_written_and_rows_with_gaps_are_not(table_of, content):
+    assert table_of(content).cells["shop"].to_list() == ["a", "b", "c"]
+
+
 def test_a_header_of_years_is_told_by_an_expected_name_or_by_the_option(table_of):
     content = "2019,2020,2021\n1,2,3\n4,5,6\n"
     assert table_of(content, expected=["2021"]).cells.columns == ["2019", "2020", "2021"]

@@ -9,6 +9,7 @@ import polars as pl
 
 from nearkin.tables.labels import NUMBER_GAPS
 from nearkin.tables.names import column_names, match_names
+from nearkin.tables.numbers import parse_numbers
 from nearkin.tables.table import Grid, ReadOptions, Table, TableError
 from nearkin.tables.wording import counted, listing
 
@@ -49,7 +50,7 @@ class _Sample:
         return 4 * words <= repeated and (figures > 0 or 2 * repeated > len(cells))
 
     def is_units(self, row: Row) -> bool:
-        units = [(i, cell) for i, cell in enumerate(row) if _has_value(cell) or cell == "-"]
+        units = [(i, cell) for i, cell in enumerate(row) if _has_value(cell)]
         if not any(self.numeric[i] for i, _ in units) or any(_is_figure(cell) for cell in row):
             return False
         return all(len(cell) <= 20 and (self.numeric[i] or self.values[i][cell] <= 1) for i, cell in units)
@@ -141,10 +142,12 @@ def _is_total(cells: pl.DataFrame, row: Row, position: int, sample: _Sample) -> 
         return False
     if not all(row) or (position < len(sample.numeric) and sample.numeric[position]):
         return True
-    for column in cells.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False)):
-        above = column[:-1].drop_nulls().to_numpy()
-        if column[-1] and len(above) > 1 and min(abs(x / column[-1] - 1) for x in (above.sum(), above.mean())) < 1e-3:
-            return True
+    is_data = ~labels.str.contains(rf"(?i)^\s*(?:{_TOTAL.pattern})\s*$").fill_null(False)
+    for column in (cells.to_series(i) for i, cell in enumerate(row[:_SAMPLE_COLUMNS]) if _is_figure(cell)):
+        for values in parse_numbers(column.str.strip_chars()).select("point", "comma"):
+            last, above = values[-1], values.filter(is_data).drop_nulls().to_numpy()
+            if last and len(above) > 1 and min(abs(x / last - 1) for x in (above.sum(), above.mean())) < 1e-3:
+                return True
     return False
 
 
