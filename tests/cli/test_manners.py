@@ -87,6 +87,13 @@ def test_users_text_stays_text(run, shop):
         assert r"^[red]a.*\x1b]0;x\x07$" in result.out + result.err
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a\x1b[2J", "b"])])
+def test_cells_cannot_steer_a_terminal(run, monkeypatch, dtype):
+    pl.DataFrame({"name": pl.Series(["a\x1b[2J", "b"], dtype=dtype), "x": [1, 2]}).write_parquet("rows.parquet")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert [row["name"] for row in run("neighbors rows.parquet --k 1").rows] == ["b", "a\ufffd[2J"]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_a_closed_pipe_and_ctrl_c_end_quietly(run, shop):
     os.mkfifo("slow.csv")

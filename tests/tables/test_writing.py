@@ -1,5 +1,6 @@
 import csv
 import gzip
+from datetime import datetime
 
 import openpyxl
 import polars as pl
@@ -27,6 +28,16 @@ def test_raw_gzipped_tsv(tmp_path):
     assert write_table(FRAME, tmp_path / "out.tsv.gz", raw=True) == 0
     rows = rows_of(tmp_path / "out.tsv.gz", gzip.open, delimiter="\t")
     assert [row[0] for row in rows] == ["=name", *FORMULAS, *HARMLESS]
+
+
+def test_stored_times_keep_their_fraction_and_offset(tmp_path):
+    moments = pl.Series([datetime(2024, 1, 31), datetime(2024, 7, 1, 9, 30, 5, 250_000)])
+    frame = pl.DataFrame({"a": moments, "b": moments.dt.replace_time_zone("Europe/Berlin"), "c": moments.dt.time()})
+    write_table(frame, tmp_path / "out.csv")
+    assert rows_of(tmp_path / "out.csv")[1:] == [
+        ["2024-01-31", "2024-01-31 00:00:00+01:00", "00:00:00"],
+        ["2024-07-01 09:30:05.250", "2024-07-01 09:30:05.250+02:00", "09:30:05.250"],
+    ]
 
 
 def test_parquet_is_exact(tmp_path):

@@ -28,9 +28,8 @@ def visible(text: str) -> str:
 def visible_cells(frame: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
-    shown = pl.DataFrame(
-        [cells.str.replace_all(_CONTROLS, "\ufffd") if cells.dtype == pl.String else cells for cells in frame]
-    )
+    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    shown = frame.with_columns(text.cast(pl.String).str.replace_all(_CONTROLS, "\ufffd"))
     shown.columns = [visible(name) for name in frame.columns]
     return shown
 

@@ -175,6 +175,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return number_text(cells.fill_nan(None))
     if cells.dtype == pl.Datetime:
         return date_text(cells)
+    if cells.dtype == pl.Time:
+        return cells.dt.to_string("%H:%M:%S%.f")
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells.to_list()], pl.String)
     return cells.cast(pl.String)

@@ -84,4 +84,6 @@ def are_date_numbers(name: str, values: pl.Series) -> bool:
 
 
 def date_text(values: pl.Series) -> pl.Series:
-    return values.dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
+    """Dates with their time of day, its fraction and its offset, where they have them."""
+    offset = "%:z" if getattr(values.dtype, "time_zone", None) else ""
+    return values.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{offset}").str.strip_suffix(" 00:00:00")
