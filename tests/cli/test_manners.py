@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -100,9 +101,10 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(run, shop):
     with subprocess.Popen(
         [*COMMAND, "neighbors", "slow.csv"], stderr=subprocess.PIPE, preexec_fn=_allow_ctrl_c
     ) as process:
-        with open("slow.csv", "w"):  # opens once the command is reading, and closes as a stopped pipeline does
+        with open("slow.csv", "w"):  # opens once the command has, and then stays idle
+            time.sleep(0.3)
             process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+            assert process.wait(60) == 130
         assert process.stderr.read().strip() == b""
 
     line = [*COMMAND, "neighbors", "shop.csv", "--k", "50"]
@@ -110,6 +112,17 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(run, shop):
         assert process.stdout.readline().startswith(b"row,rank,neighbor")
         process.stdout.close()
         assert all(said.startswith(b"Note") for said in process.stderr.readlines())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
+@pytest.mark.parametrize("line", ["predict m {}", "neighbors train.csv {} --ignore y"])
+def test_a_pipe_gives_what_the_file_does(run, line):
+    Path("train.csv").write_text("colour,size,y\n" + "red,big,a\nblue,small,b\n" * 10)
+    run("fit train.csv --target y --plain --k 1 --model m")
+    rows = "red,big\nblue,small\n" if "predict" in line else "colour,size\nred,big\n"
+    Path("new.csv").write_text(rows)
+    piped = subprocess.run([*COMMAND, *line.format("-").split()], input=rows, capture_output=True, text=True)
+    assert (piped.returncode, piped.stdout) == (0, run(line.format("new.csv")).out)
 
 
 def _allow_ctrl_c():

@@ -19,7 +19,6 @@ from nearkin.auto.plain import PlainKNNClassifier, PlainKNNRegressor
 from nearkin.auto.plain_encoding import UNSCALED_METRICS
 from nearkin.tables import ColumnType, ReadOptions, Table, read_table
 from nearkin.tables.columns import as_text
-from nearkin.tables.names import match_names
 
 _DTYPES = {"number": np.dtype(np.float64), "date": np.dtype("datetime64[us]")}
 #: By the task, and by whether the method is --plain.
@@ -67,13 +66,8 @@ class TableModel:
 
     def read(self, path: Path, options: ReadOptions) -> Table:
         """Read a file that should have this model's columns."""
-        table = read_table(path, options, list(self.types))
-        first = set(table.cells.columns)
-        # In a table of text alone, only known labels can show that the first row is data.
-        known = first.intersection(label for found in self.types.values() for label in found.labels)
-        if options.header is None and 2 * len(known) > len(first) and not match_names(self.types, first):
-            return read_table(path, replace(options, header=0))
-        return table
+        labels = [label for found in self.types.values() for label in found.labels]
+        return read_table(path, options, list(self.types), labels)
 
     def describe(self) -> str:
         """One sentence on k, the distance and the votes."""

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from nearkin.cli import options as shared
 
@@ -102,9 +102,7 @@ def explain(
 def neighbors(
     reading: "ReadOptions",
     data: shared.Data,
-    queries: Annotated[
-        Path | None, Argument(metavar="[QUERIES]", help="The rows to look up. Default: each row of DATA.")
-    ] = None,
+    queries: shared.Queries = None,
     k: Annotated[int, Option("--k", min=1, metavar="K", help="How many rows to list for each query.")] = 5,
     output: shared.Output = None,
     raw: shared.Raw = False,

@@ -52,7 +52,7 @@ def fit(
             help="What to aim for: accuracy, balanced_accuracy, f1, f1_macro, roc_auc, log_loss; r2, mae.",
         ),
     ] = None,
-    test: Annotated[Path | None, Option(metavar="FILE", help="Test on this file, and train on all of DATA.")] = None,
+    test: shared.TestFile = None,
     test_size: Annotated[
         float | None, Option(metavar="SHARE", help="The share of rows to test on. Default: 0.25.")
     ] = None,

@@ -3,6 +3,8 @@
 import errno
 import math
 import os
+import signal
+import sys
 from collections.abc import Callable, Iterable
 from inspect import Signature, signature
 from pathlib import Path
@@ -25,7 +27,7 @@ def _usable_device(device: str) -> str:
     return device
 
 
-def _file_or_pipe(path: Path) -> Path:
+def _file_or_pipe(path: Path | None) -> Path | None:
     if str(path) != "-":
         return path
     if os.isatty(0):
@@ -42,6 +44,13 @@ def _writable_format(path: Path | None) -> Path | None:
 Data = Annotated[
     Path,
     Argument(metavar="DATA", callback=_file_or_pipe, help="A CSV, TSV, xlsx or Parquet file; text may be gzipped."),
+]
+Queries = Annotated[
+    Path | None,
+    Argument(metavar="[QUERIES]", callback=_file_or_pipe, help="The rows to look up. Default: each row of DATA."),
+]
+TestFile = Annotated[
+    Path | None, Option(metavar="FILE", callback=_file_or_pipe, help="Test on this file, and train on all of DATA.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by 'nearkin fit --model'.")]
 Version = Annotated[bool, Option("--version", help="Show the version and exit.")]
@@ -95,7 +104,11 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     parameters = [*signature(command).parameters.values(), *added.values()][1:]
 
     def run(**options: Any) -> None:
-        command(_read_options(**{name: options.pop(name) for name in added}), **options)
+        reading = _read_options(**{name: options.pop(name) for name in added})
+        if sys.platform != "win32":
+            # polars, imported by now, makes a wait on a pipe go on after Ctrl-C.
+            signal.siginterrupt(signal.SIGINT, True)
+        command(reading, **options)
 
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     vars(run)["__signature__"] = Signature(parameters)  # what Typer builds the options from

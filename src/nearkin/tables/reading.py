@@ -4,6 +4,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,14 +12,16 @@ import polars as pl
 from nearkin.tables import limits
 from nearkin.tables.delimited import read_delimited
 from nearkin.tables.layout import find_table
-from nearkin.tables.names import column_names
+from nearkin.tables.names import column_names, match_names
 from nearkin.tables.table import ReadOptions, Table, TableError
 from nearkin.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(path: str | Path, options: ReadOptions | None = None, expected: Collection[str] = ()) -> Table:
+def read_table(
+    path: str | Path, options: ReadOptions | None = None, expected: Collection[str] = (), labels: Collection[str] = ()
+) -> Table:
     """Read a CSV, TSV, xlsx or Parquet file, gzipped or not.
 
     Parameters
@@ -27,6 +30,8 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: C
     options : ReadOptions, optional
     expected : collection of str
         Column names that the file should have. They help to find the sheet and the header.
+    labels : collection of str
+        Labels that its cells are known to have. In a table of text alone, only they show that the first row is data.
 
     Returns
     -------
@@ -35,15 +40,21 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: C
     """
     source, options = Path(path).name, options or ReadOptions()
     content = _unpacked(Path(path))
-    if content.startswith(_WORKBOOK_STARTS):
-        table = read_workbook(content, source, options, expected)
-    elif content.startswith(b"PAR1") and b"\0" in content:
-        table = _read_parquet(content, source, options)
-    else:
-        table = find_table(read_delimited(content, source, options), source, options, expected)
+    table = _parse(content, source, options, expected)
+    names = set(table.cells.columns)
+    if options.header is None and 2 * len(names.intersection(labels)) > len(names) and not match_names(expected, names):
+        table = _parse(content, source, replace(options, header=0), expected)
     if not len(table):
         raise TableError(f"{source} has a header, but no rows of data. If it has no header, say --header 0.")
     return table
+
+
+def _parse(content: bytes, source: str, options: ReadOptions, expected: Collection[str]) -> Table:
+    if content.startswith(_WORKBOOK_STARTS):
+        return read_workbook(content, source, options, expected)
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return _read_parquet(content, source, options)
+    return find_table(read_delimited(content, source, options), source, options, expected)
 
 
 def _unpacked(path: Path) -> bytes:
