@@ -123,11 +123,34 @@ def test_neighbors_are_those_of_the_scaled_columns(run, shop):
     assert rows[3]["customer"] == shop["customer"][int(rows[3]["neighbor"]) - 1]
 
 
-def test_neighbors_of_queries_in_kilometres(run):
-    Path("cities.csv").write_text("city,lat,lon\nParis,48.8566,2.3522\nRome,41.9028,12.4964\n")
+@pytest.mark.parametrize("columns", ["--features lat,lon", "--features lon,lat", "--id city"])
+def test_neighbors_of_queries_in_kilometres(run, columns):
+    Path("cities.csv").write_text("city,lon,lat\nParis,2.3522,48.8566\nRome,12.4964,41.9028\n")
     Path("asked.csv").write_text("lon,lat\n-0.1278,51.5074\n")
-    (row,) = run("neighbors cities.csv asked.csv --k 1 --features lat,lon --metric haversine").rows
+    (row,) = run(f"neighbors cities.csv asked.csv --k 1 {columns} --metric haversine").rows
     assert (row["city"], float(row["distance"])) == ("Paris", pytest.approx(343.6, abs=0.1))
+
+
+def test_a_power_alone_picks_minkowski(run, shop):
+    Path("two.csv").write_text("x,y\n0,0\n3,4\n")
+    assert float(run("neighbors two.csv --k 1 --no-scale --p 1").rows[0]["distance"]) == 7
+    assert "Minkowski distance (p = 3)" in run("fit shop.csv --target bought --plain --k 3 --p 3").out
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_saved_row_index_is_no_feature(run, shop, kind):
+    frame = shop.to_pandas().set_axis(np.random.default_rng(0).choice(10**6, 240, replace=False))
+    getattr(frame, f"to_{kind}")("indexed")
+    for name in ("indexed", "shop.csv"):
+        run(f"fit {name} --target bought --plain --k 3 --model {name}.m")
+    assert predictions(run("predict indexed.m shop.csv")) == predictions(run("predict shop.csv.m shop.csv"))
+
+
+def test_an_unnamed_last_column_does_not_make_columns_match_by_order(run, shop):
+    shop.select("age", "income", "bought", pl.lit("checked").alias("")).write_csv("train.csv")
+    shop.select("age", "plan", "remark").write_csv("new.csv")
+    run("fit train.csv --target bought --plain --k 3 --model m")
+    assert 'no column "income"' in run("predict m new.csv").err
 
 
 def test_the_options_for_reading_reach_the_file(run):

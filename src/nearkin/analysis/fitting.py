@@ -131,17 +131,16 @@ class _Job:
             raise ValueError(
                 f"In the training rows, {quote(self.target)} is always {quote(part.y[0])}. Split otherwise."
             )
-        given = {"metric": request.metric, "weights": request.weights}
         estimator = ESTIMATORS[self.task, request.plain](
             scoring=scikit_learn_name(self.scoring),
             n_neighbors=request.k,
-            p=request.p,
             algorithm=request.algorithm,
             feature_weights={name: self.roles.weights[name] for name in features if name in self.roles.weights} or None,
             keep=keep or (features if request.features else None),
             random_state=request.seed,
             device=request.device,
-            **{option: value for option, value in given.items() if value is not None},
+            **request.distance(),
+            **({"weights": request.weights} if request.weights else {}),
         )
         estimator.fit(part.X[:, features], part.y, groups=group_codes(part, self.roles))
         return TableModel.of(estimator, part, self.target, self.roles.special.get("id"), self.scoring)

@@ -52,7 +52,7 @@ def place_columns(
     missing = [name for name in needed if name not in places]
     if not missing:
         return places, []
-    had_header = header[-1] != f"column {len(header)}"
+    had_header = any(name != f"column {number}" for number, name in enumerate(header, 1))
     if table.has_header and had_header:
         spare = [name for name in names if name not in places.values()]
         others = f" It also lacks {listing([quote(name) for name in missing[1:]])}." if missing[1:] else ""

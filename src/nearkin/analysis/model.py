@@ -74,6 +74,8 @@ class TableModel:
         estimator = self.estimator
         metric = str(estimator.metric)
         distance = f"{metric if metric in ('cosine', 'haversine') else metric.capitalize()} distance"
+        if metric == "minkowski":
+            distance += f" (p = {estimator.p:g})"
         if self.method == "plain":
             distance += "" if metric in UNSCALED_METRICS else " after standard scaling"
         else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from nearkin.analysis.summary import Task
 
@@ -20,7 +21,7 @@ class Request:
     plain: bool = False
     k: int | None = None
     metric: str | None = None
-    p: float = 2
+    p: float | None = None
     weights: str | None = None
     algorithm: str = "auto"
     feature_weights: Mapping[str, float] = field(default_factory=dict)
@@ -33,3 +34,9 @@ class Request:
         """The columns that the file must have."""
         listed = [name for names in self.features for name in names.split(",")]
         return [name for name in (self.target, self.id, self.group, self.time, *listed) if name]
+
+    def distance(self) -> dict[str, Any]:
+        """``metric`` and ``p`` for an estimator, as far as they were given. A power alone means Minkowski's metric."""
+        if self.p is not None:
+            return {"metric": self.metric or "minkowski", "p": self.p}
+        return {"metric": self.metric} if self.metric else {}

@@ -19,7 +19,8 @@ _EARTH_RADIUS_KM = 6371.0088
 
 def similar_rows(table: Table, queries: Table | None, request: Request, *, scale: bool = True) -> Output:
     """The k rows of ``table`` that are nearest to each query, or to each of its own rows: one line for each pair."""
-    roles, k, metric = assign_roles(table, request), request.k or 1, request.metric or "euclidean"
+    roles, k, distance = assign_roles(table, request), request.k or 1, {"metric": "euclidean"} | request.distance()
+    metric = distance["metric"]
     if k > (available := len(table) - (queries is None)):
         raise ValueError(f"--k is {k:,}, but {table.source} has only {counted(available, 'row')} to offer.")
     reader = ColumnReader(table)
@@ -45,8 +46,7 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
 
     search = NearestNeighbors(
         n_neighbors=k,
-        metric=metric,
-        p=request.p,
+        **distance,
         algorithm=request.algorithm,
         feature_weights=encoding.feature_weights,
         device=request.device,

@@ -110,7 +110,7 @@ def neighbors(
     ignore: shared.Ignore = None,
     id: shared.Id = None,
     metric: shared.Metric = None,
-    p: shared.Power = 2,
+    p: shared.Power = None,
     feature_weight: shared.FeatureWeight = None,
     scale: Annotated[bool, Option(help="Give each column a standard deviation of 1.")] = True,
     algorithm: shared.Algorithm = "auto",

@@ -39,7 +39,7 @@ def fit(
     plain: Plain = False,
     k: K = None,
     metric: shared.Metric = None,
-    p: shared.Power = 2,
+    p: shared.Power = None,
     weights: Annotated[
         Literal["uniform", "distance", "triangular", "epanechnikov", "gaussian"] | None,
         Option(metavar="NAME", help="The votes: uniform, distance, triangular, epanechnikov or gaussian."),

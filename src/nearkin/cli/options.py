@@ -70,7 +70,7 @@ FeatureWeight = Annotated[
     list[str] | None, Option(metavar="COL=W", help="Multiply a column's part in the distance by W. May be repeated.")
 ]
 Metric = Annotated[str | None, Option(metavar="NAME", help="The distance, such as euclidean, manhattan or cosine.")]
-Power = Annotated[float, Option("--p", metavar="P", help="The power of the minkowski metric.")]
+Power = Annotated[float | None, Option("--p", metavar="P", help="The power of minkowski. Alone, it picks that metric.")]
 Algorithm = Annotated[
     Literal["auto", "brute", "kd_tree", "ball_tree"], Option(help="How to search. It changes no result.")
 ]
