@@ -93,6 +93,16 @@ def test_categories_dates_and_missing_values(frame, drawn):
     assert "1 of 120 rows" in display.caption_.get_text().replace("\n", " ")
 
 
+@pytest.mark.parametrize("far", [datetime.date.min, datetime.date.max])
+@pytest.mark.parametrize("other", [datetime.date(2024, 1, 1), None])
+def test_dates_at_the_ends_of_the_calendar(far, other, drawn):
+    X = pl.DataFrame({"valid to": [far, other] * 20, "size": np.arange(40.0)})
+    display = plot.decision_boundary(Recorder(), X, resolution=5)
+    assert "valid to" in drawn(display)
+    low, high = display.ax_.get_xlim()
+    assert low <= display.scatters_[0].get_offsets()[0, 0] <= high
+
+
 def test_test_rows_go_on_the_training_map_without_a_second_grid(drawn):
     X, (_, (left, right)) = pd.DataFrame(table(), columns=["a", "b"]), plt.subplots(1, 2, figsize=(9, 5))
     train = plot.decision_boundary(model := Recorder(), X, resolution=5, ax=left)

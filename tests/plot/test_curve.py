@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nearkin import AutoKNNClassifier, KNeighborsClassifier, KNeighborsRegressor, NeighborsSearchCV, plot
+from nearkin.auto.plain import PlainKNNClassifier
 
 X, y = load_iris(return_X_y=True)
 
@@ -67,6 +68,15 @@ def test_an_automatic_model_draws_its_own_curve(drawn):
     display = plot.elbow(model)
     assert display.validation_.get_ydata() == pytest.approx(model.curve_["error"])
     assert f"Chosen: k = {model.n_neighbors_}" in drawn(display)
+
+
+def test_a_plain_model_draws_its_own_curve_if_it_chose_k():
+    model = PlainKNNClassifier().fit(X, y)
+    display = plot.elbow(model)
+    assert display.training_.get_ydata() == pytest.approx(model.curve_["training_error"])
+    assert display.ax_.get_ylabel() == "Error rate"
+    with pytest.raises(ValueError, match="was given"):
+        plot.elbow(PlainKNNClassifier(n_neighbors=3).fit(X, y))
 
 
 def test_ks_spaced_by_ratio_get_a_logarithmic_axis(drawn):

@@ -35,10 +35,7 @@ def elbow(model: Any, *, scoring: str | None = None, ax: Axes | None = None) -> 
     >>> elbow(search.fit(X, y)).figure_.savefig("elbow.png")  # doctest: +SKIP
     """
     if hasattr(model, "curve_"):
-        curve, label = model.curve_, _error_name(model.scoring_)
-        return error_curve(
-            curve["k"], curve["error"], spread=curve["error_std"], chosen=model.n_neighbors_, label=label, ax=ax
-        )
+        return _own_curve(model, ax)
     if not hasattr(model, "cv_results_"):
         raise ValueError("elbow needs a fitted NeighborsSearchCV, GridSearchCV or automatic model. Call fit first.")
     results = model.cv_results_
@@ -66,6 +63,21 @@ def elbow(model: Any, *, scoring: str | None = None, ax: Axes | None = None) -> 
         chosen=best[k_name],
         label=_error_name(name),
         caption=f"With {settings}." if held else "",
+        ax=ax,
+    )
+
+
+def _own_curve(model: Any, ax: Axes | None) -> Display:
+    """The curve that an automatic model, or one of ``nearkin fit --plain``, kept from choosing its k."""
+    if not (curve := model.curve_):
+        raise ValueError("elbow needs a model that chose its k, but this one was given it.")
+    return error_curve(
+        curve["k"],
+        curve["error"],
+        spread=curve["error_std"],
+        training=curve.get("training_error"),
+        chosen=model.n_neighbors_,
+        label=_error_name(getattr(model, "scoring_", None) or _scorer_name(model, "score")),
         ax=ax,
     )
 

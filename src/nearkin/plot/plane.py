@@ -16,6 +16,7 @@ from nearkin.plot.rows import Floats, Rows
 
 _MOST_LEVELS = 12  # of a column of categories
 _FEW_NUMBERS = 20
+_CALENDAR = np.array(["0001-01-01", "9999-12-31T23:59:59"], "datetime64[s]")  # all that matplotlib can label
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,12 @@ class Scale:
     levels: NDArray[Any] | None = None
     is_date: bool = False
     gap: float = 0  # between the values of a column that has few; rows are spread into it
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The ends of the axis. Tables mark "no end yet" with 31 December 9999, which leaves no room for a margin."""
+        first, last = dates.date2num(_CALENDAR) if self.is_date else (-np.inf, np.inf)
+        return max(self.low, first), min(self.high, last)
 
     def place(self, rows: Rows) -> Floats:
         """Where each row lies; NaN if its cell is missing or of a level that is not shown."""
@@ -96,7 +103,7 @@ class Plane:
         return "Rows with equal values are spread apart." if self.x.gap or self.y.gap else ""
 
     def label(self, ax: Axes) -> None:
-        ax.set(xlim=(self.x.low, self.x.high), ylim=(self.y.low, self.y.high))
+        ax.set(xlim=self.x.limits, ylim=self.y.limits)
         self.x.label(ax.xaxis)
         self.y.label(ax.yaxis)
 
