@@ -54,6 +54,7 @@ SAVED = {
     "separator line": "sep=;\n" + text(separator=";"),
     "group names": "Where,,What,\n" + text(),
     "units": text([["", "", "(EUR)", ""], *ROWS]),
+    "dashes for units": text([["", "-", "-", ""], *ROWS]),
     "blank rows": text([ROWS[0], [""], ROWS[1], [""] * 4, ["  "], *ROWS[2:], [""]]),
     "trailing separator": text(end=",\n"),
     "trailing separator below the header": text([[*row, ""] for row in ROWS]),

@@ -51,6 +51,8 @@ class _Sample:
 
     def is_units(self, row: Row) -> bool:
         units = [(i, cell) for i, cell in enumerate(row) if _has_value(cell)]
+        if not units:
+            return "-" in row  # no column has a unit
         if not any(self.numeric[i] for i, _ in units) or any(_is_figure(cell) for cell in row):
             return False
         return all(len(cell) <= 20 and (self.numeric[i] or self.values[i][cell] <= 1) for i, cell in units)
