@@ -19,8 +19,8 @@ _EARTH_RADIUS_KM = 6371.0088
 
 def similar_rows(table: Table, queries: Table | None, request: Request, *, scale: bool = True) -> Output:
     """The k rows of ``table`` that are nearest to each query, or to each of its own rows: one line for each pair."""
-    roles, k, distance = assign_roles(table, request), request.k or 1, {"metric": "euclidean"} | request.distance()
-    metric = distance["metric"]
+    roles, k = assign_roles(table, request), request.k or 1
+    metric = request.distance().get("metric", "euclidean")
     if k > (available := len(table) - (queries is None)):
         raise ValueError(f"--k is {k:,}, but {table.source} has only {counted(available, 'row')} to offer.")
     reader = ColumnReader(table)
@@ -46,7 +46,8 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
 
     search = NearestNeighbors(
         n_neighbors=k,
-        **distance,
+        metric=metric,
+        p=request.distance().get("p", 2),
         algorithm=request.algorithm,
         feature_weights=encoding.feature_weights,
         device=request.device,
