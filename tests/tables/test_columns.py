@@ -147,8 +147,8 @@ def test_dates(column_of, cell):
 
 
 def test_times_and_months(column_of):
-    values = column_of(["2024-01-31 1:02:03.5 pm", "2024-02", "March 2024"]).values.to_list()
-    assert values == [datetime(2024, 1, 31, 13, 2, 3, 500_000), datetime(2024, 2, 1), datetime(2024, 3, 1)]
+    values = column_of(["2024-01-31 1:02:03.5 pm", "2024-02", "March 2024", "04/2024"]).values.to_list()
+    assert values == [datetime(2024, 1, 31, 13, 2, 3, 500_000), *(datetime(2024, month, 1) for month in (2, 3, 4))]
 
 
 def test_the_order_of_day_and_month_is_never_guessed(column_of):

@@ -39,6 +39,7 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
         return pl.concat_str(year, month, day, separator="-").str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
 
     year_first, no_day = first.str.len_chars() == 4, middle.is_null()
+    month_before_year = pl.coalesce(named(first), pl.when(pl.col("joint") == "/").then(first))
     certain = pl.coalesce(
         pl.when(year_first).then(date(first, pl.coalesce(named(middle), middle), last)),
         pl.when(year_first & no_day & (pl.col("joint") == "-") & (last.str.len_chars() == 2)).then(
@@ -46,7 +47,7 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
         ),
         date(year(last), named(middle), first),
         date(year(last), named(first), middle),
-        pl.when(no_day & (last.str.len_chars() == 4)).then(date(last, named(first), pl.lit("1"))),
+        pl.when(no_day & (last.str.len_chars() == 4)).then(date(last, month_before_year, pl.lit("1"))),
     )
     numeric = ~year_first & (pl.col("joint") != " ")
     day_first = pl.when(numeric).then(date(year(last), middle, first))
