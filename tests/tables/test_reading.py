@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
-from nearkin.tables import ColumnReader, TableError
-from nearkin.tables import table as limits
+from nearkin.tables import ColumnReader, TableError, limits
 
 HEADER = ["city", "code", "price", "kind"]
 ROWS = [
@@ -55,6 +54,7 @@ SAVED = {
     "separator line": "sep=;\n" + text(separator=";"),
     "group names": "Where,,What,\n" + text(),
     "units": text([["", "", "(EUR)", ""], *ROWS]),
+    "dashes for units": text([["", "-", "-", ""], *ROWS]),
     "blank rows": text([ROWS[0], [""], ROWS[1], [""] * 4, ["  "], *ROWS[2:], [""]]),
     "trailing separator": text(end=",\n"),
     "trailing separator below the header": text([[*row, ""] for row in ROWS]),
@@ -98,6 +98,19 @@ def test_the_header_is_found(table_of, content, names, rows):
     table = table_of(content)
     assert (table.cells.columns, len(table)) == (names, rows)
     assert len(typed(table)) == len(names)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "shop,sales\na,2\nb,3\nc,10\nTotal,15\nAverage,5\n",
+        'shop,sales\na,$900\nb,"$1,100"\nc,$50\nTotal,"$2,050"\n',
+        "shop;sales\na;1,5\nb;2,25\nc;3\nSumme;6,75\n",
+        "shop,sales,town\na,-,Rome\nb,3,Oslo\nc,4,Bern\n",
+    ],
+)
+def test_totals_are_left_out_however_they_are_written_and_rows_with_gaps_are_not(table_of, content):
+    assert table_of(content).cells["shop"].to_list() == ["a", "b", "c"]
 
 
 def test_a_header_of_years_is_told_by_an_expected_name_or_by_the_option(table_of):

@@ -9,7 +9,8 @@ from nearkin.analysis.dataset import Dataset, frame_of, labelled, remarks, requi
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.summary import Finding
 from nearkin.tables import Column, ColumnReader, ColumnType, Table, TableError
-from nearkin.tables.table import counted, listing, match_names, quote, suggest
+from nearkin.tables.names import match_names, suggest
+from nearkin.tables.wording import counted, listing, quote
 
 _OTHER_SCALE = 50
 _MANY_LABELS = 100  # with more, new ones are to be expected
@@ -51,7 +52,7 @@ def place_columns(
     missing = [name for name in needed if name not in places]
     if not missing:
         return places, []
-    had_header = header[-1] != f"column {len(header)}"
+    had_header = any(name != f"column {number}" for number, name in enumerate(header, 1))
     if table.has_header and had_header:
         spare = [name for name in names if name not in places.values()]
         others = f" It also lacks {listing([quote(name) for name in missing[1:]])}." if missing[1:] else ""

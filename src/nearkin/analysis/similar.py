@@ -1,25 +1,26 @@
 """The rows most like each row, with no target."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
 from nearkin.analysis.applying import Output
-from nearkin.analysis.dataset import assign_roles, frame_of, remarks
+from nearkin.analysis.dataset import frame_of, remarks
 from nearkin.analysis.matching import place_columns, read_columns
 from nearkin.analysis.request import Request
+from nearkin.analysis.roles import assign_roles
 from nearkin.auto.plain_encoding import UNSCALED_METRICS, PlainEncoding
 from nearkin.neighbors import NearestNeighbors
 from nearkin.tables import ColumnReader, Table
-from nearkin.tables.table import counted, listing, quote, unique_names
+from nearkin.tables.names import unique_names
+from nearkin.tables.wording import counted, listing, quote
 
 _EARTH_RADIUS_KM = 6371.0088
 
 
 def similar_rows(table: Table, queries: Table | None, request: Request, *, scale: bool = True) -> Output:
     """The k rows of ``table`` that are nearest to each query, or to each of its own rows: one line for each pair."""
-    roles, k, metric = assign_roles(table, request), request.k or 1, request.metric or "euclidean"
+    roles, k = assign_roles(table, request), request.k or 1
+    metric = request.distance().get("metric", "euclidean")
     if k > (available := len(table) - (queries is None)):
         raise ValueError(f"--k is {k:,}, but {table.source} has only {counted(available, 'row')} to offer.")
     reader = ColumnReader(table)
@@ -36,10 +37,7 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
     query_ids, Q = table.cells[id_column] if id_column else None, None
     if queries is not None:
         places, placing = place_columns(queries, table.cells.columns, used, None)
-        types = {name: columns[name].type for name in used}
-        for name in used:
-            if types[name].kind == "category":
-                types[name] = replace(types[name], labels=X[name].drop_nulls().unique().to_list())
+        types = {name: columns[name].type.knowing(X[name]) for name in used}
         query_columns = read_columns(queries, places, types)
         more_warnings, more_notes = remarks(queries, query_columns, used)
         warnings, notes = warnings + more_warnings, notes + placing + more_notes
@@ -49,7 +47,7 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
     search = NearestNeighbors(
         n_neighbors=k,
         metric=metric,
-        p=request.p,
+        p=request.distance().get("p", 2),
         algorithm=request.algorithm,
         feature_weights=encoding.feature_weights,
         device=request.device,

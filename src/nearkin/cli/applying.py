@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from nearkin.cli import options as shared
 
@@ -102,9 +102,7 @@ def explain(
 def neighbors(
     reading: "ReadOptions",
     data: shared.Data,
-    queries: Annotated[
-        Path | None, Argument(metavar="[QUERIES]", help="The rows to look up. Default: each row of DATA.")
-    ] = None,
+    queries: shared.Queries = None,
     k: Annotated[int, Option("--k", min=1, metavar="K", help="How many rows to list for each query.")] = 5,
     output: shared.Output = None,
     raw: shared.Raw = False,
@@ -112,7 +110,7 @@ def neighbors(
     ignore: shared.Ignore = None,
     id: shared.Id = None,
     metric: shared.Metric = None,
-    p: shared.Power = 2,
+    p: shared.Power = None,
     feature_weight: shared.FeatureWeight = None,
     scale: Annotated[bool, Option(help="Give each column a standard deviation of 1.")] = True,
     algorithm: shared.Algorithm = "auto",
@@ -165,7 +163,7 @@ def _open(model: Path, data: Path, reading: "ReadOptions", device: str) -> tuple
 def _write(result: "Output", table: "Table", output: Path | None, raw: bool) -> None:
     from nearkin.cli.terminal import tell, visible_cells
     from nearkin.tables import write_csv, write_table
-    from nearkin.tables.table import counted
+    from nearkin.tables.wording import counted
 
     tell("Note", f"Read {counted(len(table), 'row')} of {table.source} ({table.reading}).")
     for warning in result.warnings:

@@ -10,8 +10,18 @@ import polars as pl
 
 from nearkin.tables.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
 from nearkin.tables.labels import NUMBER_GAPS, match_labels, read_labels
-from nearkin.tables.numbers import CODE, decimal_marks, is_symbol, number_text, parse_numbers, plain_numbers
-from nearkin.tables.table import Table, TableError, counted, quote
+from nearkin.tables.numbers import (
+    CODE,
+    decimal_marks,
+    is_multiple,
+    is_symbol,
+    number_text,
+    parse_numbers,
+    plain_numbers,
+    unit_keys,
+)
+from nearkin.tables.table import Table, TableError
+from nearkin.tables.wording import counted, quote
 
 Kind = Literal["number", "date", "category"]
 
@@ -28,6 +38,10 @@ class ColumnType:
     unit: str | None = None
     typical: float | None = None  # the median size of the numbers, which tells 45 from 45%
     labels: list[str] = field(default_factory=list)
+
+    def knowing(self, values: pl.Series) -> "ColumnType":
+        """This type with the labels among the given values, if it is a category."""
+        return replace(self, labels=values.drop_nulls().unique().sort().to_list()) if self.kind == "category" else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +175,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return number_text(cells.fill_nan(None))
     if cells.dtype == pl.Datetime:
         return date_text(cells)
+    if cells.dtype == pl.Time:
+        return cells.dt.to_string("%H:%M:%S%.f")
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
         return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells.to_list()], pl.String)
     return cells.cast(pl.String)
@@ -215,13 +231,13 @@ def _main_unit(numbers: pl.DataFrame, learned: ColumnType | None) -> tuple[str |
     if units.null_count() == len(units):
         return None, units.is_null()
     unit = learned.unit if learned and learned.unit else str(units.drop_nulls().mode().min())
-    fitting = (units.str.to_lowercase() == unit.lower()).fill_null(False)
+    fitting = (unit_keys(units) == unit_keys(pl.Series([unit]))).fill_null(False)
     bare = units.is_null() & (numbers["point"].is_not_null() | numbers["comma"].is_not_null())
-    if is_symbol(unit):
+    multiple = is_multiple(unit)
+    if is_symbol(unit) and not multiple:
         return unit, fitting | bare
-    is_multiple = unit.lower() in ("k", "bn", "mio") or unit == "M"
-    if (learned and learned.unit) or (fitting.sum() > bare.sum() and not (learned and is_multiple)):
-        return unit, fitting if is_multiple else fitting | bare
+    if (learned and learned.unit) or (fitting.sum() > bare.sum() and not (learned and multiple)):
+        return unit, fitting if multiple else fitting | bare
     return None, units.is_null()
 
 

@@ -11,7 +11,7 @@ _MONTH_NUMBERS = {
 } | {"sept": "9"}
 _TIME = (
     r"(?:(?:t|,?\s+)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:[.,][0-9]+)?))?"
-    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<east>[-+])(?<offset_hours>[0-9]{2}):?(?<offset_minutes>[0-9]{2})?)?)?"
+    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<offset_sign>[-+])(?<offset_hours>[0-9]{2}):?(?<offset_minutes>[0-9]{2})?)?)?"
 )
 _PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
@@ -39,6 +39,7 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
         return pl.concat_str(year, month, day, separator="-").str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
 
     year_first, no_day = first.str.len_chars() == 4, middle.is_null()
+    month_before_year = pl.coalesce(named(first), pl.when(pl.col("joint") == "/").then(first))
     certain = pl.coalesce(
         pl.when(year_first).then(date(first, pl.coalesce(named(middle), middle), last)),
         pl.when(year_first & no_day & (pl.col("joint") == "-") & (last.str.len_chars() == 2)).then(
@@ -46,7 +47,7 @@ def parse_dates(cells: pl.Series) -> pl.DataFrame:
         ),
         date(year(last), named(middle), first),
         date(year(last), named(first), middle),
-        pl.when(no_day & (last.str.len_chars() == 4)).then(date(last, named(first), pl.lit("1"))),
+        pl.when(no_day & (last.str.len_chars() == 4)).then(date(last, month_before_year, pl.lit("1"))),
     )
     numeric = ~year_first & (pl.col("joint") != " ")
     day_first = pl.when(numeric).then(date(year(last), middle, first))
@@ -63,9 +64,8 @@ def _clock() -> pl.Expr:
 
     hour, half = number("hour"), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    offset = (60 * number("offset_hours") + number("offset_minutes")) * pl.when(pl.col("east") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("offset_sign") == "-").then(-1).otherwise(1)
+    offset = sign * (60 * number("offset_hours") + number("offset_minutes"))
     seconds = 3600 * hour + 60 * (number("minute") - offset) + number("second")
     return pl.when(number("hour") <= 24).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))
 
@@ -85,4 +85,6 @@ def are_date_numbers(name: str, values: pl.Series) -> bool:
 
 
 def date_text(values: pl.Series) -> pl.Series:
-    return values.dt.to_string("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
+    """Dates with their time of day, its fraction and its offset, where they have them."""
+    offset = "%:z" if getattr(values.dtype, "time_zone", None) else ""
+    return values.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{offset}").str.strip_suffix(" 00:00:00")

@@ -1,7 +1,6 @@
 """Finding the table in a grid: titles above it, the header, a row of units, totals and notes below."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import median
@@ -9,16 +8,10 @@ from statistics import median
 import polars as pl
 
 from nearkin.tables.labels import NUMBER_GAPS
-from nearkin.tables.table import (
-    Grid,
-    ReadOptions,
-    Table,
-    TableError,
-    counted,
-    listing,
-    match_names,
-    unique_names,
-)
+from nearkin.tables.names import column_names, match_names
+from nearkin.tables.numbers import parse_numbers
+from nearkin.tables.table import Grid, ReadOptions, Table, TableError
+from nearkin.tables.wording import counted, listing
 
 HEAD_ROWS = 40  # the header is looked for among so many rows
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 300, 200
@@ -57,7 +50,9 @@ class _Sample:
         return 4 * words <= repeated and (figures > 0 or 2 * repeated > len(cells))
 
     def is_units(self, row: Row) -> bool:
-        units = [(i, cell) for i, cell in enumerate(row) if _has_value(cell) or cell == "-"]
+        units = [(i, cell) for i, cell in enumerate(row) if _has_value(cell)]
+        if not units:
+            return "-" in row  # no column has a unit
         if not any(self.numeric[i] for i, _ in units) or any(_is_figure(cell) for cell in row):
             return False
         return all(len(cell) <= 20 and (self.numeric[i] or self.values[i][cell] <= 1) for i, cell in units)
@@ -96,14 +91,6 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Collecti
         where = f"header on {word} {grid.lines[header]}"
     reading = f"{grid.reading}, {where}"
     return Table(source, cells, lines, reading, options, header is not None, word, grid.decimal, notes, positions)
-
-
-def column_names(names: Sequence[str]) -> list[str]:
-    """Names without stray spaces, none empty and no two alike."""
-    tidy = (" ".join(unicodedata.normalize("NFC", name).split()) for name in names)
-    names = unique_names(name or f"column {number}" for number, name in enumerate(tidy, 1))
-    # polars would take * and ^...$ for patterns that select columns.
-    return [f"{name} " if re.fullmatch(r"\*|\^.*\$", name) else name for name in names]
 
 
 def _find_header(sample: _Sample, expected: Collection[str], width: int) -> tuple[int | None, int]:
@@ -157,10 +144,12 @@ def _is_total(cells: pl.DataFrame, row: Row, position: int, sample: _Sample) -> 
         return False
     if not all(row) or (position < len(sample.numeric) and sample.numeric[position]):
         return True
-    for column in cells.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False)):
-        above = column[:-1].drop_nulls().to_numpy()
-        if column[-1] and len(above) > 1 and min(abs(x / column[-1] - 1) for x in (above.sum(), above.mean())) < 1e-3:
-            return True
+    is_data = ~labels.str.contains(rf"(?i)^\s*(?:{_TOTAL.pattern})\s*$").fill_null(False)
+    for column in (cells.to_series(i) for i, cell in enumerate(row[:_SAMPLE_COLUMNS]) if _is_figure(cell)):
+        for values in parse_numbers(column.str.strip_chars()).select("point", "comma"):
+            last, above = values[-1], values.filter(is_data).drop_nulls().to_numpy()
+            if last and len(above) > 1 and min(abs(x / last - 1) for x in (above.sum(), above.mean())) < 1e-3:
+                return True
     return False
 
 

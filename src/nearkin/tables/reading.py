@@ -4,20 +4,24 @@ import gzip
 import io
 import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from nearkin.tables import table as limits
+from nearkin.tables import limits
 from nearkin.tables.delimited import read_delimited
-from nearkin.tables.layout import column_names, find_table
-from nearkin.tables.table import ReadOptions, Table, TableError, check_shape, check_size
+from nearkin.tables.layout import find_table
+from nearkin.tables.names import column_names, match_names
+from nearkin.tables.table import ReadOptions, Table, TableError
 from nearkin.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(path: str | Path, options: ReadOptions | None = None, expected: Collection[str] = ()) -> Table:
+def read_table(
+    path: str | Path, options: ReadOptions | None = None, expected: Collection[str] = (), labels: Collection[str] = ()
+) -> Table:
     """Read a CSV, TSV, xlsx or Parquet file, gzipped or not.
 
     Parameters
@@ -26,6 +30,8 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: C
     options : ReadOptions, optional
     expected : collection of str
         Column names that the file should have. They help to find the sheet and the header.
+    labels : collection of str
+        Labels that its cells are known to have. In a table of text alone, only they show that the first row is data.
 
     Returns
     -------
@@ -34,26 +40,32 @@ def read_table(path: str | Path, options: ReadOptions | None = None, expected: C
     """
     source, options = Path(path).name, options or ReadOptions()
     content = _unpacked(Path(path))
-    if content.startswith(_WORKBOOK_STARTS):
-        table = read_workbook(content, source, options, expected)
-    elif content.startswith(b"PAR1") and b"\0" in content:
-        table = _read_parquet(content, source, options)
-    else:
-        table = find_table(read_delimited(content, source, options), source, options, expected)
+    table = _parse(content, source, options, expected)
+    names = set(table.cells.columns)
+    if options.header is None and 2 * len(names.intersection(labels)) > len(names) and not match_names(expected, names):
+        table = _parse(content, source, replace(options, header=0), expected)
     if not len(table):
         raise TableError(f"{source} has a header, but no rows of data. If it has no header, say --header 0.")
     return table
 
 
+def _parse(content: bytes, source: str, options: ReadOptions, expected: Collection[str]) -> Table:
+    if content.startswith(_WORKBOOK_STARTS):
+        return read_workbook(content, source, options, expected)
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return _read_parquet(content, source, options)
+    return find_table(read_delimited(content, source, options), source, options, expected)
+
+
 def _unpacked(path: Path) -> bytes:
-    check_size(path.name, path.stat().st_size)
+    limits.check_size(path.name, path.stat().st_size)
     content = path.read_bytes()
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
         with gzip.open(io.BytesIO(content)) as file:
             size = file.seek(limits.MAX_BYTES + 1)  # measures without keeping anything
-            check_size(path.name, size)
+            limits.check_size(path.name, size)
             file.seek(0)
             return file.read(size)
     except (OSError, EOFError, zlib.error) as error:
@@ -63,7 +75,7 @@ def _unpacked(path: Path) -> bytes:
 def _read_parquet(content: bytes, source: str, options: ReadOptions) -> Table:
     try:
         scan = pl.scan_parquet(content)
-        check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
+        limits.check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
         cells = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise TableError(f"{source} is a damaged or incomplete Parquet file: {error}") from None
