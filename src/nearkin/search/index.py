@@ -137,7 +137,7 @@ class Index:
         """Append rows, at an amortised cost that follows their number. What the metric estimated at fit stays."""
         if self.metric.name == "precomputed":
             raise ValueError("Rows cannot be added to precomputed distances. Build a new index.")
-        rows = self._keep(self._queries(rows, "rows"), "rows")
+        rows = self._keep(self._queries(rows, "rows", on_host=True), "rows")
         if not rows.shape[0]:
             return self
         # Each part stays over twice the size of the next, so there are few, and a row is copied log n times.
@@ -187,8 +187,8 @@ class Index:
         self._parts, self._contents = parts, (parts, sum(map(len, parts)))  # one read gives a query both
         self._distinct = None
 
-    def _queries(self, Q: Any, name: str = "Q") -> Any:
-        on_host = self.device == "cpu"
+    def _queries(self, Q: Any, name: str = "Q", *, on_host: bool = False) -> Any:
+        on_host = on_host or self.device == "cpu"
         Q = inputs.as_table(Q, name, keep_tensor=not on_host)
         if Q.shape[1] != self.n_columns:
             raise ValueError(f"{name} has {Q.shape[1]} columns, but the index has {self.n_columns}.")

@@ -37,9 +37,17 @@ def test_index_grows_and_pickles(device_name):
 
 def test_a_bad_added_row_is_named_and_changes_nothing(device_name):
     index = Index(X, device=device_name)
-    with pytest.raises(ValueError, match="contains NaN"):
-        index.add([[0, np.nan, 0]])
+    with pytest.raises(ValueError, match="Input rows contains NaN at row 1, column 2"):
+        index.add([[0, 0, 0], [0, 0, np.nan]])
     assert_array_equal(index.rows, X)
+
+
+def test_arrays_are_uploaded_on_several_threads_in_inference_mode(torch, device_name, monkeypatch):
+    monkeypatch.setattr("nearkin.search.gpu.memory._STAGING_BYTES", 1)
+    rows = np.tile(X, (10, 1))
+    with torch.inference_mode():
+        index = Index(rows, n_jobs=4, device=device_name)
+    assert_array_equal(index.query(Q, 3), Index(rows).query(Q, 3))
 
 
 def test_radius_queries_are_refused(device_name):

@@ -36,7 +36,8 @@ def upload(X: Any, device: torch.device, threads: int) -> Tensor:
 
     def send(span: slice) -> None:
         # PyTorch pools pinned memory. The copy blocks, so each thread takes the same buffer again.
-        with torch.cuda.stream(stream):
+        # The caller's inference mode does not reach other threads, and only in it may a tensor made there be written.
+        with torch.inference_mode(), torch.cuda.stream(stream):
             staging = torch.empty(copy[span].shape, dtype=copy.dtype, device="cpu", pin_memory=copy.is_cuda)
             staging.numpy()[:] = X[span]
             copy[span].copy_(staging)
