@@ -31,6 +31,7 @@ import nearkin
 from nearkin import Index, KNeighborsClassifier, KNeighborsRegressor, NeighborsSearchCV
 from nearkin.neighbors import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.tuning import predictions
+from tests import oracle
 from tests.neighbors.slow_vote import KINDS, table
 
 rng = np.random.default_rng(0)
@@ -183,6 +184,37 @@ def test_leave_one_out_fits_earlier_steps_once_and_without_targets(searches):
     assert len(searches) == 1
     expected = cross_val_predict(KNeighborsRegressor(3), StandardScaler().fit_transform(X), NUMBERS, cv=LeaveOneOut())
     assert search.best_score_ == r2_score(NUMBERS, expected)
+
+
+class OwnScore(KNeighborsRegressor):
+    def score(self, X, y):
+        return r2_score(y, self.predict(X))
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        None,
+        lambda model, X, y: r2_score(y, model.predict(X.copy())),
+        lambda model, X, y: r2_score(y, model[-1].vote_shares(model[:-1].transform(X)) @ y),
+    ],
+    ids=["a subclass's score", "a copy", "the last step"],
+)
+@pytest.mark.parametrize("container", [np.asarray, csr_array])
+def test_leave_one_out_hides_each_row_however_a_scorer_asks(scoring, container):
+    pipeline = make_pipeline(StandardScaler(with_mean=False), OwnScore(3))
+    search = NeighborsSearchCV(pipeline, {}, cv="loo", scoring=scoring).fit(container(X), NUMBERS)
+    others = oracle.nearest(X / X.std(axis=0), X / X.std(axis=0), 4)[1][:, 1:]
+    assert_allclose(search.best_score_, r2_score(NUMBERS, NUMBERS[others].mean(axis=1)))
+
+
+@pytest.mark.parametrize("rows", [slice(40), slice(None, None, -1)])
+def test_leave_one_out_refuses_a_scorer_that_picks_rows(rows):
+    def scoring(model, X, y):
+        return model.score(X[rows], y[rows])
+
+    with pytest.raises(ValueError, match="predict all of X"):
+        NeighborsSearchCV(KNeighborsRegressor(), GRID, cv="loo", scoring=scoring).fit(X, NUMBERS)
 
 
 @pytest.mark.parametrize("step", [SelectKBest(k=1), make_column_transformer((TargetEncoder(), [0]))])

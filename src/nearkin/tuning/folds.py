@@ -14,11 +14,7 @@ from nearkin.neighbors.metrics import check_algorithm, translate
 from nearkin.search.results import Integers
 from nearkin.tuning.candidates import Family, Variant, earlier_steps, last_step, with_settings
 from nearkin.tuning.predictions import Prediction, can_share_search, predict_all
-from nearkin.tuning.scoring import Judge, Part, Scorer
-
-
-class LeakError(ValueError):
-    """Leave-one-out would not be honest."""
+from nearkin.tuning.scoring import Judge, LeakError, Part, Scorer
 
 
 class Data(NamedTuple):

@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from inspect import signature
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import check_scoring
 
@@ -16,6 +18,10 @@ from nearkin.tuning.predictions import Prediction
 from nearkin.tuning.scores import QuickScorer, quick_scorer
 
 _DEFAULTS = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+
+
+class LeakError(ValueError):
+    """Leave-one-out would not be honest."""
 
 
 class Scorer(NamedTuple):
@@ -76,7 +82,7 @@ class Judge:
         try:
             found = self.scorers[name].call(estimator, self.part.X, self.part.y, **self.part.arguments[name])
         except Exception as error:
-            if self.error_score == "raise":
+            if self.error_score == "raise" or isinstance(error, LeakError):
                 raise
             warnings.warn(f"Scoring failed, so the score is set to {self.error_score}: {error!r}", stacklevel=2)
             return {}
@@ -115,8 +121,10 @@ def _quick_scorers(model: Any, part: Part, scorers: Mapping[str, Scorer]) -> dic
 
 
 def _replaying(estimator: Any, part: Part, prediction: Prediction | None) -> Any:
-    """Make a fitted candidate answer for the part's rows from its prediction. It answers for other rows as ever."""
+    """Make a fitted candidate answer for the part's rows from its prediction, and for other rows by a search."""
     model, kind = last_step(estimator)[1], type(estimator)
+    if part.leaves_out:
+        model._queries = partial(_as_training_rows, model)
 
     def afresh(method: str, X: Any) -> Any:
         if X is part.X and part.leaves_out:
@@ -142,3 +150,19 @@ def _replaying(estimator: Any, part: Part, prediction: Prediction | None) -> Any
     if type(model).score in _DEFAULTS:  # it calls nothing but predict, so it serves a whole pipeline too
         estimator.score = score
     return estimator
+
+
+def _as_training_rows(model: Any, X: Any) -> None:
+    """Stands in for the check of queries in leave-one-out, where None makes a search hide each row from itself."""
+    queries, rows = type(model)._queries(model, X), model.index_.rows
+    if queries is not None and not _are_equal(queries, rows):
+        raise LeakError(
+            'cv="loo" can hide each row from its own prediction only if all rows are asked for at once, but a scorer '
+            "asked for others. Let it predict all of X as it was given and then pick rows, or use k-fold, such as cv=5."
+        )
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if issparse(first) or issparse(second):
+        return first.shape == second.shape and not (csr_array(first) != csr_array(second)).nnz
+    return np.array_equal(first, second, equal_nan=True)

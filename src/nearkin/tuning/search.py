@@ -15,9 +15,9 @@ from sklearn.utils.metadata_routing import process_routing
 
 from nearkin.search.threads import thread_count
 from nearkin.tuning.candidates import Family, families, last_step
-from nearkin.tuning.folds import Data, FittedFamily, LeakError
+from nearkin.tuning.folds import Data, FittedFamily
 from nearkin.tuning.results import Results
-from nearkin.tuning.scoring import Scorer, scorers
+from nearkin.tuning.scoring import LeakError, Scorer, scorers
 
 
 class NeighborsSearchCV(GridSearchCV):
