@@ -20,8 +20,11 @@ def check_targets(y: Any, n_rows: int, owner: str, *, numeric: bool) -> NDArray[
     """y as an array of one or two dimensions. A single column of labels becomes one-dimensional."""
     if y is None:
         raise ValueError(f"This {owner} estimator requires y to be passed, but the target y is None.")
-    dtype = np.float64 if numeric else None
-    y = check_array(y, ensure_2d=False, dtype=dtype, copy=numeric, ensure_all_finite=False, input_name="y")
+    if type(y) is np.ndarray and y.dtype.kind in ("biuf" if numeric else "biufOU") and y.ndim in (1, 2) and y.size:
+        y = y.astype(np.float64) if numeric else y  # as check_array would, which takes longer than a small fit
+    else:
+        dtype = np.float64 if numeric else None
+        y = check_array(y, ensure_2d=False, dtype=dtype, copy=numeric, ensure_all_finite=False, input_name="y")
     check_finite(y.reshape(len(y), -1), "y")
     if len(y) != n_rows:
         raise ValueError(f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]")
@@ -58,7 +61,7 @@ def classes_in(labels: NDArray[Any]) -> NDArray[Any]:
         raise ValueError(
             f"Unknown label type: y mixes {kinds}. Labels must be all text or all numbers, with none missing (NaN)."
         ) from None
-    if classes.dtype.kind not in "biuSU":
+    if not _are_plainly_discrete(classes):
         # Each label three times, as scikit-learn warns of targets in which few repeat.
         kind = type_of_target(np.repeat(classes, 3), input_name="y")
         if kind not in ("binary", "multiclass"):
@@ -67,6 +70,13 @@ def classes_in(labels: NDArray[Any]) -> NDArray[Any]:
                 "regressor."
             )
     return classes
+
+
+def _are_plainly_discrete(classes: NDArray[Any]) -> bool:
+    """Whether sorted classes are text or whole numbers, which spares the slow ``type_of_target``."""
+    if classes.dtype.kind == "f":
+        return all(label.is_integer() and abs(label) < 2**53 for label in classes.tolist())
+    return classes.dtype.kind in "biuSU" or all(isinstance(label, str) for label in classes)
 
 
 def _are_small_numbers(labels: NDArray[Any]) -> bool:
