@@ -8,7 +8,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearkin import AutoKNNClassifier, AutoKNNRegressor, MetricLearner
+from nearkin import AutoKNNClassifier, AutoKNNRegressor, MetricLearner, load, save
 from nearkin.auto import learning
 from nearkin.auto.scoring import ClassJudge
 from tests import oracle
@@ -219,3 +219,26 @@ def test_equal_rows_with_noisy_targets_are_averaged():
     y = np.exp(0.2 * X[:, 0].clip(0, 8) + random.normal(0, 0.7, 600))
     model = AutoKNNRegressor().fit(X, y)
     assert model.score(X, y) < model.oof_score_ + 0.25
+
+
+@pytest.mark.parametrize("scoring", ["r2", "mae"])
+def test_the_unit_of_the_target_changes_nothing(scoring, tmp_path):
+    X = noisy(100)[0]
+    y = X[:, 0] + np.random.default_rng(1).normal(size=100)
+    model = AutoKNNRegressor(scoring=scoring).fit(X, y)
+    assert model.learned_
+    for unit in (2.0**-400, 2.0**-30, 2.0**110, 2.0**400):  # powers of two, which round alike
+        other = clone(model).fit(X, y * unit)
+        assert other.oof_score_ == model.oof_score_ * (unit if scoring == "mae" else 1)
+        save(other, tmp_path / "model")
+        for copy in (other, load(tmp_path / "model")):
+            np.testing.assert_array_equal(copy.predict(X + 0.1), model.predict(X + 0.1) * unit)
+
+
+def test_column_order_changes_nothing_even_among_columns_that_rank_the_rows_alike():
+    X = noisy(100)[0]
+    y = X[:, 0] + np.random.default_rng(1).normal(size=100)
+    X = pd.DataFrame(np.c_[X, np.exp(X[:, 0]), X[:, 0] ** 3, X[:, 1] * 1.8 + 32])
+    X = X.assign(flag=X[2] > 0, word=np.where(X[2] > 0, "yes", "no")).to_numpy()
+    forwards, backwards = (AutoKNNRegressor().fit(rows[:80], y[:80]).predict(rows) for rows in (X, X[:, ::-1]))
+    np.testing.assert_array_equal(forwards, backwards)

@@ -64,6 +64,12 @@ def test_units_do_not_change_the_encoding(scale, offset):
     np.testing.assert_allclose(other.priors[0].axis, plain.priors[0].axis, atol=1e-3)
 
 
+def test_column_order_does_not_change_the_encoding_of_rare_flags():
+    X = np.zeros((5000, 4))
+    X[[1, 2, 4, 5], range(4)] = 1  # in rows that a regular sample passes over
+    np.testing.assert_array_equal(*(encoded(rows, np.arange(5000.0))[0].positions for rows in (X, X[:, ::-1])))
+
+
 def test_an_outlier_does_not_flatten_its_column():
     X = np.random.default_rng(0).normal(size=(200, 1))
     X[0] = 1e12

@@ -6,7 +6,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from nearkin.auto.schema import UNSEEN, Schema
+from nearkin.auto.cells import UNSEEN
+from nearkin.auto.schema import Schema
 
 
 def reasons(columns, **options):
@@ -93,6 +94,31 @@ def test_new_rows_are_read_as_the_types_of_the_fit():
         schema.match(new.with_columns(size=pl.lit("big")), "model")
     with pytest.raises(ValueError, match="'day' held dates"):
         schema.match(new.with_columns(day=5), "model")
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells"),
+    [
+        (["01234", "1.50", "SW1"], [1234, 1.5]),
+        (["true", "FALSE", "unsure"], [True, False]),
+        (["2020-01-02", "2020-01-03 12:00:00", "never"], [datetime.datetime(2020, 1, 2), pd.Timestamp(2020, 1, 3, 12)]),
+        ([1.0, 1e22, "none"], [1.0, 1e22]),
+        (
+            [datetime.date(2020, 1, 2), datetime.date(2021, 1, 2), "never"],
+            [datetime.date(y, 1, 2) for y in (2020, 2021)],
+        ),
+    ],
+)
+def test_a_category_is_known_in_a_batch_that_holds_no_text(labels, cells):
+    schema, table = Schema.read(pd.DataFrame({"code": labels}))
+    np.testing.assert_array_equal(schema.match(pd.DataFrame({"code": [*cells, None]}), "model"), [*table[:2], [np.nan]])
+
+
+def test_a_number_that_several_labels_spell_is_the_plain_one_or_unseen():
+    schema, table = Schema.read(pl.DataFrame({"code": ["7", "07", "08", "008", "A"]}))
+    found = schema.match(pl.DataFrame({"code": [7, 8, 9]}), "model")
+    assert found[:, 0].tolist() == [table[0, 0], UNSEEN, UNSEEN]
+    assert Schema.read(pl.DataFrame({"code": ["A", "B"]}))[0].match([[7]], "model").item() == UNSEEN
 
 
 def test_a_missing_column_is_named():

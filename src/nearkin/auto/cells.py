@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 SECONDS_A_DAY = 86_400
+#: The code of a category that the training rows did not have.
+UNSEEN = -1
 _SMALLEST, _LARGEST = 1e-140, 1e150  # between these, the ratio of two differences stays finite
 
 
@@ -79,15 +81,34 @@ def as_numbers(cells: Cells, kind: str, name: str) -> NDArray[np.float64]:
             raise ValueError(f"Column {name!r} held {kind}s at fit, but now holds another type of value.")
         return cells.values
     text = cells.values.str.strip_chars().replace("", None)
-    if kind == "date":
-        parsed = text.str.to_datetime("%Y-%m-%d", strict=False).fill_null(
-            text.str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-        )
-    else:
-        parsed = text.str.to_lowercase().replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False)
+    parsed = _parse(text, kind)
     if len(unread := text.filter(parsed.is_null()).drop_nulls()):
         raise ValueError(f"Column {name!r} held {kind}s at fit, but now holds the text {unread[0]!r}.")
     return _read_polars(parsed).values
+
+
+def as_codes(cells: Cells, levels: list[str]) -> NDArray[np.float64]:
+    """Each cell's place among the names of a category's levels; NaN if it is missing, else ``UNSEEN``.
+
+    A reader makes numbers, booleans or dates of a batch that happens to hold no other text, and "01234" arrives as
+    1234. Such a cell is the level that spells its value, if only one does.
+    """
+    text = as_text(cells)
+    codes = text.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Float64)
+    if cells.kind != "category" and codes.null_count() > text.null_count():
+        values = _read_polars(_parse(pl.Series(levels).str.strip_chars(), cells.kind)).values
+        spelled = pl.DataFrame({"value": values}).with_row_index("code").drop_nans().unique("value", keep="none")
+        by_value = pl.Series(cells.values).replace_strict(spelled["value"], spelled["code"], default=None)
+        codes = codes.fill_null(by_value.cast(pl.Float64))
+    return np.where(text.is_null().to_numpy(), np.nan, codes.fill_null(UNSEEN).to_numpy())
+
+
+def _parse(text: pl.Series, kind: str) -> pl.Series:
+    """ISO dates, or plain numbers and booleans. Other text becomes null."""
+    if kind == "date":
+        moments = text.str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
+        return text.str.to_datetime("%Y-%m-%d", strict=False).fill_null(moments)
+    return text.str.to_lowercase().replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False)
 
 
 def _numbers(kind: str, values: Any) -> Cells:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.cells import SECONDS_A_DAY
+from nearkin.auto.cells import SECONDS_A_DAY, UNSEEN
 from nearkin.auto.sample import Integers, Sample, deal_folds
-from nearkin.auto.schema import UNSEEN, Schema, Table
+from nearkin.auto.schema import Column, Schema, Table
 
 Floats = NDArray[np.float64]
 
@@ -82,7 +82,7 @@ def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encod
     made: list[_Made] = []
     responses = _responses(sample) if schema.levels else np.empty(0)
     used = schema.used
-    for position in _canonical_order(sample.table):
+    for position in _canonical_order(used, sample.table):
         column = used[position]
         if column.kind == "category":
             features = _category_features(position, len(schema.levels[column.name]), sample, responses, random)
@@ -95,10 +95,20 @@ def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encod
     return Encoding([one[0] for one in made], [one[1] for one in made], positions)
 
 
-def _canonical_order(table: Table) -> list[int]:
-    """The columns, sorted by how each orders the rows. So their order, names and units do not steer random draws."""
+def _canonical_order(columns: list[Column], table: Table) -> list[int]:
+    """The columns, sorted by their contents, so that their order, names and units do not steer random draws."""
     patterns = table[:: 1 + len(table) // 2000].argsort(axis=0, kind="stable")
-    return sorted(range(table.shape[1]), key=lambda column: patterns[:, column].tobytes())
+    mixture = np.random.default_rng(0).random(len(table))
+
+    def fingerprint(cells: Floats) -> float:
+        """Tells apart columns that order those rows alike: a price and its logarithm, or two rare flags."""
+        heights = cells - np.fmin.reduce(cells)
+        return float((np.nan_to_num(heights / (np.fmax.reduce(heights) or 1), nan=-1) * mixture).sum())
+
+    def key(place: int) -> tuple[bytes, float, str, str]:
+        return patterns[:, place].tobytes(), fingerprint(table[:, place]), columns[place].kind, columns[place].name
+
+    return sorted(range(len(columns)), key=key)
 
 
 def _number_features(column: int, kind: str, table: Table) -> Iterator[_Made]:

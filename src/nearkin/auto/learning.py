@@ -15,7 +15,7 @@ from scipy.sparse import block_diag, csr_array
 from nearkin.auto.features import Encoding, Prior
 from nearkin.auto.kernels import Singles, add_distances, distance_gradient, look_up, look_up_gradient
 from nearkin.auto.sample import Integers, Sample
-from nearkin.auto.space import Space
+from nearkin.auto.space import Space, power_of_two
 from nearkin.search.threads import checkpoint
 
 _QUERIES = 96
@@ -70,8 +70,9 @@ def learn(
         look_up_gradient(positions, starts, axes_gradient, loadings_gradient, gradient, sums_gradient)
         optimiser.step(parameters.gradients(axes_gradient, loadings_gradient, penalties, len(sample)))
     axes, loadings = parameters.tables()
-    loadings[:, vote.rank :] *= vote.scale
-    return Space(encoding.features, axes, loadings, vote.rank)
+    level_unit = power_of_two(vote.scale)
+    loadings[:, vote.rank :] *= vote.scale / level_unit
+    return Space(encoding.features, axes, loadings, vote.rank, level_unit)
 
 
 def _effort(n_rows: int) -> tuple[int, int]:

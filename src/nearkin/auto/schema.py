@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.auto.cells import Cells, as_numbers, as_text, read_cells, split_columns
+from nearkin.auto.cells import Cells, as_codes, as_numbers, read_cells, split_columns
 
 #: The used columns side by side, with NaN for missing. A category is its place in ``Schema.levels``, or ``UNSEEN``.
 Table = NDArray[np.float64]
-UNSEEN = -1
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$|^[A-Z]ID$")
 _COUNTER_NAME = re.compile(r"(^|[\W_])(key|index|idx|no|nr|number)\.?$|^(row.?(names?|num)?|unnamed: \d+|#|)$", re.I)
@@ -107,9 +106,7 @@ class Schema:
             if position == 0:
                 table = np.empty((len(cells.values), len(self.used)), order="F")
             if column.kind == "category":
-                text = as_text(cells)
-                codes = text.cast(pl.Enum(self.levels[column.name]), strict=False).to_physical().cast(pl.Float64)
-                table[:, position] = np.where(text.is_null().to_numpy(), np.nan, codes.fill_null(UNSEEN).to_numpy())
+                table[:, position] = as_codes(cells, self.levels[column.name])
             else:
                 table[:, position] = as_numbers(cells, column.kind, column.name)
         return table

@@ -13,6 +13,7 @@ from scipy.stats import rankdata
 
 from nearkin.auto.features import Floats
 from nearkin.auto.sample import Integers
+from nearkin.auto.space import power_of_two
 from nearkin.auto.votes import probabilities_of
 from nearkin.tuning.scores import QuickScorer, quick_scorer
 
@@ -58,15 +59,20 @@ class MeanJudge:
         return Verdict(votes.clip(*self.bounds), np.zeros(len(ks)), np.ones(0))
 
     def losses(self, predictions: Floats, truth: Floats) -> Floats:
-        """Each row's loss at each k."""
-        return np.abs(predictions[..., 0] - truth[:, None]) ** (2 if self.scoring == "r2" else 1)
+        """Each row's loss at each k, in a unit in which its square neither overflows nor vanishes."""
+        return np.abs((predictions[..., 0] - truth[:, None]) / self._unit) ** (2 if self.scoring == "r2" else 1)
 
     def errors(self, predictions: Floats, truth: Floats) -> Floats:
         """1 − R², or the mean absolute error, at each k."""
-        return self.losses(predictions, truth).mean(axis=0) / ((truth.var() or 1) if self.scoring == "r2" else 1)
+        means = self.losses(predictions, truth).mean(axis=0)
+        return means / ((truth / self._unit).var() or 1) if self.scoring == "r2" else means * self._unit
 
     def tune(self, verdict: Verdict, truth: Floats, step: int) -> Verdict:
         return verdict
+
+    @property
+    def _unit(self) -> float:
+        return power_of_two(self.bounds[1] - self.bounds[0])
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ def _best_vote(folds: list[Floats], kernels: tuple[str, ...], ks: Integers, judg
         losses = judge.losses(verdict.predictions, truth)
         means = losses.mean(axis=0)
         means[ks < min(_FEWEST_NEIGHBORS, ks[-1])] = np.inf
-        step = int(np.argmax(means <= means.min() * 1.002 + 1e-15))  # more neighbours must earn their place
+        step = int(np.argmax(means <= means.min() * 1.002))  # more neighbours must earn their place
         return _Trial(losses[:, step], kernels[place], step, verdict)
 
     return min(map(attempt, range(len(kernels))), key=lambda trial: trial.losses.mean())

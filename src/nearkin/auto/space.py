@@ -1,5 +1,6 @@
 """The space in which neighbours are sought: from positions to coordinates, and from distances back to columns."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -21,13 +22,15 @@ class Space:
 
     A row has one coordinate for each feature, read from ``axes``, and ``rank`` more, each the sum of its features'
     ``loadings``. A further column of ``loadings``, if there is one, sums to the row's *level*: a regression corrects
-    each neighbour's target by the difference of levels.
+    each neighbour's target by the difference of levels. That column counts in ``level_unit``, a power of two, since
+    targets may lie beyond the range of float32.
     """
 
     features: list[Feature]
     axes: Singles
     loadings: Singles
     rank: int
+    level_unit: float = 1.0
 
     @classmethod
     def plain(cls, encoding: Encoding) -> Self:
@@ -61,7 +64,7 @@ class Space:
             on_axes, sums = self._look_up(positions[span], self.starts)
             coordinates[span, :width], coordinates[span, width:] = on_axes.T, sums[:, : self.rank]
             levels[span] = sums[:, self.rank :].sum(axis=1)
-        return coordinates, levels
+        return coordinates, levels * self.level_unit
 
     def _look_up(self, positions: Singles, starts: NDArray[np.int64]) -> tuple[Singles, Singles]:
         on_axes = np.empty(positions.shape[::-1], np.float32)
@@ -88,14 +91,19 @@ class Space:
 
     def state(self) -> dict[str, Any]:
         features = [feature._asdict() for feature in self.features]
-        return {"features": features, "axes": self.axes, "loadings": self.loadings, "rank": self.rank}
+        loadings = self.loadings.astype(np.float64)
+        loadings[:, self.rank :] *= self.level_unit
+        return {"features": features, "axes": self.axes, "loadings": loadings, "rank": self.rank}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], schema: Schema) -> Self:
         """Rebuild a stored space, and check that no row can lead outside its tables."""
         features = [Feature(**feature) for feature in state["features"]]
-        axes, loadings = (np.array(state[key], np.float32, order="C") for key in ("axes", "loadings"))
-        space = cls(features, axes, loadings, state["rank"])
+        loadings, rank = np.array(state["loadings"], np.float64), state["rank"]
+        level_unit = power_of_two(np.abs(loadings[:, rank:]).max(initial=0))
+        loadings[:, rank:] /= level_unit
+        axes, loadings = (np.array(table, np.float32, order="C") for table in (state["axes"], loadings))
+        space = cls(features, axes, loadings, rank, level_unit)
         if not (
             features
             and all(_is_sound(feature, schema) for feature in features)
@@ -104,6 +112,7 @@ class Space:
             and 0 <= space.rank <= space.loadings.shape[1] <= space.rank + 1
             and (np.abs(space.axes) < 1e30).all()
             and (np.abs(space.loadings) < 1e30).all()
+            and level_unit < 1e200
         ):
             raise ValueError("The stored features do not fit their columns or tables.")
         return space
@@ -130,6 +139,11 @@ def _is_sound(feature: Feature, schema: Schema) -> bool:
         and points.shape == (feature.size,)
         and bool(np.isfinite([*points, feature.fill]).all() and (np.diff(points) > 0).all())
     )
+
+
+def power_of_two(size: float) -> float:
+    """One near ``size``, and never 0. Dividing by it changes no digit."""
+    return math.ldexp(0.5, math.frexp(size)[1])
 
 
 def shares_of(parts: Floats) -> Floats:
