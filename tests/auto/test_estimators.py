@@ -155,7 +155,17 @@ def test_constant_and_wild_targets():
     assert AutoKNNRegressor().fit(X[:70], 1e12 + X[:70, 0]).score(X[70:], 1e12 + X[70:, 0]) > 0.9
 
 
-@pytest.mark.parametrize("wrap", [list, pd.Series, pl.Series, lambda y: pd.Series(y, dtype="category")])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        list,
+        lambda y: (np.nan, np.nan, *y[2:]),
+        lambda y: np.ma.masked_array(y[-2:] + y[2:], np.arange(len(y)) < 2),
+        pd.Series,
+        pl.Series,
+        lambda y: pd.Series(y, dtype="category"),
+    ],
+)
 @pytest.mark.parametrize("labels", [("a", "b"), (False, True), (3, 4)])
 def test_rows_without_a_target_are_left_out(wrap, labels):
     X = np.arange(10.0)[:, None]

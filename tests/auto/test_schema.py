@@ -4,6 +4,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from nearkin.auto.cells import UNSEEN
@@ -133,6 +134,12 @@ def test_binned_and_masked_cells_are_read():
     assert schema.levels == {"bin": ["(-1, 2]", "(2, 4]"]}
     np.testing.assert_array_equal(table[:, 0], [0, 0, 0, 1, 1, np.nan])
     assert np.isnan(Schema.read(np.ma.masked_greater(numbers[:, None], 3))[1]).sum() == 2
+
+
+def test_gaps_in_an_arrow_dictionary_stay_gaps():
+    columns = {"word": ["a", None, "b"], "number": [5, None, 7]}
+    table = Schema.read(pa.table({name: pa.array(cells).dictionary_encode() for name, cells in columns.items()}))[1]
+    np.testing.assert_array_equal(table, [[0, 5], [np.nan, np.nan], [1, 7]])
 
 
 def test_names_that_read_alike_are_refused():

@@ -54,6 +54,8 @@ def read_cells(column: Any) -> Cells:
         return _read_array(column)
     if column.implementation.is_polars() and column.dtype != nw.Object:
         return _read_polars(column.to_native())
+    if column.implementation.is_pyarrow() and column.dtype == nw.Categorical:
+        return _read_polars(column.to_polars())  # Arrow's to_numpy fills the gaps of a dictionary with a level
     if column.dtype.is_numeric() and column.dtype != nw.Decimal:
         return _numbers("number", column.cast(nw.Float64).to_numpy())
     if column.dtype == nw.Datetime:

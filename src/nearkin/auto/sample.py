@@ -70,10 +70,11 @@ def _read_labels(values: Any, n_rows: int, name: str) -> tuple[NDArray[Any], NDA
         values = np.zeros(len(present), known.dtype)
         values[present] = known
     else:
-        if isinstance(values, list) and any(map(is_missing, values)):
+        if isinstance(values, list | tuple) and any(map(is_missing, values)):
             values = np.array(values, dtype=object)
+        masked = np.ma.getmask(values)
         values = column_or_1d(values, warn=True, input_name=name)
-        present = np.ones(len(values), bool)
+        present = np.broadcast_to(~np.ravel(masked), len(values))
     if len(values) != n_rows:
         raise ValueError(f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(values)}.")
     if values.dtype.kind == "O":
