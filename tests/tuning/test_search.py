@@ -278,6 +278,14 @@ def test_a_subclass_is_scored_by_its_own_predictions():
     assert_like_grid_search(Doubling(), GRID, X, NUMBERS)
 
 
+def test_a_subclass_is_fitted_with_each_candidates_parameters():
+    class Smoothing(KNeighborsRegressor):
+        def fit(self, X, y):
+            return super().fit(X, super().fit(X, y).predict(X))
+
+    assert_like_grid_search(Smoothing(), GRID, X, NUMBERS)
+
+
 def test_progress(capsys):
     NeighborsSearchCV(KNeighborsClassifier(), GRID, cv=3, verbose=1).fit(X, LABELS)
     assert "Search 3 of 3 done" in capsys.readouterr().out

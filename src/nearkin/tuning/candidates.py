@@ -70,18 +70,24 @@ def families(estimator: Any, grid: Iterable[Mapping[str, Any]]) -> list[Family]:
     prefix = last_step(estimator)[0]
     shared = {prefix + name: name for name in _SHARED}
     found: dict[Hashable, tuple[Any, dict[Hashable, Variant]]] = {}
+
+    def family_of(parameters: Mapping[str, Any]) -> tuple[Any, dict[Hashable, Variant]]:
+        """The last step under these parameters, and the variants that it has so far."""
+        if (key := _key(parameters)) not in found:
+            found[key] = clone(estimator).set_params(**clone(dict(parameters), safe=False)), {}
+        return last_step(found[key][0])[1], found[key][1]
+
     for number, candidate in enumerate(grid):
         settings = {shared[name]: value for name, value in candidate.items() if name in shared}
-        others = {name: value for name, value in candidate.items() if name not in shared}
-        if (key := _key(others)) not in found:
-            found[key] = clone(estimator).set_params(**clone(others, safe=False)), {}
-        model, variants = last_step(found[key][0])[1], found[key][1]
+        model, variants = family_of({name: value for name, value in candidate.items() if name not in shared})
         _check(model, settings)
+        if type(model).fit is not VotingBase.fit:  # a subclass's own fit may read any parameter
+            (model, variants), settings = family_of(candidate), {}
         k = settings.pop("n_neighbors", getattr(model, "n_neighbors", None))
         if k is None and isinstance(model, NearestVote):
             raise ValueError("n_neighbors must be a whole number, got None.")
         variants.setdefault(_key(settings), Variant(settings, {})).by_k.setdefault(k, []).append(number)
-    return [Family(member, list(variants.values())) for member, variants in found.values()]
+    return [Family(member, list(variants.values())) for member, variants in found.values() if variants]
 
 
 def _check(model: Any, settings: Mapping[str, Any]) -> None:
