@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor, ties
-from nearkin.neighbors.voting import Ballots, Poll, Rule, Targets, Voters, collect
+from nearkin.neighbors.ballots import Ballots, Targets
+from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.neighbors.voting import Rule
 from tests.neighbors import slow_vote
 from tests.neighbors.slow_vote import KINDS, WEIGHTS, table
 

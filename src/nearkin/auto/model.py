@@ -16,7 +16,7 @@ from nearkin.auto.schema import Schema, Table, check_names
 from nearkin.auto.scoring import Judge, canonical_scoring
 from nearkin.auto.selection import Choice, Recipe, choose, make_voters
 from nearkin.auto.votes import KERNELS, Kernel
-from nearkin.neighbors.voting import collect
+from nearkin.neighbors.polls import collect
 from nearkin.search import Index
 from nearkin.search.metric import canonical_name
 from nearkin.search.threads import thread_count

@@ -18,7 +18,8 @@ from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge, Verdict
 from nearkin.auto.space import Space
 from nearkin.auto.votes import Kernel
-from nearkin.neighbors.voting import Poll, Targets, Voters, collect
+from nearkin.neighbors.ballots import Targets
+from nearkin.neighbors.polls import Poll, Voters, collect
 from nearkin.search import Index
 from nearkin.search.threads import run
 

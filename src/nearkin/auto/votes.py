@@ -7,8 +7,9 @@ import numpy as np
 from nearkin.auto.features import Floats
 from nearkin.auto.sample import Integers
 from nearkin.auto.space import shares_of
+from nearkin.neighbors.polls import Poll
 from nearkin.neighbors.ties import Neighborhoods
-from nearkin.neighbors.voting import Poll, Rule
+from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import SHAPES, row_weights
 
 #: Each kernel is a shape of ``nearkin.neighbors``, applied to a power of the distances.

@@ -101,7 +101,7 @@ class ClusterVote(NearestVote):
             first.size,
             None if classes is None else tuple(map(len, classes)),
             targets.sum_ballots(client, shards, before),
-            True if sample_weight is not None else before and before.sample_weight,
+            sample_weight is not None or (before is not None and before.is_weighted),
         )
         self._adopt(spread)
         return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from distributed import Client, Future
@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from nearkin.distributed.chunks import Chunk, results
 from nearkin.distributed.shards import Shard
+from nearkin.neighbors.ballots import Ballots, Targets
 from nearkin.neighbors.labels import Classes, check_targets, check_weights, classes_in, encode
 from nearkin.neighbors.metrics import build_index
-from nearkin.neighbors.voting import Ballots, Targets, Voters
+from nearkin.neighbors.polls import Voters
 from nearkin.search import Index
 from nearkin.search.metric import Metric
 
@@ -23,7 +24,7 @@ class Totals(NamedTuple):
     n_outputs: int
     n_classes: tuple[int, ...] | None
     everyone: Ballots
-    sample_weight: Literal[True] | None
+    is_weighted: bool
 
 
 def check_lengths(tables: Sequence[Sequence[Chunk]]) -> None:

@@ -98,6 +98,10 @@ class Targets:
     def sample_weight(self) -> Floats | None:
         return None if self._weights is None else self._weights[: self._size]
 
+    @property
+    def is_weighted(self) -> bool:
+        return self._weights is not None
+
     @cached_property
     def everyone(self) -> Ballots:
         """The sum of all rows' ballots."""

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
+from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.labels import Classes, class_factors, classes_in, encode, merge_classes
 from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
-from nearkin.neighbors.voting import Rule, Targets
+from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import Weights
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
@@ -106,12 +107,10 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         return encode(y, classes)
 
     def _rule(self) -> Rule:
-        weighted = self.class_weight is not None or self.targets_.sample_weight is not None
-        factors, everyone = (
-            class_factors(self.class_weight, self._classes),
-            self.targets_.everyone if weighted else None,
-        )
-        return Rule(self.targets_.n_classes, self.weights, factors, self.vote_ties, everyone)
+        targets = self.targets_
+        factors = None if self.class_weight is None else class_factors(self.class_weight, self._classes)
+        everyone = targets.everyone if targets.is_weighted or factors is not None else None
+        return Rule(targets.n_classes, self.weights, factors, self.vote_ties, everyone)
 
     def _stored_state(self) -> dict[str, Any]:
         return super()._stored_state() | {"classes": self._classes}

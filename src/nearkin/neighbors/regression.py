@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
+from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
-from nearkin.neighbors.voting import Rule, Targets
+from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import Weights
 from nearkin.search.results import Floats
 
@@ -49,6 +50,9 @@ class RegressorBase(RegressorMixin, VotingBase):
 
     def _more_targets(self, y: NDArray[Any], classes: Any) -> NDArray[Any]:
         return y.reshape(len(y), -1)
+
+    def _rule(self) -> Rule:
+        return Rule(None, self.weights, everyone=self.targets_.everyone if self.targets_.is_weighted else None)
 
     def _restore_state(self, state: dict[str, Any]) -> None:
         self._restore_targets(state, None)

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.utils.metaestimators import available_if
 
+from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.labels import check_targets, check_weights
+from nearkin.neighbors.polls import Poll, Voters, collect
 from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
 from nearkin.neighbors.ties import Neighborhoods
-from nearkin.neighbors.voting import Poll, Rule, Targets, Voters, collect
+from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights
 from nearkin.search import Index
 from nearkin.search.results import Floats
@@ -30,7 +32,8 @@ def can_grow(estimator: Any) -> bool:
 class VotingBase(NeighborsBase):
     """The base of the classifiers and regressors.
 
-    One subclass says who votes (``_k``, ``_neighborhoods``), and another what on (``_new_targets``, ``_more_targets``).
+    One subclass says who votes (``_k``, ``_neighborhoods``), and another what on and how (``_new_targets``,
+    ``_more_targets``, ``_rule``).
     """
 
     weights: Weights
@@ -102,6 +105,9 @@ class VotingBase(NeighborsBase):
     def _more_targets(self, y: NDArray[Any], classes: Any) -> NDArray[Any]:
         raise NotImplementedError
 
+    def _rule(self) -> Rule:
+        raise NotImplementedError
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.metric == "inner_product" and not callable(self.weights) and self.weights not in (None, "uniform"):
@@ -137,10 +143,6 @@ class VotingBase(NeighborsBase):
     def _adopt(self, index: Index) -> None:
         self._voters = Voters(index, self.targets_)
         super()._adopt(index)
-
-    def _rule(self) -> Rule:
-        weighted = self.targets_.sample_weight is not None
-        return Rule(None, self.weights, everyone=self.targets_.everyone if weighted else None)
 
     def _gather(self, X: Any, decide: Callable[[Rule, Poll, list[int]], NDArray[Any]]) -> NDArray[Any]:
         """What a method of ``Rule`` decides for each query, without the axis of ks."""

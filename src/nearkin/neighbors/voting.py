@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.neighbors import kernels
-from nearkin.neighbors.ballots import Ballots, Targets
-from nearkin.neighbors.polls import MANY_CLASSES, Poll, Voters, collect, for_each
+from nearkin.neighbors.ballots import Ballots
+from nearkin.neighbors.polls import MANY_CLASSES, Poll
 from nearkin.neighbors.weights import EVERY_ROW, Weights
 from nearkin.search.results import Floats, Integers
-
-__all__ = ["Ballots", "Poll", "Rule", "Targets", "Voters", "collect", "for_each"]
 
 Ks = Sequence[int] | Integers
 

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.neighbors.polls import Poll, for_each
 from nearkin.neighbors.supervised import NearestVote
-from nearkin.neighbors.voting import Poll, Rule, for_each
+from nearkin.neighbors.voting import Rule
 from nearkin.search.results import Floats
 from nearkin.search.threads import spans, thread_count
 
