@@ -15,7 +15,7 @@ from nearkin.auto.features import Floats
 from nearkin.auto.sample import Integers
 from nearkin.auto.space import power_of_two
 from nearkin.auto.votes import probabilities_of
-from nearkin.tuning.scores import QuickScorer, quick_scorer
+from nearkin.tuning.quick_scorers import QuickScorer, quick_scorer
 
 #: The names that ``scoring`` takes. The first is the default.
 SCORINGS = {

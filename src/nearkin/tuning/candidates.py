@@ -65,7 +65,7 @@ def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
     return changed
 
 
-def families(estimator: Any, grid: Iterable[Mapping[str, Any]]) -> list[Family]:
+def find_families(estimator: Any, grid: Iterable[Mapping[str, Any]]) -> list[Family]:
     """Group the candidates, and check the parameters of their last steps."""
     prefix = last_step(estimator)[0]
     shared = {prefix + name: name for name in _SHARED}

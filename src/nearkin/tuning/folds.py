@@ -14,7 +14,8 @@ from nearkin.neighbors.metrics import check_algorithm, translate
 from nearkin.search.results import Integers
 from nearkin.tuning.candidates import Family, Variant, earlier_steps, last_step, with_settings
 from nearkin.tuning.predictions import Prediction, can_share_search, predict_all
-from nearkin.tuning.scoring import Judge, LeakError, Part, Scorer
+from nearkin.tuning.replay import LeakError, Part
+from nearkin.tuning.scoring import Judge, Scorer
 
 
 class Data(NamedTuple):

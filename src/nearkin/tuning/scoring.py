@@ -2,26 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from functools import partial
 from inspect import signature
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from nearkin.neighbors.labels import classes_in, encode
-from nearkin.tuning.candidates import last_step
 from nearkin.tuning.predictions import Prediction
-from nearkin.tuning.scores import QuickScorer, quick_scorer
-
-_DEFAULTS = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
-
-
-class LeakError(ValueError):
-    """Leave-one-out would not be honest."""
+from nearkin.tuning.quick_scorers import QuickScorer, quick_scorer
+from nearkin.tuning.replay import DEFAULT_SCORES, LeakError, Part, replaying
 
 
 class Scorer(NamedTuple):
@@ -36,22 +28,13 @@ class Scorer(NamedTuple):
         return "sample_weight" in signature(getattr(self.call, "_score_func", self.call)).parameters or not self.given
 
 
-def scorers(estimator: Any, scoring: Any) -> dict[str, Scorer]:
+def scorers_by_name(estimator: Any, scoring: Any) -> dict[str, Scorer]:
     """The scorers by the names under which ``cv_results_`` lists them."""
     if not isinstance(scoring, list | tuple | set | dict):
         return {"score": Scorer(scoring, check_scoring(estimator, scoring))}
     check_scoring(estimator, scoring)
     named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
     return {name: Scorer(given, check_scoring(estimator, given)) for name, given in named.items()}
-
-
-class Part(NamedTuple):
-    """Rows to score on, and the further arguments of each scorer. With ``leaves_out``, they are the training rows."""
-
-    X: Any
-    y: Any
-    arguments: Mapping[str, Mapping[str, Any]]
-    leaves_out: bool = False
 
 
 class Judge:
@@ -73,9 +56,9 @@ class Judge:
                 given: Any = prediction.probabilities if takes_probabilities else prediction.values[:, 0]
                 scores[name] = score(given)
         if len(scores) < len(self.scorers):
-            replaying = _replaying(estimator(), self.part, prediction)
+            candidate = replaying(estimator(), self.part, prediction)
             for name in self.scorers.keys() - scores.keys():
-                scores |= self._slow(name, replaying)
+                scores |= self._slow(name, candidate)
         return scores
 
     def _slow(self, name: str, estimator: Any) -> dict[str, float]:
@@ -113,56 +96,8 @@ def _quick_scorers(model: Any, part: Part, scorers: Mapping[str, Scorer]) -> dic
         truth = order[encode(truth, [classes[order]])[:, 0]]
     quick = {}
     for name, scorer in scorers.items():
-        given = _DEFAULTS.get(type(model).score) if scorer.given is None else scorer.given
+        given = DEFAULT_SCORES.get(type(model).score) if scorer.given is None else scorer.given
         found = quick_scorer(given, truth, classes) if isinstance(given, str) and not part.arguments[name] else None
         if found and not (unseen and found.takes_probabilities):
             quick[name] = found
     return quick
-
-
-def _replaying(estimator: Any, part: Part, prediction: Prediction | None) -> Any:
-    """Make a fitted candidate answer for the part's rows from its prediction, and for other rows by a search."""
-    model, kind = last_step(estimator)[1], type(estimator)
-    if part.leaves_out:
-        model._queries = partial(_as_training_rows, model)
-
-    def afresh(method: str, X: Any) -> Any:
-        if X is part.X and part.leaves_out:
-            return getattr(type(model), method)(model, None)
-        return getattr(kind, method)(estimator, X)
-
-    def predict(X: Any) -> Any:
-        if X is not part.X or prediction is None:
-            return afresh("predict", X)
-        return model._labels(prediction.values) if is_classifier(model) else model._shaped(prediction.values.copy())
-
-    def predict_proba(X: Any) -> Any:
-        if X is not part.X or prediction is None or prediction.probabilities is None:
-            return afresh("predict_proba", X)
-        return model._by_output(prediction.probabilities.copy())
-
-    def score(X: Any, y: Any, sample_weight: Any = None) -> Any:
-        return type(model).score(estimator, X, y, sample_weight)
-
-    estimator.predict = predict
-    if is_classifier(model):
-        estimator.predict_proba = predict_proba
-    if type(model).score in _DEFAULTS:  # it calls nothing but predict, so it serves a whole pipeline too
-        estimator.score = score
-    return estimator
-
-
-def _as_training_rows(model: Any, X: Any) -> None:
-    """Stands in for the check of queries in leave-one-out, where None makes a search hide each row from itself."""
-    queries, rows = type(model)._queries(model, X), model.index_.rows
-    if queries is not None and not _are_equal(queries, rows):
-        raise LeakError(
-            'cv="loo" can hide each row from its own prediction only if all rows are asked for at once, but a scorer '
-            "asked for others. Let it predict all of X as it was given and then pick rows, or use k-fold, such as cv=5."
-        )
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    if issparse(first) or issparse(second):
-        return first.shape == second.shape and not (csr_array(first) != csr_array(second)).nnz
-    return np.array_equal(first, second, equal_nan=True)

@@ -14,10 +14,11 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
 from nearkin.search.threads import thread_count
-from nearkin.tuning.candidates import Family, families, last_step
+from nearkin.tuning.candidates import Family, find_families, last_step
 from nearkin.tuning.folds import Data, FittedFamily
+from nearkin.tuning.replay import LeakError
 from nearkin.tuning.results import Results
-from nearkin.tuning.scoring import LeakError, Scorer, scorers
+from nearkin.tuning.scoring import Scorer, scorers_by_name
 
 
 class NeighborsSearchCV(GridSearchCV):
@@ -109,17 +110,17 @@ class NeighborsSearchCV(GridSearchCV):
             raise ValueError(f"error_score must be 'raise' or a number, got {self.error_score!r}.")
         thread_count(self.n_jobs)
         estimator, grid = self._on_device(), list(ParameterGrid(self.param_grid))
-        groups, named = families(estimator, grid), scorers(self.estimator, self.scoring)
+        families, scorers = find_families(estimator, grid), scorers_by_name(self.estimator, self.scoring)
         if not callable(self.scoring):
-            self._deciding_name(list(named))
-        data, split_arguments = self._route(X, y, params, named)
-        splits = self._splits(data, split_arguments, groups)
+            self._deciding_name(list(scorers))
+        data, split_arguments = self._route(X, y, params, scorers)
+        splits = self._splits(data, split_arguments, families)
 
-        results = self._search(groups, data, splits, named, Results(grid, len(splits), self.error_score))
+        results = self._search(families, data, splits, scorers, Results(grid, len(splits), self.error_score))
         results.report_failures()
-        names = results.names if callable(self.scoring) and results.names else list(named)
+        names = results.names if callable(self.scoring) and results.names else list(scorers)
         self.n_splits_ = len(splits)
-        self._set_scorers(named, names)
+        self._set_scorers(scorers, names)
         self.cv_results_ = results.table(names, ["test", "train"] if self.return_train_score else ["test"])
         self._choose(names)
         if self.refit:
@@ -133,22 +134,22 @@ class NeighborsSearchCV(GridSearchCV):
             return self.estimator
         return clone(self.estimator).set_params(**{last_step(self.estimator)[0] + "device": self.device})
 
-    def _route(self, X: Any, y: Any, params: dict[str, Any], named: Mapping[str, Scorer]) -> tuple[Data, Any]:
+    def _route(self, X: Any, y: Any, params: dict[str, Any], scorers: Mapping[str, Scorer]) -> tuple[Data, Any]:
         """The data with the arguments of ``fit`` and the scorers, and the splitter's arguments."""
         X, y = indexable(X, y if hasattr(y, "shape") else np.asarray(y))
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **params)
-            return Data(X, y, routed.estimator.fit, dict.fromkeys(named, routed.scorer.score)), routed.splitter.split
+            return Data(X, y, routed.estimator.fit, dict.fromkeys(scorers, routed.scorer.score)), routed.splitter.split
         split_arguments = {"groups": params.pop("groups", None)}
-        scoring: dict[str, dict[str, Any]] = {name: {} for name in named}
-        for name, scorer in named.items() if params.get("sample_weight") is not None else ():
+        scoring: dict[str, dict[str, Any]] = {name: {} for name in scorers}
+        for name, scorer in scorers.items() if params.get("sample_weight") is not None else ():
             if scorer.takes_weights:
                 scoring[name] = {"sample_weight": params["sample_weight"]}
             else:
                 warnings.warn(f"The scoring {scorer.call} does not support sample_weight.", stacklevel=3)
         return Data(X, y, params, scoring), split_arguments
 
-    def _splits(self, data: Data, arguments: Mapping[str, Any], groups: list[Family]) -> list[Any]:
+    def _splits(self, data: Data, arguments: Mapping[str, Any], families: list[Family]) -> list[Any]:
         """The splits, or a single None for leave-one-out."""
         splits: list[Any] = [None]
         if not (isinstance(self.cv, str) and self.cv == "loo"):
@@ -156,10 +157,10 @@ class NeighborsSearchCV(GridSearchCV):
             splits = list(splitter.split(data.X, data.y, **arguments))
         elif arguments.get("groups") is not None:
             raise ValueError('cv="loo" leaves out single rows, so it cannot keep groups apart. Use GroupKFold.')
-        if not splits or not groups:
+        if not splits or not families:
             raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
         fewest = min(data.n_rows - 1 if split is None else len(split[0]) for split in splits)
-        if (largest := max(family.largest_k for family in groups)) > fewest:
+        if (largest := max(family.largest_k for family in families)) > fewest:
             raise ValueError(
                 f"The grid has n_neighbors = {largest}, but the smallest training fold has {fewest} rows (n_samples = "
                 f"{data.n_rows}). Keep n_neighbors at or below {fewest}."
@@ -167,11 +168,11 @@ class NeighborsSearchCV(GridSearchCV):
         return splits
 
     def _search(
-        self, groups: list[Family], data: Data, splits: list[Any], named: Mapping[str, Scorer], results: Results
+        self, families: list[Family], data: Data, splits: list[Any], scorers: Mapping[str, Scorer], results: Results
     ) -> Results:
-        tasks, start = [(family, split) for family in groups for split in range(len(splits))], perf_counter()
+        tasks, start = [(family, split) for family in families for split in range(len(splits))], perf_counter()
         for done, (family, split) in enumerate(tasks, 1):
-            self._evaluate(family, data, splits[split], split, named, results)
+            self._evaluate(family, data, splits[split], split, scorers, results)
             if self.verbose:
                 spent = perf_counter() - start
                 left = spent / done * (len(tasks) - done)
@@ -179,15 +180,15 @@ class NeighborsSearchCV(GridSearchCV):
         return results
 
     def _evaluate(
-        self, family: Family, data: Data, rows: Any, split: int, named: Mapping[str, Scorer], results: Results
+        self, family: Family, data: Data, rows: Any, split: int, scorers: Mapping[str, Scorer], results: Results
     ) -> None:
         candidates, start = family.candidates, perf_counter()
         try:
             fitted = FittedFamily(family, data, rows, {} if self.n_jobs is None else {"n_jobs": self.n_jobs})
             fit_time = perf_counter() - start
-            test = list(fitted.scores(fitted.test, named, self.error_score))
+            test = list(fitted.scores(fitted.test, scorers, self.error_score))
             score_time = perf_counter() - start - fit_time
-            train = list(fitted.scores(fitted.train, named, self.error_score)) if self.return_train_score else []
+            train = list(fitted.scores(fitted.train, scorers, self.error_score)) if self.return_train_score else []
         except (LeakError, MemoryError):
             raise
         except Exception as error:
@@ -204,9 +205,9 @@ class NeighborsSearchCV(GridSearchCV):
     def _is_multimetric(self, names: list[str]) -> bool:
         return names != ["score"] or isinstance(self.scoring, dict)
 
-    def _set_scorers(self, named: Mapping[str, Scorer], names: list[str]) -> None:
+    def _set_scorers(self, scorers: Mapping[str, Scorer], names: list[str]) -> None:
         self.multimetric_ = self._is_multimetric(names)
-        calls = {name: scorer.call for name, scorer in named.items()}
+        calls = {name: scorer.call for name, scorer in scorers.items()}
         self.scorer_ = calls if self.multimetric_ and not callable(self.scoring) else calls["score"]
 
     def _deciding_name(self, names: list[str]) -> str | None:
@@ -255,7 +256,7 @@ class NeighborsSearchCV(GridSearchCV):
     def _restore_state(self, state: dict[str, Any]) -> None:
         self.cv_results_, self.n_splits_ = dict(state["cv_results"]), int(state["n_splits"])
         names = [key.removeprefix("rank_test_") for key in self.cv_results_ if key.startswith("rank_test_")]
-        self._set_scorers(scorers(self.estimator, self.scoring), names)
+        self._set_scorers(scorers_by_name(self.estimator, self.scoring), names)
         self._choose(names)
         if self.refit:
             if not hasattr(state["best_estimator"], "predict"):

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import get_scorer
 
 from nearkin import KNeighborsClassifier, KNeighborsRegressor
-from nearkin.tuning.scores import quick_scorer
+from nearkin.tuning.quick_scorers import quick_scorer
 
 OF_ANY_CLASSES = ["accuracy", "balanced_accuracy", "neg_log_loss", "neg_brier_score", "roc_auc_ovr"] + [
     f"{measure}_{average}" for measure in ("precision", "recall", "f1") for average in ("macro", "weighted")
