@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin.auto.explanation import Reasons
-from nearkin.auto.features import Floats
 from nearkin.auto.model import AutoKNN
-from nearkin.auto.sample import as_classes, as_quantities
 from nearkin.auto.schema import Table
 from nearkin.auto.scoring import ClassJudge, Judge, MeanJudge, positive_class
 from nearkin.auto.selection import Choice
+from nearkin.auto.targets import as_classes, as_quantities
 from nearkin.auto.votes import probabilities_of
+from nearkin.search.results import Floats
 
 
 class AutoKNNClassifier(ClassifierMixin, AutoKNN):

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.auto.features import Floats
 from nearkin.auto.kernels import Singles
-from nearkin.auto.sample import Integers
 from nearkin.auto.schema import Schema, Table
 from nearkin.auto.space import Space, shares_of
 from nearkin.auto.votes import Kernel
 from nearkin.neighbors.ties import TieSearch
 from nearkin.search import Index
+from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import spans
 
 _BLOCK_PAIRS = 1 << 14

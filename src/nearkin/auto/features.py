@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.cells import SECONDS_A_DAY, UNSEEN
-from nearkin.auto.sample import Integers, Sample, deal_folds
+from nearkin.auto.sample import Sample, deal_folds
 from nearkin.auto.schema import Column, Schema, Table
-
-Floats = NDArray[np.float64]
+from nearkin.search.results import Floats, Integers
 
 _SEGMENTS = 16
 _KNOT_ROWS = 20_000

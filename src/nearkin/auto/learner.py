@@ -11,8 +11,9 @@ from nearkin.auto.base import SpaceEstimator, column_weights
 from nearkin.auto.features import encode
 from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import LIGHT, learn
-from nearkin.auto.sample import Sample, as_classes, as_quantities, read_targets
+from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
+from nearkin.auto.targets import as_classes, as_quantities, read_targets
 
 _TASKS = ("auto", "classification", "regression")
 _PATIENCE = 0.65  # a pipeline refits its steps many times, and the last third of the steps gains little
@@ -85,7 +86,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
         """The table, the rows of it that have a target, and their positions."""
         if self.task not in _TASKS:
             raise ValueError(f"task must be one of {', '.join(_TASKS)}; got {self.task!r}.")
-        schema, table = Schema.read(X, () if self.keep is None else self.keep)
+        schema, table = Schema.read(X, self.keep)
         y, rows = read_targets(y, len(table), type(self).__name__)
         task = _guess_task(y) if self.task == "auto" else self.task
         classes, targets = as_classes(y) if task == "classification" else ((), as_quantities(y))

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 
 from nearkin.auto.base import SpaceEstimator, column_weights
 from nearkin.auto.explanation import Reach, Reasons, as_frame, find_reasons
-from nearkin.auto.features import Floats
 from nearkin.auto.kernels import Singles
-from nearkin.auto.sample import Integers, Sample, read_targets
-from nearkin.auto.schema import Schema, Table, check_names
+from nearkin.auto.sample import Sample
+from nearkin.auto.schema import Schema, Table
 from nearkin.auto.scoring import Judge, canonical_scoring
 from nearkin.auto.selection import Choice, Recipe, choose, make_voters
+from nearkin.auto.targets import read_targets
 from nearkin.auto.votes import KERNELS, Kernel
 from nearkin.neighbors.polls import collect
 from nearkin.search import Index
 from nearkin.search.metric import canonical_name
+from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import thread_count
 
 #: The metrics that mean something in a learned space.
@@ -74,9 +75,7 @@ class AutoKNN(SpaceEstimator):
         self
         """
         scoring, factors = self._check_parameters()
-        dropped = [name for name, factor in factors.items() if not factor]
-        schema, table = Schema.read(X, () if self.keep is None else self.keep, dropped)
-        check_names(factors, [column.name for column in schema.columns], "feature_weights")
+        schema, table = Schema.read(X, self.keep, factors)
         y, rows = read_targets(y, len(table), type(self).__name__)
         if self.n_neighbors is not None and self.n_neighbors > len(rows):
             raise ValueError(f"n_neighbors is {self.n_neighbors}, but there are only {len(rows)} training rows.")

@@ -11,10 +11,12 @@ from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.auto.plain_encoding import Floats, PlainEncoding
+from nearkin.auto.plain_encoding import PlainEncoding
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import canonical_scoring, positive_class
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.search.results import Floats
+from nearkin.tuning import NeighborsSearchCV
 
 _FOLDS, _LARGEST_K = 5, 50
 _TUNING_ROWS = 20_000  # validation rows in all folds together
@@ -70,8 +72,6 @@ class _PlainKNN(BaseEstimator):
         return self
 
     def _cross_validate(self, model: Any, points: Floats, y: NDArray[Any], groups: Any) -> dict[str, NDArray[Any]]:
-        from nearkin.tuning import NeighborsSearchCV
-
         counts = np.unique(y, return_counts=True)[1] if is_classifier(self) else np.zeros(1)
         if len(y) < 2 * _FOLDS or (groups is not None and len(np.unique(groups)) < _FOLDS):
             raise ValueError(f"Choosing k needs {2 * _FOLDS} training rows, in {_FOLDS} groups if any. Give k instead.")
@@ -190,14 +190,9 @@ class PlainKNNClassifier(ClassifierMixin, _PlainKNN):
         return self._model.predict_proba(points)
 
     def predict_with_proba(self, X: Any) -> tuple[NDArray[Any], Floats]:
-        """``predict`` and ``predict_proba``. Only rows whose vote may be tied are searched twice."""
-        points = self._points(X)
-        probabilities = self._model.predict_proba(points)
-        labels = self.classes_[probabilities.argmax(axis=1)]
-        is_close = (probabilities >= probabilities.max(axis=1, keepdims=True) - 1e-6).sum(axis=1) > 1
-        if is_close.any():
-            labels[is_close] = self._model.predict(points[is_close])
-        return labels, probabilities
+        """``predict`` and ``predict_proba`` from one search. Tied classes have equal bits, and the lowest wins."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[probabilities.argmax(axis=1)], probabilities
 
 
 class PlainKNNRegressor(RegressorMixin, _PlainKNN):

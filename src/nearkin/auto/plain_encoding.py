@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.schema import Schema, Table, check_names
-
-Floats = NDArray[np.float64]
+from nearkin.auto.schema import Schema, Table
+from nearkin.search.results import Floats
 
 #: Scaling would change what these mean.
 UNSCALED_METRICS = ("hamming", "haversine", "jaccard")
@@ -40,8 +39,7 @@ class PlainEncoding:
         """The encoding of X, and X's points. Identifiers and free text are set aside, unless ``keep`` names them."""
         if metric == "precomputed":
             raise ValueError("The metric cannot be 'precomputed' here: the table holds features, not distances.")
-        schema, table = Schema.read(X, keep, [name for name, weight in weights.items() if weight == 0])
-        check_names(weights, [column.name for column in schema.columns], "feature_weights")
+        schema, table = Schema.read(X, keep, weights)
         means = np.nanmean(table, axis=0)
         centres, spreads = np.zeros_like(means), np.ones_like(means)
         if metric == "haversine":
@@ -78,14 +76,13 @@ class PlainEncoding:
             )
         points = np.zeros((len(table), len(owners)))
         starts = np.searchsorted(owners, np.arange(table.shape[1]))
-        for j, (column, values, start) in enumerate(zip(self.schema.used, table.T, starts, strict=True)):
+        for place, (column, values, start) in enumerate(zip(self.schema.used, table.T, starts, strict=True)):
             if column.kind == "category":
                 known = np.flatnonzero(values >= 0)
                 points[known, start + values[known].astype(np.intp)] = 1
             else:
-                points[:, start] = (np.where(np.isnan(values), self.means[j], values) - self.centres[j]) / self.spreads[
-                    j
-                ]
+                filled = np.where(np.isnan(values), self.means[place], values)
+                points[:, start] = (filled - self.centres[place]) / self.spreads[place]
         return points
 
 

@@ -1,22 +1,17 @@
 """Training rows with their targets, and which of them must not vouch for one another."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.utils import column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
-from nearkin.auto.cells import is_missing
 from nearkin.auto.schema import Table
-
-Integers = NDArray[np.int64]
+from nearkin.auto.targets import read_labels
+from nearkin.search.results import Integers
 
 
 @dataclass(frozen=True)
@@ -61,69 +56,6 @@ def _take(table: Table, rows: Integers) -> Table:
     return table.T.take(rows, axis=1).T  # each column stays in one piece
 
 
-def _read_labels(values: Any, n_rows: int, name: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """One value for each row, and which of them are present."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):  # without its gaps, a column of integers or booleans keeps its type
-        present = ~series.is_null().to_numpy()
-        known = series.drop_nulls().to_numpy()
-        values = np.zeros(len(present), known.dtype)
-        values[present] = known
-    else:
-        if isinstance(values, list | tuple) and any(map(is_missing, values)):
-            values = np.array(values, dtype=object)
-        masked = np.ma.getmask(values)
-        values = column_or_1d(values, warn=True, input_name=name)
-        present = np.broadcast_to(~np.ravel(masked), len(values))
-    if len(values) != n_rows:
-        raise ValueError(f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(values)}.")
-    if values.dtype.kind == "O":
-        return values, present & ~np.fromiter(map(is_missing, values), bool, n_rows)
-    return values, present & (values == values)
-
-
-def read_targets(y: Any, n_rows: int, owner: str) -> tuple[NDArray[Any], Integers]:
-    """The targets that are present, and the numbers of their rows."""
-    if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    y, present = _read_labels(y, n_rows, "y")
-    if not present.any():
-        raise ValueError("Input y contains NaN or missing values only: there is nothing to learn from.")
-    if not present.all():
-        warnings.warn(f"{np.sum(~present):,} of {n_rows:,} rows have no target and are left out.", stacklevel=4)
-    y = y[present]
-    if y.dtype.kind == "O" and not any(isinstance(value, str) for value in y):
-        y = np.array(y.tolist())
-    if y.dtype.kind == "f" and np.isinf(y).any():
-        raise ValueError(f"Input y contains infinity, in row {np.flatnonzero(present)[np.isinf(y)][0]}.")
-    if len(y) < 2:
-        raise ValueError(f"{owner} needs at least 2 rows with a target, but got 1 sample.")
-    return y, np.flatnonzero(present)
-
-
-def as_classes(y: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
-    """The sorted classes, and each row's place among them."""
-    if y.dtype.kind == "O" and not all(isinstance(value, str) for value in y):
-        raise ValueError("y mixes text and other values. Give all classes as text, or all as numbers.")
-    check_classification_targets(y)
-    classes, codes = np.unique(y, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(f"y has one class only ({classes.tolist()[0]!r}). A classifier needs at least two.")
-    return classes, codes
-
-
-def as_quantities(y: NDArray[Any]) -> NDArray[np.float64]:
-    if y.dtype.kind in "mM":
-        raise ValueError("y holds dates or durations. Convert them to numbers, such as days.")
-    try:
-        quantities = y.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"A regression needs numbers in y ({error}). For classes, use a classifier.") from None
-    if not np.abs(quantities).max() < 1e150:
-        raise ValueError("y has values that are not finite, or too large to square (above 1e150).")
-    return quantities
-
-
 def _find_copies(table: Table) -> tuple[Integers, Integers]:
     """Two numbers for each row: one that it shares with equal rows, and one that it shares with its copies.
 
@@ -131,7 +63,7 @@ def _find_copies(table: Table) -> tuple[Integers, Integers]:
     has its equals among the training rows too, so holding them all out would misjudge the model.
     """
     hashes = pl.from_numpy(table, orient="row").fill_nan(None).hash_rows().to_numpy()
-    _, firsts, groups, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    _, firsts, equals, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     repeated = np.flatnonzero(sizes > 1)
     by_chance = np.ones(len(sizes), bool)
     if len(repeated) and len(sizes) >= 10:
@@ -141,12 +73,12 @@ def _find_copies(table: Table) -> tuple[Integers, Integers]:
             _, values, counts = np.unique(column[firsts], return_inverse=True, return_counts=True)
             expected *= counts[values[repeated]] / len(sizes)
         by_chance[repeated] = (expected > 0.1) | (sizes[repeated] > 20)
-    return groups, np.where(by_chance[groups], np.arange(len(table)), firsts[groups])
+    return equals, np.where(by_chance[equals], np.arange(len(table)), firsts[equals])
 
 
 def _number_groups(groups: Any, n_rows: int, rows: Integers) -> Integers:
     """The caller's group labels of the chosen rows as numbers. A row without a label is a group of its own."""
-    labels, present = (part[rows] for part in _read_labels(groups, n_rows, "groups"))
+    labels, present = (part[rows] for part in read_labels(groups, n_rows, "groups"))
     numbers = np.arange(len(rows))
     known = labels[present].astype(str) if labels.dtype.kind == "O" else labels[present]
     _, firsts, inverse = np.unique(known, return_index=True, return_inverse=True)

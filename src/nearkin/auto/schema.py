@@ -1,7 +1,7 @@
 """Which columns a model uses, why it sets the others aside, and how new rows are matched to them."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, NamedTuple, Self
@@ -37,13 +37,17 @@ class Schema:
     named: bool
 
     @classmethod
-    def read(cls, X: Any, keep: Collection[Any] = (), drop: Collection[Any] = ()) -> tuple[Self, Table]:
-        """Type the columns of X. Those in ``keep`` are used whatever they look like, and those in ``drop`` are not."""
+    def read(
+        cls, X: Any, keep: Collection[Any] | None = None, weights: Mapping[str, float] | None = None
+    ) -> tuple[Self, Table]:
+        """Type the columns of X. Those in ``keep`` are used whatever they look like, and those of weight 0 are not."""
         unread, named = split_columns(X)
-        keep, drop = check_names(keep, unread, "keep"), check_names(drop, unread, "feature_weights")
+        keep, weights = _check_names(() if keep is None else keep, unread, "keep"), weights or {}
+        _check_names(weights, unread, "feature_weights")
+        drop = {name for name, weight in weights.items() if weight == 0}
         cells = {name: read_cells(column) for name, column in unread.items()}
         reasons = {
-            name: "weight 0" if name in drop else why_set_aside(name, cells[name], name in keep) for name in cells
+            name: "weight 0" if name in drop else _why_set_aside(name, cells[name], name in keep) for name in cells
         }
         if all(reasons.values()):  # a counter is a poor column, but better than none
             reasons |= {n: None for n in cells if reasons[n] == "identifier" and cells[n].kind == "number"}
@@ -112,7 +116,7 @@ class Schema:
         return table
 
 
-def check_names(names: Collection[Any], known: Collection[str], parameter: str) -> set[str]:
+def _check_names(names: Collection[Any], known: Collection[str], parameter: str) -> set[str]:
     """The column names that a parameter gives, as text."""
     given = [names] if isinstance(names, str) else [str(name) for name in names]
     for name in given:
@@ -127,7 +131,7 @@ def _hint(name: str, known: Collection[str]) -> str:
     return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 
-def why_set_aside(name: str, cells: Cells, keep: bool = False) -> str | None:
+def _why_set_aside(name: str, cells: Cells, keep: bool) -> str | None:
     """The reason not to use a column, if there is one. With ``keep``, only what holds no information has one."""
     if cells.kind == "other":
         return "unsupported type"

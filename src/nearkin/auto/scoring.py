@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from nearkin.auto.features import Floats
-from nearkin.auto.sample import Integers
 from nearkin.auto.space import power_of_two
 from nearkin.auto.votes import probabilities_of
+from nearkin.search.results import Floats, Integers
 from nearkin.tuning.quick_scorers import QuickScorer, quick_scorer
 
 #: The names that ``scoring`` takes. The first is the default.

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.auto.features import Encoding, Floats, encode
+from nearkin.auto.features import Encoding, encode
 from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import HEAVY, LIGHT, Penalties, learn
-from nearkin.auto.sample import Integers, Sample, deal_folds
+from nearkin.auto.sample import Sample, deal_folds
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge, Verdict
 from nearkin.auto.space import Space
@@ -21,6 +21,7 @@ from nearkin.auto.votes import Kernel
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.polls import Poll, Voters, collect
 from nearkin.search import Index
+from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run
 
 _KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 700])

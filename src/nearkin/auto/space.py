@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.features import PARTS, Encoding, Feature, Floats
+from nearkin.auto.features import PARTS, Encoding, Feature
 from nearkin.auto.kernels import Singles, look_up
 from nearkin.auto.schema import Schema, Table
+from nearkin.search.results import Floats
 from nearkin.search.threads import spans
 
 _BLOCK_ROWS = 4096

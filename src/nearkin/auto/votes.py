@@ -4,13 +4,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from nearkin.auto.features import Floats
-from nearkin.auto.sample import Integers
 from nearkin.auto.space import shares_of
 from nearkin.neighbors.polls import Poll
 from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import SHAPES, row_weights
+from nearkin.search.results import Floats, Integers
 
 #: Each kernel is a shape of ``nearkin.neighbors``, applied to a power of the distances.
 KERNELS = {name: (name, 1.0) for name in SHAPES} | {
