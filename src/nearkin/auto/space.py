@@ -100,10 +100,10 @@ class Space:
     def from_state(cls, state: dict[str, Any], schema: Schema) -> Self:
         """Rebuild a stored space, and check that no row can lead outside its tables."""
         features = [Feature(**feature) for feature in state["features"]]
-        loadings, rank = np.array(state["loadings"], np.float64), state["rank"]
-        level_unit = power_of_two(np.abs(loadings[:, rank:]).max(initial=0))
-        loadings[:, rank:] /= level_unit
-        axes, loadings = (np.array(table, np.float32, order="C") for table in (state["axes"], loadings))
+        stored, rank = np.array(state["loadings"], np.float64), state["rank"]
+        level_unit = power_of_two(np.abs(stored[:, rank:]).max(initial=0))
+        stored[:, rank:] /= level_unit
+        axes, loadings = (np.array(table, np.float32, order="C") for table in (state["axes"], stored))
         space = cls(features, axes, loadings, rank, level_unit)
         if not (
             features
