@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.auto.features import Encoding, Floats, encode
+from nearkin.auto.features import Encoding, encode
 from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import HEAVY, LIGHT, Penalties, learn
-from nearkin.auto.sample import Integers, Sample, deal_folds
+from nearkin.auto.sample import Sample, deal_folds
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge, Verdict
 from nearkin.auto.space import Space
 from nearkin.auto.votes import Kernel
-from nearkin.neighbors.voting import Poll, Targets, Voters, collect
+from nearkin.neighbors.ballots import Targets
+from nearkin.neighbors.polls import Poll, Voters, collect
 from nearkin.search import Index
+from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run
 
 _KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 700])
@@ -163,7 +165,7 @@ def _best_vote(folds: list[Floats], kernels: tuple[str, ...], ks: Integers, judg
         losses = judge.losses(verdict.predictions, truth)
         means = losses.mean(axis=0)
         means[ks < min(_FEWEST_NEIGHBORS, ks[-1])] = np.inf
-        step = int(np.argmax(means <= means.min() * 1.002 + 1e-15))  # more neighbours must earn their place
+        step = int(np.argmax(means <= means.min() * 1.002))  # more neighbours must earn their place
         return _Trial(losses[:, step], kernels[place], step, verdict)
 
     return min(map(attempt, range(len(kernels))), key=lambda trial: trial.losses.mean())
