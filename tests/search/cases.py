@@ -71,6 +71,7 @@ def forced(index, level):
     ladder = Ladder(planner.space, planner.threads)
     ladder._first, ladder._needed = level, [10**9] * len(ladder._needed)
     ladder._review, ladder._patience = lambda *_: None, np.inf
+    ladder._coarsest = level or 0
     planner.choose = lambda *_: planner.direct if level is None else ladder
     return index
 

@@ -154,6 +154,14 @@ def _sort(collector: Collector, spare: Spare, places: Any, distances: Any, rows:
 
 
 @kernel
+def absorb(collector: Collector, other: Collector) -> None:
+    """Accept what a search of other rows has collected for the same queries."""
+    for query in range(len(other.counts)):
+        for slot in range(other.counts[query]):
+            accept(collector, query, other.distances[query, slot], other.rows[query, slot])
+
+
+@kernel
 def _gather(collector: Collector, distances: Any, rows: Any) -> None:
     place = 0
     for query in range(len(collector.counts)):

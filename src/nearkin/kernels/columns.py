@@ -79,14 +79,8 @@ class Gathered(Columns):
         positions = [minimum(first + lane, stop - 1) for lane in range(LANES)]
         return cls(rows, positions if numbers is None else [numbers.load(position) for position in positions])
 
-    def _widened(self, values: Value) -> Value:
-        if self.rows.dtype.itemsize < 4:
-            words = values.to(INT32, signed=self.rows.dtype.kind == "i")
-            values = _half_to_single(words) if self.rows.dtype == "uint16" else words
-        return values.to(FLOAT64)
-
     def column(self, column: Any) -> Value:
-        return self._widened(join([self.rows.load(start + column, 1) for start in self.starts]))
+        return widened(self.rows, join([self.rows.load(start + column, 1) for start in self.starts]))
 
     def plain(self) -> Columns:
         return Computed(self.width, self.column)
@@ -95,13 +89,21 @@ class Gathered(Columns):
         whole = self.width & -4
         for first in loop(0, whole, 4):
             quads = [
-                term(Cells(self._widened(self.rows.load(start + first, 4)), first, row))
+                term(Cells(widened(self.rows, self.rows.load(start + first, 4)), first, row))
                 for row, start in enumerate(self.starts)
             ]
             for offset, halves in enumerate(zip(_transposed(*quads[:4]), _transposed(*quads[4:]), strict=True)):
                 yield first + offset, join(halves)
         for column in loop(whole, self.width):
             yield column, term(Cells(self.column(column), column))
+
+
+def widened(rows: Array, values: Value) -> Value:
+    """Values that were loaded from ``rows``, as float64."""
+    if rows.dtype.itemsize < 4:
+        words = values.to(INT32, signed=rows.dtype.kind == "i")
+        values = _half_to_single(words) if rows.dtype == "uint16" else words
+    return values.to(FLOAT64)
 
 
 def _transposed(a: Value, b: Value, c: Value, d: Value) -> list[Value]:

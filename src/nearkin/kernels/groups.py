@@ -1,11 +1,12 @@
 """Find rows that repeat, and turn an answer about groups of them into one about rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import Collector, accept
+from nearkin.kernels.collectors import Collector
 from nearkin.kernels.jit import helper, kernel
+from nearkin.kernels.simd import line
 
 
 @helper
@@ -46,17 +47,65 @@ def list_members(groups: Any, places: Any, members: Any) -> None:
         places[groups[row]] += 1
 
 
-@kernel
-def expand(found: Collector, offsets: Any, members: Any, collector: Collector) -> None:
-    """Offer the rows of the groups in ``found``, which is sorted. No more than k rows of a group can be wanted."""
-    for query in range(len(found.counts)):
-        if found.counts[query] > found.rows.shape[1]:
-            collector.counts[query] = found.counts[query]
-            continue
-        for slot in range(found.counts[query]):
-            distance, group = found.distances[query, slot], found.rows[query, slot]
-            if distance > collector.bounds[query]:
+class Members(NamedTuple):
+    """The rows of group ``g`` are ``rows[offsets[g]:offsets[g + 1]]``, in ascending order."""
+
+    offsets: Any
+    rows: Any
+
+
+@helper
+def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, filled: int) -> int:
+    """Fill ``rows`` from ``filled`` on with the lowest members of some groups, which come ordered by their first.
+
+    ``heads`` and ``ends`` say what is left of each, and are kept as a heap. Returns how far ``rows`` is filled.
+    """
+    while n_groups > 1 and filled < len(rows):
+        rows[filled], head, end = members.rows[heads[0]], heads[0] + 1, ends[0]
+        filled += 1
+        if head == end:
+            n_groups -= 1
+            head, end = heads[n_groups], ends[n_groups]
+        at, child = 0, 1
+        while child < n_groups:
+            child += child + 1 < n_groups and members.rows[heads[child + 1]] < members.rows[heads[child]]
+            if members.rows[heads[child]] > members.rows[head]:
                 break
-            stop = min(offsets[group + 1], offsets[group] + collector.k) if collector.k else offsets[group + 1]
-            for member in range(offsets[group], stop):
-                accept(collector, query, distance, members[member])
+            heads[at], ends[at] = heads[child], ends[child]
+            at, child = child, 2 * child + 1
+        heads[at], ends[at] = head, end
+    count, first = min(ends[0] - heads[0], len(rows) - filled), heads[0]
+    for place in range(count):
+        rows[np.uint64(filled + place)] = members.rows[np.uint64(first + place)]
+    return filled + count
+
+
+@kernel
+def expand(
+    found: Collector, members: Members, are_enough: bool, heap: Any, places: Any, distances: Any, rows: Any
+) -> int:
+    """Write the members of the groups in ``found``, which is sorted, to the lines ``places`` of an answer.
+
+    A query's count becomes the rows of all groups that were reached. Unless its groups ``are_enough``, the last must
+    not be among those, or else one that was not found could tie with it: such queries are counted, and get -1.
+    """
+    heads, ends, unsettled = line(heap, 0), line(heap, 1), 0
+    for query in range(len(places)):
+        n_found, own_distances, groups = found.counts[query], line(found.distances, query), line(found.rows, query)
+        if n_found > len(groups):
+            continue
+        out_distances, out_rows = line(distances, places[query]), line(rows, places[query])
+        slot = filled = total = 0
+        while slot < n_found and (filled < len(out_rows) or not found.k):
+            distance, tied = own_distances[slot], 0
+            while slot < n_found and own_distances[slot] == distance:
+                heads[tied], ends[tied] = members.offsets[groups[slot]], members.offsets[groups[slot] + 1]
+                total += ends[tied] - heads[tied]
+                slot, tied = slot + 1, tied + 1
+            start, filled = filled, _merge(members, heads, ends, tied, out_rows, filled)
+            for place in range(start, filled):
+                out_distances[np.uint64(place)] = distance
+        is_settled = are_enough or slot < n_found
+        found.counts[query] = total if is_settled else -1
+        unsettled += not is_settled
+    return unsettled

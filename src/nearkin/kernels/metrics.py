@@ -16,7 +16,7 @@ Query = Callable[..., Value]
 SHORTEST = 1e-308
 
 
-def _origin(_: Any) -> Value:
+def origin(*_: Any) -> Value:
     return constant(0, FLOAT64)
 
 
@@ -164,7 +164,7 @@ class Mahalanobis(Metric):
             first = (axis + 1) * columns.width
             return columns.fold(lambda at: (at.read(query) - at.values) * at.read(self.factors.load, first))
 
-        return Euclidean(*self).measure(Computed(columns.width, whitened), _origin)
+        return Euclidean(*self).measure(Computed(columns.width, whitened), origin)
 
 
 class Haversine(Metric):

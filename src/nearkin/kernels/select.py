@@ -132,7 +132,11 @@ def find_limit(keys: Array, count: Value, fewest: Value, most: Value, grain: Any
     Bisection counts in vectors, and does not branch on a key. Unless ties or outliers prevent it, it soon finds a
     limit that holds no more than ``most``. Keys that differ by ``grain`` or less count as tied.
     """
-    low, high, within = Variable(extreme(keys, count, minimum)), Variable(extreme(keys, count, maximum)), Variable(count)
+    low, high, within = (
+        Variable(extreme(keys, count, minimum)),
+        Variable(extreme(keys, count, maximum)),
+        Variable(count),
+    )
     is_float, tries = high.value.is_float, Variable(constant(0, INT64))
     tally, most_tries = (INT64, 16) if is_float else (INT32, 32)
     for _ in loop_while(lambda: (within.value > most) & (low.value + grain < high.value) & (tries.value < most_tries)):

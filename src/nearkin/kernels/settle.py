@@ -184,7 +184,8 @@ def settle(
             threshold = _threshold(scoring, query, collector.bounds[at])
             is_done = threshold <= cut or task.room < 0
             count = 0 if is_done else _keep((scores, numbers, count), cut, threshold, rows, bench)
-            if count and bench.measured[at] > task.allowed + collector.counts[at]:
+            to_come = 0 if are_known or not collector.k else (count - task.room) // 2
+            if count and bench.measured[at] + to_come > task.allowed + collector.counts[at]:
                 threshold, count = CLOSED, 0
             if count <= max(task.room, 0):
                 break

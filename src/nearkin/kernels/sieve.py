@@ -68,10 +68,10 @@ def sift(
     allowance: float,
     start: int,
     stop: int,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Search the sample if ``start`` is 0, and then the blocks [start, stop).
 
-    Returns how many queries are closed or, at the end, short of k rows; and how many rows have been measured.
+    Returns how many queries are closed, how many are short of k rows, and how many rows have been measured.
     """
     found, n_queries, n_rows, n_panels, k = work.found, len(queries), len(sieve.rows), len(sieve.panels), collector.k
     pairs = Pairs(sieve.code, work.words, sieve.panels, n_queries, n_rows)
@@ -89,7 +89,7 @@ def sift(
             last = min(first + len(sample.scores), n_queries)
             for panel in range(0, n_panels if len(plan.sampled) else 0, span):
                 scan(pairs, (first, last), (panel, min(panel + span, n_panels), plan.step), sample)
-            task = Pass(first, last, True, -1, 0 if is_whole else -1, 8 * k + 64 + int(allowance * n_rows))
+            task = Pass(first, last, True, -1, 0 if is_whole else -1, k + 16 + int(allowance * n_rows))
             settle(scoring, exact, ranked, sample, plan.sampled, task, work.bench)
         for query in range(0 if is_whole else n_queries):  # only the bound is kept, as the scan meets these rows again
             collector.counts[query] = work.bench.measured[query] = 0
@@ -110,8 +110,9 @@ def sift(
         if closed == n_queries:
             break
 
-    unfinished = measured = 0
+    closed = short = measured = 0
     for query in range(n_queries):
-        unfinished += found.thresholds[query] == CLOSED or (stop == total and collector.counts[query] < k)
+        closed += found.thresholds[query] == CLOSED
+        short += collector.counts[query] < k
         measured += work.bench.measured[query]
-    return unfinished, measured
+    return closed, short, measured

@@ -75,6 +75,10 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         self.effective_metric_, self.effective_metric_params_ = index.metric.name, dict(index.metric.params)
 
     def _table(self, X: Any, *, reset: bool) -> Any:
+        if reset and self._is_plain(X):
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+            return X
         if self.metric != "precomputed":
             return validate_data(self, X, reset=reset, **TABLE)
         if is_sparse(X) and X.format not in ("csr", "csc", "coo", "lil"):
@@ -94,7 +98,8 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
             check_is_fitted(self)
         if X is not None:
             X = np.asarray(X) if type(X) is list else X
-            X = X if self._is_plain(X) else self._table(X, reset=False)
+            if not self._is_plain(X) or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+                X = self._table(X, reset=False)
             check_finite(X, "X", allow_nan=self.metric == "nan_euclidean")
             if is_sparse(X) and self.algorithm.endswith("tree") and not is_sparse(self.index_.rows):
                 raise ValueError(f"{self.algorithm} does not work with sparse matrices. Set algorithm='auto'.")
@@ -103,14 +108,13 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         return X
 
     def _is_plain(self, X: Any) -> bool:
-        """Whether ``validate_data``, which takes longer than a whole small query, would return X as it is."""
+        """Whether ``validate_data``, which takes longer than a whole small query, would return X as it is at fit."""
         return (
             type(X) is np.ndarray
             and X.dtype.kind in "fiub"
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
+            and X.ndim == 2
+            and X.size > 0
             and self.metric != "precomputed"
-            and not hasattr(self, "feature_names_in_")
         )
 
     def _count(self, queries: Any) -> int:

@@ -5,55 +5,68 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.kernels import codes
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import Pinned
-from nearkin.search.filters import Filter, Outcome, row_cycles
+from nearkin.search.filters import Filter, Outcome, row_cycles, sampling
+from nearkin.search.grids import Survey
 from nearkin.search.inputs import sample_rows
 from nearkin.search.results import Floats
+from nearkin.search.searchers import Schedule, Searcher, keeping_cycles
+from nearkin.search.shares import in_shares
 from nearkin.search.space import Located, Space
-from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint
+from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, threads_for
 
-_PILOT = 4 * TILE_QUERIES
+_PILOT = 2 * TILE_QUERIES
+_MOST_BLUR = 0.05  # bytes any coarser than this let so many rows through that words are faster
 
 
-class Direct:
+class Direct(Searcher):
     """Measures every row. It builds nothing, so it is the fastest for few queries or few rows."""
 
-    multiple = 1
-
-    def __init__(self, space: Space) -> None:
-        self.space = space
-        self.row_cycles, self._scan = space.exact_cycles, Pinned(scan_exact)
+    def __init__(self, space: Space, threads: int) -> None:
+        super().__init__(space, threads)
+        self._scan = Pinned(scan_exact)
 
     def query_cycles(self, k: int) -> float:
-        return len(self.space.rows) * self.row_cycles + 150 * k
+        return len(self.space.rows) * self.space.exact_cycles + keeping_cycles(k, len(self.space.rows))
 
-    def batch_size(self, k: int) -> int:
-        return max(16, min(2048, 16384 // self.space.width))
+    def _schedule(self, count: int, k: int) -> Schedule:
+        threads = threads_for(count * self.query_cycles(k), self.threads)
+        if 2 * count <= threads and 100 * k < len(self.space.rows):
+            return Schedule(count, 1, threads)
+        return self._batched(count, k, max(16, min(2048, 65536 // self.space.width)))
 
-    def collect(self, prepared: Floats, collector: Collector) -> None:
-        n_rows = len(self.space.rows)
-        size = int(CYCLES_PER_CALL / (len(prepared) * self.row_cycles)) + 8
-        for start in range(0, n_rows, size):
-            if start:
+    def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> None:
+        size = int(CYCLES_PER_CALL / (len(prepared) * self.space.exact_cycles)) + 8
+
+        def search(rows: slice, collector: Collector) -> None:
+            for start in range(rows.start, rows.stop, size):
                 checkpoint()
-            self._scan(self.space.kernel, self.space.kernel_rows, start, min(n_rows, start + size), prepared, collector)
+                stop = min(rows.stop, start + size)
+                self._scan(self.space.kernel, self.space.kernel_rows, start, stop, prepared, collector)
+
+        if threads == 1:
+            search(slice(0, len(self.space.rows)), collector)
+        else:
+            in_shares(search, len(self.space.rows), collector, threads)
 
 
-class Ladder:
+class Ladder(Searcher):
     """The filters of a space, from coarse to fine. Each is built when enough queries have needed it."""
 
-    multiple = TILE_QUERIES
-
     def __init__(self, space: Space, threads: int) -> None:
-        self.space, self.threads, self.direct = space, threads, Direct(space)
-        self._cycles = [row_cycles(code, len(space.factors)) for code in space.ladder] + [self.direct.row_cycles]
-        self._miss_cycles = self.direct.row_cycles * 1.5 + (100 if space.rows.nbytes > 1 << 22 else 30)
+        super().__init__(space, threads)
+        self.direct = Direct(space, threads)
+        self._cycles = [row_cycles(code, len(space.factors)) for code in space.ladder] + [space.exact_cycles]
+        self._miss_cycles = space.exact_cycles + (100 if space.rows.nbytes > 1 << 22 else 20)
+        self._survey: Survey | None = None
         self._filters: dict[int, Filter] = {}
         self._needed = [0] * len(self._cycles)
-        self._first, self._is_tried = 0, False
+        self._first = self._coarsest = 0
+        self._is_tried = False
         self._excess = 0.0  # cycles lost because the first rung is too coarse
         self._forgone, self._patience = 0.0, 100  # cycles lost if it is too fine, and how many builds' worth to bear
         self._lock = Lock()
@@ -63,50 +76,73 @@ class Ladder:
         return sum(rung.panels.nbytes for rung in list(self._filters.values()))
 
     def build_cycles(self) -> float:
-        width = len(self.space.factors)
-        return len(self.space.rows) * (width * (5 if self.space.embeds else 2) + 10) + 6e5 + 2000 * width
+        """The cycles that pass while all threads build a rung."""
+        n_rows, width = len(self.space.rows), len(self.space.factors)
+        shared = n_rows * (width * (3.5 if self.space.embeds else 2.2) + 10)
+        return shared / threads_for(shared, self.threads) + 1.5e5 + (0 if self._survey else 1.5e5 + 300 * width)
 
     def query_cycles(self, k: int) -> float:
-        scan = len(self.space.rows) * self._cycles[self._first]
-        return min(2 * scan, scan + 60 * np.sqrt(scan)) + (2 * k + 12) * (self._miss_cycles + 30) + 500
+        n_rows, width, per_row = len(self.space.rows), len(self.space.factors), self._cycles[self._first]
+        if self._first == len(self.space.ladder):
+            return self.direct.query_cycles(k)
+        first = self._filters.get(self._first)
+        measured = 0 if first and first.is_exact else min(n_rows, 1.3 * k + 6)
+        scan = n_rows * per_row + sampling(n_rows, k, per_row, self.space.exact_cycles)[0]
+        return scan + measured * self._miss_cycles + keeping_cycles(k, k) + 3 * width + 300
 
-    def batch_size(self, k: int) -> int:
+    def _schedule(self, count: int, k: int) -> Schedule:
         """As many queries as stay in the cache, and more where each is so quick that Python's share would show."""
-        size = min(2e6 / self.query_cycles(k) + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
-        return max(1, int(size) // TILE_QUERIES) * TILE_QUERIES
+        cycles, tiles = self.query_cycles(k), -(-count // TILE_QUERIES)
+        scan = len(self.space.rows) * self._cycles[self._first] * min(3 * count, tiles * TILE_QUERIES)
+        threads = threads_for(scan / 2, self.threads)
+        if 2 * tiles <= threads and 300 * k < len(self.space.rows):
+            return Schedule(count, 1, threads)
+        size = min(4e6 / cycles + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
+        if 100 * k > len(self.space.rows):  # one call of the kernel then scans all the rows
+            size = min(size, CYCLES_PER_CALL / cycles + TILE_QUERIES)
+        return self._batched(count, k, int(size), TILE_QUERIES)
 
     def prepare(self, queries: Any, k: int, radii: Floats | None) -> None:
         """Build the first rung. Before a long search, try a few queries on it, and move on while it does badly."""
-        is_long = len(queries) >= 4 * _PILOT and len(queries) * self.query_cycles(k) > 3e7
+        if not self._survey:
+            self._survey, coarsest = Survey(self.space), self.space.ladder[0]
+            if coarsest is codes.ByteProducts and self._survey.fit(coarsest).blur > _MOST_BLUR:
+                self._first = self._coarsest = 1
+        is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k) > 4e6
         while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:
             some, level = sample_rows(len(queries), _PILOT), self._first
             prepared = self.space.prepare(queries[some])
             collector = Collector.empty(_PILOT, k, None if radii is None else radii[some], 1)
-            outcome = self._filter(level).collect(
-                prepared, self.space.locate(prepared), collector, self._allowance(level), gamble=True
-            )
+            located, allowance = self.space.locate(prepared), self._allowance(level)
+            outcome = self._filter(level).collect(prepared, located, collector, allowance, True, 1)
             self._review(level, outcome, collector, len(queries) / _PILOT)
             self._is_tried = self._first == level
 
     def _review(self, level: int, outcome: Outcome, collector: Collector, weight: float = 1.0) -> None:
         """Leave the first rung once the rows measured in vain have cost more than the next rung and its build."""
         count, n_rows = len(collector.counts), len(self.space.rows)
-        in_vain = outcome.measured - count * (1.1 * collector.k + 12)
-        in_vain -= 0 if collector.k else collector.counts.sum()
-        own, finer = (n_rows * cycles for cycles in self._cycles[level : level + 2])
-        given_up = outcome.given_up(count).sum() if outcome.unfinished else 0
+        in_vain = outcome.measured - count * (1.15 * collector.k + 7) - (0 if collector.k else collector.counts.sum())
+        own, finer = n_rows * self._cycles[level], n_rows * self._cycles[level + 1]
+        given_up = 0 if outcome.given_up is None else np.count_nonzero(outcome.given_up)
         excess = in_vain * self._miss_cycles + given_up * finer - count * (finer - own)
         self._excess = max(0.0, self._excess + weight * excess)
-        if self._excess > self.build_cycles() and level == self._first:
-            self._first, self._excess, self._needed[level + 1] = level + 1, 0.0, sys.maxsize
+        if self._excess and level == self._first and self._excess > self.build_cycles() * self.threads:
+            self._needed[level + 1] = sys.maxsize
+            self._start_at(level + 1)
             self._filters.pop(level, None)
 
-    def collect(self, prepared: Floats, collector: Collector) -> None:
-        if self._first:  # the queries that a coarser rung failed may have been unusual, so it gets new chances
-            self._forgone += len(prepared) * len(self.space.rows) * (self._cycles[self._first] - self._cycles[0])
-            if self._forgone > self._patience * self.build_cycles():
-                self._first, self._forgone, self._patience = 0, 0.0, 4 * self._patience
-        self._descend(self._first, prepared, self.space.locate(prepared), collector, gamble=True)
+    def _start_at(self, level: int) -> None:
+        self._first, self._excess, self._forgone = level, 0.0, 0.0
+        self._schedules.clear()
+
+    def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> None:
+        if self._first > self._coarsest:  # the queries that a coarser rung failed may have been unusual
+            gain = self._cycles[self._first] - self._cycles[self._coarsest]
+            self._forgone += len(prepared) * len(self.space.rows) * gain
+            if self._forgone > self._patience * self.build_cycles() * self.threads:
+                self._patience *= 4
+                self._start_at(self._coarsest)
+        self._descend(self._first, prepared, self.space.locate(prepared), collector, True, threads)
 
     def _allowance(self, level: int) -> float:
         return self._cycles[level + 1] / self._miss_cycles
@@ -114,7 +150,8 @@ class Ladder:
     def _filter(self, level: int) -> Filter:
         with self._lock:
             if level not in self._filters:
-                self._filters[level] = Filter(self.space, self.space.ladder[level], self.threads)
+                self._survey, code = self._survey or Survey(self.space), self.space.ladder[level]
+                self._filters[level] = Filter(self.space, code, self._survey.fit(code), self.threads)
             return self._filters[level]
 
     def trim(self) -> None:
@@ -127,25 +164,27 @@ class Ladder:
 
     def _if_worth_building(self, level: int, n_queries: int) -> Filter | None:
         self._needed[level] += n_queries
-        repays = self._needed[level] * self.direct.query_cycles(0) > self.build_cycles()
+        repays = self._needed[level] * self.direct.query_cycles(1) > self.build_cycles() * self.threads
         return self._filter(level) if repays and level < len(self.space.ladder) else None
 
-    def _descend(self, level: int, prepared: Floats, located: Located, collector: Collector, *, gamble: bool) -> None:
+    def _descend(
+        self, level: int, prepared: Floats, located: Located, collector: Collector, gamble: bool, threads: int
+    ) -> None:
         rung = self._filters.get(level) or self._if_worth_building(level, len(prepared))
         if rung is None:
-            self.direct.collect(prepared, collector)
+            self.direct.collect(prepared, collector, threads)
             return
-        outcome = rung.collect(prepared, located, collector, self._allowance(level), gamble=gamble)
+        outcome = rung.collect(prepared, located, collector, self._allowance(level), gamble, threads)
         if level == self._first and gamble:
             self._review(level, outcome, collector)
-        if not outcome.unfinished:
+        if not outcome.short and outcome.given_up is None:
             return
-        given_up = outcome.given_up(len(prepared))
-        for again, next_level in ((~given_up & (collector.counts < collector.k), level), (given_up, level + 1)):
-            if count := int(again.sum()):
+        lost, given_up = collector.counts < collector.k, outcome.given_up
+        retries = [(lost, level)] if given_up is None else [(lost & ~given_up, level), (given_up, level + 1)]
+        for again, next_level in retries:
+            if count := int(np.count_nonzero(again)):
                 radii = None if collector.k else collector.bounds[again]
                 retry = Collector.empty(count, collector.k, radii, collector.rows.shape[1])
-                self._descend(
-                    next_level, prepared[again], located.only(again), retry, gamble=gamble and next_level > level
-                )
+                gambles = gamble and next_level > level
+                self._descend(next_level, prepared[again], located.only(again), retry, gambles, threads)
                 collector.replace(again, retry)

@@ -5,33 +5,32 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels.collectors import SORTED_K, Collector, deliver, finish
-from nearkin.kernels.groups import expand
 from nearkin.search.duplicates import find_duplicates
+from nearkin.search.grouped import GroupSearch
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
 from nearkin.search.metric import Metric
-from nearkin.search.planner import Planner, Searcher
+from nearkin.search.planner import Planner
 from nearkin.search.results import Floats, Integers, Matches, Nearest
+from nearkin.search.searchers import COLLECTOR_SLOTS, Searcher
 from nearkin.search.space import space_of
-from nearkin.search.threads import run, spans
+from nearkin.search.threads import run, spans, threads_for
 from nearkin.search.trees import Tree, spatial_order
 
-_SMALLEST_TASK_CYCLES = 3e5  # waking a thread costs about this
-_FEWEST_GROUPED = 1500  # fewer rows are quick to search even if all are tied
-_COLLECTOR_SLOTS = 1 << 21
-_WHOLE = [slice(0, 1)], 1
+_FEWEST_GROUPED_CELLS = 20_000  # a smaller table is quick to search even if all its rows are tied
 
 
 class CompiledEngine:
     def __init__(self, rows: Any, metric: Metric, algorithm: str, threads: int, *, owns_rows: bool = True) -> None:
-        self.threads = threads
-        self.duplicates = find_duplicates(rows, metric.factors()) if len(rows) >= _FEWEST_GROUPED else None
+        self.threads, factors = threads, metric.factors()
+        may_tie = len(rows) * (rows.shape[1] + 16) >= _FEWEST_GROUPED_CELLS
+        self.duplicates = find_duplicates(rows, factors) if may_tie else None
         if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
             self.duplicates = None  # the distinct rows would be a large copy, which the caller asked to avoid
         distinct = rows if self.duplicates is None else rows[self.duplicates.firsts]
         # Equal rows are kept once, unless they are the caller's, or differ in a column of weight 0.
-        factors = metric.factors()
         self._rows = rows if distinct is rows or not owns_rows or not (factors is None or factors.all()) else None
-        self.space, self._n_distinct = space_of(metric, distinct), len(distinct)
+        self.space = space_of(metric, distinct, threads)
+        self._groups = self.duplicates and GroupSearch(self.duplicates)
         self.planner = Planner(self.space, metric, algorithm, threads)
 
     @property
@@ -44,25 +43,34 @@ class CompiledEngine:
         return self.planner.nbytes + sum(array.nbytes for array in arrays.values() if array is not None)
 
     def nearest(self, queries: Any, k: int) -> Nearest:
-        count = len(queries)
-        searcher = self.planner.choose(queries, min(k, self._n_distinct), None)
-        batches, threads = self._batches(searcher, queries, k)
-        if len(batches) == 1 and k <= SORTED_K:
-            distances, indices, *_ = self._collect(searcher, queries, k)
+        count, searched = len(queries), self._groups.needed(k) if self._groups else k
+        searcher = self.planner.choose(queries, searched, None)
+        size, threads, row_threads = searcher.schedule(count, searched)
+        if self._groups:
+            threads = max(threads, threads_for(count * k * 8, self.threads))
+            size = min(size, -(-count // threads))
+        if size >= count and k <= SORTED_K and not self._groups:
+            distances, indices, *_ = collector = Collector.empty(count, k)
+            searcher.collect(self.space.prepare(queries), collector, row_threads)
         else:
             distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
-            is_scattered = isinstance(searcher, Tree) and count > 2048 and searcher.nbytes > 1 << 20
+            is_scattered = count > 2048 and isinstance(searcher, Tree) and searcher.nbytes > 1 << 20
             order = self._local_order(queries) if is_scattered else None
 
             def answer(span: slice) -> None:
                 if order is None:
-                    places, batch = np.arange(span.start, span.stop), queries[span]
+                    batch, places = queries[span], np.arange(span.start, span.stop)
                 else:
                     places = order[span]  # take() is far quicker, but would copy any other layout whole
                     batch = queries.take(places, 0) if queries.flags.c_contiguous else queries[places]
-                deliver(self._collect(searcher, batch, k), places, distances, indices)
+                prepared = self.space.prepare(batch)
+                if self._groups:
+                    self._groups.nearest(searcher, prepared, searched, places, distances, indices)
+                else:
+                    searcher.collect(prepared, collector := Collector.empty(len(batch), k), row_threads)
+                    deliver(collector, places, distances, indices)
 
-            run(answer, batches, threads)
+            run(answer, spans(count, size), threads)
         self.planner.ladder.trim()
         return distances, indices
 
@@ -76,16 +84,19 @@ class CompiledEngine:
             capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
             return matches
 
-        parts = run(answer, *self._batches(searcher, queries, 64))
+        size, threads, _ = searcher.schedule(len(queries), 64)
+        parts = run(answer, spans(len(queries), size), threads)
         self.planner.ladder.trim()
         return Matches.chain(parts)
 
     def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int) -> Matches:
         """Queries that find more rows than ``capacity`` are searched again, with room for them."""
         parts = []
-        for span in spans(len(queries), max(1, _COLLECTOR_SLOTS // capacity)):
-            collector = self._collect(searcher, queries[span], 0, radii[span], capacity)
+        for span in spans(len(queries), max(1, COLLECTOR_SLOTS // capacity)):
+            collector = Collector.empty(span.stop - span.start, 0, radii[span], capacity)
+            searcher.collect(self.space.prepare(queries[span]), collector)
             finish(collector)
+            collector = self._groups.within(collector) if self._groups else collector
             crowded = collector.counts > collector.rows.shape[1]
             larger = int(collector.counts.max())
             collector.counts[crowded] = 0
@@ -95,26 +106,6 @@ class CompiledEngine:
                     crowded, self._within(searcher, queries[span][crowded], radii[span][crowded], larger)
                 )
         return Matches.chain(parts)
-
-    def _collect(self, searcher: Searcher, queries: Any, k: int, radii: Any = None, capacity: int = 0) -> Collector:
-        found = Collector.empty(len(queries), min(k, self._n_distinct), radii, capacity)
-        searcher.collect(self.space.prepare(queries), found)
-        if self.duplicates is None:
-            return found
-        finish(found)
-        collector = Collector.empty(len(queries), k, radii, capacity)
-        expand(found, self.duplicates.offsets, self.duplicates.members, collector)
-        return collector
-
-    def _batches(self, searcher: Searcher, queries: Any, k: int) -> tuple[list[Any], int]:
-        """Batches of queries that give all threads equal work, and the threads that are worth waking."""
-        count = len(queries)
-        if count == 1:
-            return _WHOLE
-        size = min(searcher.batch_size(k), max(1, _COLLECTOR_SLOTS // (2 * k)))
-        threads = max(1, min(self.threads, int(count * searcher.query_cycles(k) / _SMALLEST_TASK_CYCLES)))
-        n_batches = -(-count // (size * threads)) * threads
-        return spans(count, -(-count // (n_batches * searcher.multiple)) * searcher.multiple), threads
 
     def _local_order(self, queries: Any) -> Integers:
         """An order in which consecutive queries visit the same leaves, which are then in the cache."""

@@ -1,5 +1,6 @@
 """Rows that repeat are searched once, which keeps heavy ties from costing quadratic time."""
 
+from collections import Counter
 from math import isqrt
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from nearkin.search.results import Floats, Integers
 
 #: Grouping pays once the average row has about this many copies.
 _COPIES = 3
-_FEWEST_ROWS = 256
+_FEWEST_ROWS = 64
 
 
 class Duplicates(NamedTuple):
@@ -29,7 +30,7 @@ class Duplicates(NamedTuple):
 
     @property
     def sizes(self) -> Integers:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
 
 def find_duplicates(rows: Any, factors: Floats | None = None) -> Duplicates | None:
@@ -63,7 +64,8 @@ def _multipliers(count: int) -> Any:
 
 def _estimate_copies(rows: Any, columns: Any) -> float:
     """The copies of the average row, from the equal pairs in a sample: √n rows are enough to meet some."""
-    words = _words(rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns]).astype(np.uint64)
-    digests = np.sort((words ^ (words >> np.uint64(32))) @ _multipliers(words.shape[1]))
-    pairs = (np.arange(len(digests)) - np.searchsorted(digests, digests)).sum()
-    return float(2 * pairs * len(rows) / len(digests) ** 2)
+    sample = np.ascontiguousarray(rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns])
+    counts = Counter(sample.view(f"V{sample[0].nbytes}").ravel().tolist())
+    if len(counts) == len(sample):
+        return 0.0
+    return sum(count * (count - 1) for count in counts.values()) * len(rows) / len(sample) ** 2

@@ -15,11 +15,12 @@ from nearkin.kernels.jit import Pinned
 from nearkin.kernels.scan import CLOSED, Candidates
 from nearkin.kernels.settle import STRIDE, Bench
 from nearkin.kernels.sieve import Plan, Sieve, Work, sift
-from nearkin.search.grids import choose_grid
+from nearkin.search.grids import Fit
 from nearkin.search.inputs import BLOCK_CELLS
 from nearkin.search.results import Floats
+from nearkin.search.shares import in_shares
 from nearkin.search.space import Located, Space
-from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
+from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans, threads_for
 
 _CANDIDATE_CYCLES = 60  # a mispredicted branch, and the near misses that come with each true neighbour
 _STORED_CYCLES = 0.45  # to store a score, and read it back
@@ -29,12 +30,9 @@ _scratch = threading.local()
 
 
 class Outcome(NamedTuple):
-    unfinished: int  #: queries that were given up, or that lost the gamble
+    short: int  #: no more queries than this lost the gamble
     measured: int  #: rows, for all queries
-    thresholds: Any
-
-    def given_up(self, count: int) -> Any:
-        return self.thresholds[:count] == CLOSED
+    given_up: Any  #: a mask of the queries, or None if there are none
 
 
 class _Sizes(NamedTuple):
@@ -76,20 +74,22 @@ def _work(sizes: _Sizes, count: int) -> Work:
 
 
 class Filter:
-    def __init__(self, space: Space, code: type[codes.Code], threads: int) -> None:
+    def __init__(self, space: Space, code: type[codes.Code], fit: Fit, threads: int) -> None:
         self.n_rows, width, self._height = len(space.rows), len(space.factors), code.panel_rows()
         self.row_cycles, self._exact_cycles = row_cycles(code, width), space.exact_cycles
         n_words = -(-width // code.columns_per_word)
         self._cells_shape = n_words * code.columns_per_word, LANES
         self._query_length = n_words + (-(-n_words // code.chunk) if code.chunk else 1)
         self.panels = _aligned((-(-self.n_rows // self._height), 1 + n_words, self._height), f"i{code.word.width // 8}")
-        grid, unit, exact_unit = choose_grid(space, code)
 
         def encode(span: slice) -> tuple[float, bool]:
             points = space.points(slice(span.start * self._height, span.stop * self._height))
-            return encode_rows(code(space.exponent), grid, points, np.zeros(self._cells_shape), self.panels[span])
+            return encode_rows(code(space.exponent), fit.grid, points, np.zeros(self._cells_shape), self.panels[span])
 
-        blocks = spans(len(self.panels), 2 * BLOCK_CELLS // (self._height * width) + 1)
+        threads = threads_for(2 * self.n_rows * width, threads)
+        blocks = spans(
+            len(self.panels), min(2 * BLOCK_CELLS // (self._height * width), len(self.panels) // threads) + 1
+        )
         errors, are_whole = zip(*run(encode, blocks, threads), strict=True)
         panel_bytes = self.panels[0].nbytes  # a block fits the first cache if it can, and else the second
         block_panels = max(1, min(512 // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes))
@@ -97,38 +97,52 @@ class Filter:
             space.kernel,
             space.kernel_rows,
             code(space.exponent),
-            grid,
+            fit.grid,
             self.panels,
             _scattered(-(-len(self.panels) // block_panels)),
             block_panels,
-            unit,
+            fit.unit,
             max(errors),
             code.gain(width, space.exponent),
-            exact_unit * all(are_whole),
+            fit.exact_unit * all(are_whole),
         )
-        self._width, self._sift = width, Pinned(sift)
+        self._width, self._sift, self.is_exact = width, Pinned(sift), self._sieve.exact_unit > 0
+        self._blocks_per_call = CYCLES_PER_CALL / (3 * block_panels * self._height * self.row_cycles)
         self._plans: dict[tuple[int, bool], tuple[Plan, _Sizes]] = {}
 
     def collect(
-        self, prepared: Floats, located: Located, collector: Collector, allowance: float, *, gamble: bool
+        self, prepared: Floats, located: Located, collector: Collector, allowance: float, gamble: bool, threads: int
     ) -> Outcome:
-        """Fill the collector.
+        """Fill the collector, with the rows shared among ``threads``.
 
         A query is given up once more than the share ``allowance`` of the rows has been measured in vain. With
         ``gamble``, the first bound is one that nearly always holds k rows. If not, the query ends with fewer.
         """
-        count, key, sieve = len(prepared), (collector.k, gamble), self._sieve
+        count, key = len(prepared), (collector.k, gamble)
         plan, sizes = self._plans.get(key) or self._plans.setdefault(key, self._plan(*key))
-        work, done = _work(sizes, count), 0
-        total = len(sieve.blocks) if sizes.capacity else 0
-        most_blocks = int(CYCLES_PER_CALL * total / ((count + LANES) * self.n_rows * self.row_cycles * 3)) + 1
-        while True:
-            stop = min(total, done + most_blocks)
-            unfinished, measured = self._sift(sieve, plan, prepared, *located, collector, work, allowance, done, stop)
-            if stop == total or unfinished == count:
-                return Outcome(unfinished, measured, work.found.thresholds)
-            checkpoint()
-            done = stop
+
+        def search(sieve: Sieve, collector: Collector) -> Outcome:
+            work, done, total = _work(sizes, count), 0, len(sieve.blocks) if sizes.capacity else 0
+            most_blocks = int(self._blocks_per_call / (count + LANES)) + 1
+            while True:
+                stop = min(total, done + most_blocks)
+                closed, short, measured = self._sift(
+                    sieve, plan, prepared, *located, collector, work, allowance, done, stop
+                )
+                if stop == total or closed == count:
+                    return Outcome(short, measured, work.found.thresholds[:count] == CLOSED if closed else None)
+                checkpoint()
+                done = stop
+
+        if threads == 1 or not sizes.capacity:
+            return search(self._sieve, collector)
+        blocks = self._sieve.blocks
+        outcomes = in_shares(
+            lambda share, own: search(self._sieve._replace(blocks=blocks[share]), own), len(blocks), collector, threads
+        )
+        given_up = [outcome.given_up for outcome in outcomes if outcome.given_up is not None]
+        measured = max(outcome.measured for outcome in outcomes)
+        return Outcome(count, measured, np.any(given_up, axis=0) if given_up else None)
 
     def _plan(self, k: int, gamble: bool) -> tuple[Plan, _Sizes]:
         step, rank = sampling(self.n_rows, k, self.row_cycles, self._exact_cycles)[1:] if k else (0, 0)

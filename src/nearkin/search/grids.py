@@ -1,6 +1,6 @@
 """Where a filter puts its grid. Any choice gives right answers; a good one gives few candidates."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,57 +10,81 @@ from nearkin.search.inputs import sample_rows, values_of
 from nearkin.search.space import Space
 
 _OUTLIERS = 2  # sampled rows that may be clipped, so that a wild one does not set the scale
+_ROUNDING = 12**-0.5  # the usual error of a rounded coordinate
 
 
-def choose_grid(space: Space, code: type[codes.Code]) -> tuple[Grid, float, float]:
-    """The grid, and the most that a length of 1 amounts to on it.
+class Fit(NamedTuple):
+    grid: Grid
+    unit: float  #: the most that a length of 1 amounts to on the grid
+    exact_unit: float  #: what a total of 1 scores, if two whole points' score gives the metric's total; else 0
+    blur: float  #: the length of a usual rounding error over that of a usual point
 
-    Last comes what a total of 1 scores, if the score of two whole points gives the metric's total exactly; else 0.
-    """
-    factors, excess = space.grid_factors
-    if code in (codes.BitOverlap, codes.FloatMismatches):
-        return Grid(np.zeros(len(factors)), factors), excess, 0.0
-    sample = sample_rows(len(space.rows), min(200, max(60, len(space.rows) // 20)))
-    points = values_of(space.points(sample)).astype(np.float64)
-    is_whole = space.scores_are_totals and not code.is_float and _is_whole(points)
-    if code is codes.Bits:  # parts any column of two values, if the sample has both or the rarer is the larger
-        return Grid(points.min(axis=0), factors), excess, float(is_whole)
-    with np.errstate(all="ignore"):
-        trim = min(_OUTLIERS, (len(points) - 1) // 2)
-        groups = 2 * trim + 1  # the median of their means
-        means = points[: len(points) // groups * groups].reshape(-1, groups, len(factors)).mean(axis=0)
-        centre = np.sort(means, axis=0)[trim]
-        centre[~np.isfinite(centre)] = 0
-        centre = np.rint(centre) if is_whole else centre
-        points -= centre
-        points *= factors
-        scale = _scale(code, np.abs(points, out=points), trim)
-        if is_whole and scale > 1.5:  # whole numbers can stay whole, and then have no rounding error at all
-            scale = max(1.0, min(scale, 96) // 3 * 2)
-        if not (1e-305 < scale < 1e305 and scale * factors.max() < np.inf):
-            scale = 1.0
-    is_exact = is_whole and scale % 2 == 0  # so that half a row's squares is whole
-    exact_unit = (scale * scale / 2 if issubclass(code, codes.Products) else scale) if is_exact else 0
-    return Grid(centre, factors * scale), float(excess * scale), float(exact_unit)
+
+class Survey:
+    """What a sample of a space's points shows of their centre and spread."""
+
+    def __init__(self, space: Space) -> None:
+        self._factors, self._excess = space.grid_factors
+        sample = values_of(space.points(sample_rows(len(space.rows), min(200, max(40, len(space.rows) // 20)))))
+        self._trim = min(_OUTLIERS, (len(sample) - 1) // 2)
+        self._is_whole = space.scores_are_totals and _is_whole(sample)
+        if space.ladder[0] in (codes.Bits, codes.BitOverlap):
+            self._centre = sample.min(axis=0).astype(np.float64)
+            return
+        with np.errstate(all="ignore"):
+            gaps, groups = sample.astype(np.float64), 2 * self._trim + 1  # the median of their means
+            sums = np.add.reduce(gaps[: len(gaps) // groups * groups].reshape(-1, groups, gaps.shape[1]))
+            sums.sort(axis=0)
+            centre = sums[self._trim] / (len(gaps) // groups)
+            centre[~np.isfinite(centre)] = 0
+            self._centre = np.rint(centre) if self._is_whole else centre
+            gaps -= self._centre
+            if not space.scores_are_totals:
+                gaps *= self._factors
+            self._widest = self._usual_maximum(np.maximum.reduce(np.abs(gaps, out=gaps), axis=1))
+            gaps *= 1 / self._widest
+            # The squares of each row's gaps, in units of the widest, summed over each chunk of the narrowest code.
+            chunk = codes.NarrowByteProducts.chunk * codes.NarrowByteProducts.columns_per_word
+            self._squares = np.add.reduceat(np.square(gaps, out=gaps), np.arange(0, gaps.shape[1], chunk), axis=1)
+            self._lengths = np.sqrt(np.add.reduce(self._squares, axis=1))
+            self._lengths.sort()
+
+    def fit(self, code: type[codes.Code]) -> Fit:
+        factors, excess = self._factors, self._excess
+        if code in (codes.BitOverlap, codes.FloatMismatches):
+            return Fit(Grid(np.zeros(len(factors)), factors), excess, 0.0, 0.0)
+        if code is codes.Bits:  # parts any column of two values, if the sample has both or the rarer is the larger
+            return Fit(Grid(self._centre, factors), excess, float(self._is_whole), 0.0)
+        with np.errstate(all="ignore"):
+            scale = self._scale(code)
+            is_whole = self._is_whole and not code.is_float and scale > 1.5
+            if is_whole:  # whole numbers can stay whole, and then have no rounding error at all
+                scale = max(1.0, min(scale, 96) // 3 * 2)
+            if not (1e-305 < scale < 1e305 and scale * factors.max() < np.inf):
+                scale = 1.0
+            usual = self._lengths[len(self._lengths) // 2] * self._widest * scale
+            blur = 0.0 if is_whole or code.is_float else float(_ROUNDING * len(factors) ** 0.5 / usual)
+        is_exact = is_whole and scale % 2 == 0  # so that half a row's squares is whole
+        exact_unit = (scale * scale / 2 if issubclass(code, codes.Products) else scale) if is_exact else 0
+        return Fit(Grid(self._centre, factors * scale), float(excess * scale), float(exact_unit), blur)
+
+    def _scale(self, code: type[codes.Code]) -> Any:
+        if code.is_float:
+            return 1 / self._widest
+        scale = code.limit
+        if code.chunk:
+            squares = self._usual_maximum(np.maximum.reduce(self._squares, axis=1))
+            scale = min(scale, code.radius / np.sqrt(squares / min(code.parts, len(self._factors))))
+        elif code.radius:
+            scale = min(scale, code.radius / self._usual_maximum(self._lengths))
+        return scale / self._widest / (3 if code is codes.WordProducts else 1)  # words keep digits for far queries
+
+    def _usual_maximum(self, values: Any) -> Any:
+        values.sort()
+        return values[-1 - self._trim] or values[-1]
 
 
 def _is_whole(points: Any) -> bool:
-    return bool(points[0, 0].is_integer() and (points == np.rint(points.clip(-1e12, 1e12))).all())
-
-
-def _scale(code: type[codes.Code], gaps: Any, trim: int) -> float:
-    widest = _usual_maximum(gaps.max(axis=1), trim)
-    if code.is_float:
-        return 1 / widest
-    scale = code.limit / widest
-    if code.radius:
-        group = code.chunk * code.columns_per_word or gaps.shape[1]
-        squares = np.add.reduceat((gaps / widest) ** 2, np.arange(0, gaps.shape[1], group), axis=1)
-        lengths = np.sqrt(squares.max(axis=1) / min(code.parts, gaps.shape[1])) * widest
-        scale = min(scale, code.radius / _usual_maximum(lengths, trim))
-    return scale / 3 if code is codes.WordProducts else scale  # words have digits to spare for far queries
-
-
-def _usual_maximum(values: Any, trim: int) -> Any:
-    ordered = np.sort(values)
-    return ordered[-1 - trim] or ordered[-1]
+    if points.dtype.kind != "f":
+        return True
+    return bool(points[-1, -1].is_integer() and (points == np.rint(points)).all() and float(abs(points).max()) < 1e12)

@@ -13,6 +13,7 @@ from nearkin.search.results import Floats
 from nearkin.search.threads import run, spans
 
 BLOCK_CELLS = 1 << 17
+_PIECE = 8192
 #: The types that kernels read, by NumPy's character, and what they are passed as.
 _KERNEL_TYPES = {"d": np.float64, "f": np.float32, "e": np.uint16, "B": np.uint8, "?": np.uint8, "b": np.int8}
 
@@ -79,7 +80,7 @@ def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False, is_gra
 
     def copy(span: slice) -> bool:
         rows[span] = X[span]
-        return X.dtype.kind != "f" or bool(np.isfinite(rows[span]).all())
+        return X.dtype.kind != "f" or _is_surely_finite(rows[span])
 
     if not all(run(copy, row_blocks(X), threads)):
         check_finite(rows, name, allow_nan=allow_nan)
@@ -93,7 +94,7 @@ def as_kernel_array(X: Any, dtype: Any = None) -> Any:
     if X.dtype.char not in _KERNEL_TYPES or not X.dtype.isnative:
         X = X.astype(storage_type(X.dtype))
     X = X.view(_KERNEL_TYPES[X.dtype.char])
-    X.flags.writeable = False
+    X.setflags(write=False)
     return X
 
 
@@ -106,8 +107,8 @@ def sample_rows(count: int, size: int) -> Any:
     """Up to ``size`` ascending row numbers, one from each stretch of rows, at places that no period lines up with."""
     if size >= count:
         return np.arange(count)
-    edges = np.arange(size + 1) * count // size
-    return edges[:-1] + (np.arange(size) ** 2 * 2654435761 >> 7) % np.diff(edges)
+    edges = np.arange(0, (size + 1) * count, count) // size
+    return edges[:-1] + (np.arange(size) ** 2 * 2654435761 >> 7) % (edges[1:] - edges[:-1])
 
 
 def can_borrow(X: Any) -> bool:
@@ -138,13 +139,25 @@ def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int =
             row = np.searchsorted(X.indptr, bad[0], side="right") - 1
             raise _not_finite(name, X.data[bad[0]], first_row + row, X.indices[bad[0]])
         return
-    if X.size <= 4096 and X.itemsize > 2 and isfinite(np.vdot(X, X)):  # the quickest test of a few values
+    if _is_surely_finite(X):
         return
     for span in row_blocks(X):
         good = ~np.isinf(X[span]) if allow_nan else np.isfinite(X[span])
         if not good.all():
             row, column = np.argwhere(~good)[0]
             raise _not_finite(name, X[span][row, column], first_row + span.start + row, column)
+
+
+def _is_surely_finite(X: Any) -> bool:
+    """The quickest test of many values is their sum of squares, in pieces too short for BLAS to start threads."""
+    if X.size <= _PIECE:
+        return X.itemsize > 2 and isfinite(np.vdot(X, X))
+    if X.itemsize == 2 or not X.flags.forc or not X.flags.aligned or not X.dtype.isnative:
+        return False
+    values = X.ravel("K")
+    pieces, rest = values[: len(values) // _PIECE * _PIECE].reshape(-1, _PIECE), values[-_PIECE:]
+    with np.errstate(all="ignore"):
+        return isfinite(np.vecdot(pieces, pieces).sum() + np.vdot(rest, rest))
 
 
 def _not_finite(name: str, value: float, row: Any, column: Any) -> ValueError:

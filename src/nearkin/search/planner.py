@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels.collectors import Collector
-from nearkin.search.brute import Direct, Ladder
+from nearkin.search.brute import Ladder
 from nearkin.search.inputs import sample_rows, values_of
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
+from nearkin.search.searchers import Searcher
 from nearkin.search.space import Space, space_of
 from nearkin.search.threads import Lock
 from nearkin.search.trees import Tree, leaf_rows
-
-Searcher = Direct | Ladder | Tree
 
 # What a call costs in Python, beyond what a direct scan does.
 _LADDER_CALL_CYCLES, _TREE_CALL_CYCLES = 3e4, 5e3

@@ -15,10 +15,13 @@ from nearkin.kernels import codes, metrics
 from nearkin.kernels.exact import distances_from
 from nearkin.kernels.metrics import SHORTEST
 from nearkin.kernels.reach import Reach
+from nearkin.kernels.units import invert_lengths, scale_rows
 from nearkin.search.inputs import as_kernel_array, row_blocks
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
+from nearkin.search.threads import run
 
+_FLOAT64 = np.dtype(np.float64)
 _NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
     "euclidean": (metrics.Euclidean, (codes.ByteProducts, codes.WordProducts, codes.FloatSquares)),
     "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.FloatSums)),
@@ -42,7 +45,7 @@ class Space:
     """The rows are their own points, and the norm is the metric."""
 
     #: Cycles for one column of one exact distance, for the planner.
-    column_cycles = 0.6
+    column_cycles = 0.45
     takes_root = False
     #: Whether a point is a new array, rather than the row itself.
     embeds = False
@@ -86,6 +89,8 @@ class Space:
 
     def prepare(self, queries: Any) -> Floats:
         """Queries as the exact kernel takes them."""
+        if queries.dtype is _FLOAT64 and queries.flags.carray:  # any other kind of array would compile anew
+            return queries
         return queries.astype(np.float64, "C")
 
     def points(self, which: Any) -> Any:
@@ -200,29 +205,29 @@ class EmbeddedSpace(Space):
 class CosineSpace(EmbeddedSpace):
     """Points are unit vectors."""
 
-    column_cycles, takes_root = 0.9, True
+    column_cycles, takes_root = 0.55, True
 
-    def __init__(self, metric: Metric, rows: Any) -> None:
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
         super().__init__(metric, rows, metrics.Cosine, rows.shape[1])
-        self._weights = metric.factors()
-        inverses = [self._inverses(rows[span]) for span in row_blocks(rows, 64)]
-        self.kernel = metrics.Cosine(np.concatenate([self.kernel.factors, *inverses]), 0.0)
-
-    def _inverses(self, rows: Any) -> Floats:
-        return 1 / np.maximum(self._lengths(rows), SHORTEST)
-
-    def _scaled(self, rows: Any, inverses: Floats, dtype: Any) -> Any:
-        weighted = rows if self._weights is None else rows * self._weights
-        return np.multiply(weighted, inverses[:, None], out=np.empty(rows.shape, dtype))
-
-    def points(self, which: Any) -> Any:
-        return as_kernel_array(
-            self._scaled(self.rows[which], self.kernel.factors[self.width :][which], self.point_type)
+        self._norm = metrics.Euclidean(self.kernel.factors, 0.0)
+        self.kernel = metrics.Cosine(np.empty(self.width + len(rows)), 0.0)
+        self.kernel.factors[: self.width], self._inverses = self._norm.factors, self.kernel.factors[self.width :]
+        run(
+            lambda span: invert_lengths(self._norm, self.kernel_rows[span], self._inverses[span]),
+            row_blocks(rows),
+            threads,
         )
 
+    def points(self, which: Any) -> Any:
+        rows = as_kernel_array(self.rows[which])
+        scale_rows(rows, self._norm.factors, self._inverses[which], points := np.empty(rows.shape, self.point_type))
+        return as_kernel_array(points)
+
     def prepare(self, queries: Any) -> Floats:
-        queries = super().prepare(queries)
-        return self._scaled(queries, self._inverses(queries), np.float64)
+        queries, inverses = as_kernel_array(queries, np.float64), np.empty(len(queries))
+        invert_lengths(self._norm, queries, inverses)
+        scale_rows(queries, self._norm.factors, inverses, units := np.empty(queries.shape))
+        return units
 
     @cached_property
     def _common_reach(self) -> Reach:
@@ -327,12 +332,11 @@ _SPACES: dict[Any, Callable[[Metric, Any], Space]] = {
     "minkowski": MinkowskiSpace,
     "hamming": HammingSpace,
     "jaccard": JaccardSpace,
-    "cosine": CosineSpace,
     "haversine": HaversineSpace,
     "mahalanobis": MahalanobisSpace,
     "inner_product": ProductSpace,
 }
 
 
-def space_of(metric: Metric, rows: Any) -> Space:
-    return _SPACES[metric.name](metric, rows)
+def space_of(metric: Metric, rows: Any, threads: int = 1) -> Space:
+    return CosineSpace(metric, rows, threads) if metric.name == "cosine" else _SPACES[metric.name](metric, rows)

@@ -4,11 +4,12 @@ Kernels are serial and release the GIL. Numba's own ``prange`` is not used, as i
 callers on several threads.
 """
 
+import atexit
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -16,19 +17,58 @@ Result = TypeVar("Result")
 
 #: The most that one kernel call should do, so that Ctrl-C is noticed in time.
 CYCLES_PER_CALL = 3e8
+#: The least work that repays waking a thread.
+CYCLES_PER_THREAD = 8e4
 _MOST_THREADS = 1024
-_pool: ThreadPoolExecutor
 _task = threading.local()
 
 
-def _reset_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="nearkin")
+class _Helper(threading.Thread):
+    """A thread of the pool. ``ThreadPoolExecutor`` takes four times as long to hand over work and hear back."""
+
+    def __init__(self) -> None:
+        super().__init__(name="nearkin", daemon=True)
+        self._inbox: SimpleQueue[tuple[Callable[[], None], threading.Lock]] = SimpleQueue()
+        self.working = threading.Lock()
+        self.start()
+
+    def offer(self, work: Callable[[], None]) -> threading.Lock:
+        """Whoever takes the lock that this returns has either called the work off, or waited for its end."""
+        turn = threading.Lock()
+        self._inbox.put((work, turn))
+        return turn
+
+    def run(self) -> None:
+        while True:
+            work, turn = self._inbox.get()
+            if is_wanted := turn.acquire(blocking=False):
+                with self.working:
+                    work()
+            del work  # it holds the caller's arrays
+            _idle.append(self)
+            if is_wanted:
+                turn.release()
 
 
-_reset_pool()
+_idle: list[_Helper] = []
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_pool)
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def _idle_helper() -> _Helper:
+    try:
+        return _idle.pop()
+    except IndexError:
+        return _Helper()
+
+
+@atexit.register
+def _let_helpers_finish() -> None:
+    """An interrupted job can leave a helper inside a kernel, whose code the interpreter is about to free."""
+    for thread in threading.enumerate():
+        if isinstance(thread, _Helper):
+            with thread.working:
+                pass
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -72,6 +112,11 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(count, start + size)) for start in range(0, count, size)]
 
 
+def threads_for(cycles: float, threads: int) -> int:
+    """How many of ``threads`` some work repays. They are woken one by one, so each further one needs more."""
+    return max(1, min(threads, int((2 * cycles / CYCLES_PER_THREAD) ** 0.5)))
+
+
 def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """``[task(item) for item in items]`` on up to ``threads`` threads, of which the caller's is one."""
     if threads == 1 or len(items) <= 1:
@@ -97,11 +142,10 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> 
             _task.failures = outer
 
     try:
-        helpers = [_pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+        turns = [_idle_helper().offer(work) for _ in range(min(threads, len(items)) - 1)]
         work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for turn in turns:
+            turn.acquire()
     except BaseException as interrupt:
         failures.append(interrupt)
     if failures:

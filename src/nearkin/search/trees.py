@@ -1,6 +1,6 @@
 """The KD-tree and the ball tree: one order of the rows, enclosed in boxes or in balls."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from nearkin.kernels.columns import LANES
 from nearkin.kernels.jit import Pinned
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
 from nearkin.search.results import Floats, Integers
+from nearkin.search.searchers import Schedule, Searcher
 from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
 
@@ -20,7 +21,7 @@ _LARGEST_TASK = 1 << 17
 def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Integers:
     """Row numbers such that each run of ``size``, or of a power of two times it, is a cell of a KD-tree."""
     numbers, keys = np.arange(len(points)), np.empty(len(points))
-    task_size = min(_LARGEST_TASK, max(4096, size, len(points) // (3 * threads)))
+    task_size = min(_LARGEST_TASK, max(1024, size, len(points) // (3 * threads)))
 
     def split(cell: tuple[int, int]) -> list[tuple[int, int]]:
         start, stop = cell
@@ -41,11 +42,9 @@ def leaf_rows(space: Space) -> int:
     return max(GROUP, 1 << (len(space.factors) * space.point_type.itemsize // 8).bit_length())
 
 
-class Tree:
-    multiple = 1
-
+class Tree(Searcher):
     def __init__(self, space: Space, threads: int, *, balls: bool = False) -> None:
-        self.space, self.threads = space, threads
+        super().__init__(space, threads)
         norm, unit = space.tree_norm
         points, width, leaf = self._all_points(), len(space.factors), leaf_rows(space)
         numbers = spatial_order(points, space.factors, leaf, threads)
@@ -60,7 +59,7 @@ class Tree:
         n_cells = [-(-len(points) // leaf)]
         while n_cells[-1] > LANES:
             n_cells.append(-(-n_cells[-1] // LANES))
-        first_nodes = np.cumsum([0] + [-(-count // LANES) for count in n_cells])
+        first_nodes = [0, *accumulate(-(-count // LANES) for count in n_cells)]
         levels = [slice(start, stop) for start, stop in pairwise(first_nodes)]
         cells = self._boxes(panels, levels, leaf // LANES)
         if balls:
@@ -71,7 +70,7 @@ class Tree:
             norm,
             unit,
             cells,
-            first_nodes,
+            np.array(first_nodes),
             np.array(n_cells),
             panels,
             numbers,
@@ -116,10 +115,10 @@ class Tree:
     def query_cycles(self, k: int) -> float:
         return 90 * k + self.visit_cycles * min(self._tree.n_cells[0], 1.6 ** min(len(self.space.factors), 40) + 4)
 
-    def batch_size(self, k: int) -> int:
-        return max(16, min(4096, 65536 // self.space.width, 200_000 // (k + 1)))
+    def _schedule(self, count: int, k: int) -> Schedule:
+        return self._batched(count, k, max(16, min(4096, 65536 // self.space.width, 100_000 // (k + 1))))
 
-    def collect(self, prepared: Floats, collector: Collector) -> int:
+    def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> int:
         """Fill the collector, and return the number of cells visited."""
         points, reach = self.space.locate(prepared)
         done = visits = 0

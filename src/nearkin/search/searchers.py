@@ -1,0 +1,55 @@
+"""What the ways to search have in common: an estimate of their cost, and a schedule that follows from it."""
+
+from math import log
+from typing import Any, NamedTuple
+
+from nearkin.kernels.collectors import SORTED_K, Collector
+from nearkin.search.results import Floats
+from nearkin.search.space import Space
+from nearkin.search.threads import threads_for
+
+#: The most neighbours that a batch holds.
+COLLECTOR_SLOTS = 1 << 21
+
+
+class Schedule(NamedTuple):
+    batch_size: int
+    threads: int  #: each takes a batch at a time
+    row_threads: int = 1  #: they share the rows of the one batch
+
+
+class Searcher:
+    def __init__(self, space: Space, threads: int) -> None:
+        self.space, self.threads = space, threads
+        self._schedules: dict[tuple[int, int], Schedule] = {}
+
+    def query_cycles(self, k: int) -> float:
+        raise NotImplementedError
+
+    def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> Any:
+        """Fill an empty collector."""
+        raise NotImplementedError
+
+    def schedule(self, count: int, k: int) -> Schedule:
+        """How to run ``count`` queries. It is remembered, as working it out takes as long as a small search."""
+        if not (schedule := self._schedules.get((count, k))):
+            if len(self._schedules) > 1000:
+                self._schedules.clear()
+            schedule = self._schedules[count, k] = self._schedule(count, k)
+        return schedule
+
+    def _schedule(self, count: int, k: int) -> Schedule:
+        raise NotImplementedError
+
+    def _batched(self, count: int, k: int, most: int, multiple: int = 1) -> Schedule:
+        """Batches of up to ``most`` queries that give equal work to the threads that are worth waking."""
+        threads = threads_for(count * self.query_cycles(k), self.threads)
+        most = max(1, min(most, COLLECTOR_SLOTS // (2 * k)))
+        size = -(-count // (-(-count // (most * threads)) * threads))
+        return Schedule(-(-size // multiple) * multiple if size > multiple else size, threads)
+
+
+def keeping_cycles(k: int, offered: float) -> float:
+    """The cycles to keep and order the k nearest of so many rows, which come in no order."""
+    replaced = k * log(max(1.0, offered / k))
+    return 60 + 16 * k + replaced * (40 + k / 2 if k <= SORTED_K else 16)
