@@ -40,8 +40,10 @@ class Code(_Fields):
     limit = 127.0
     #: What is added to a coordinate of a row, and of a query, to make it unsigned.
     row_zero = query_zero = 0
-    #: Narrow sums are added to the score after this many words; 0 if there are none.
+    #: Narrow sums can take this many words; 0 if there are none.
     chunk = 0
+    #: Whether rows may be longer than that. Without chunks, sums never leave the registers.
+    has_chunks = False
     #: Each of ``parts`` equal shares of the words of a chunk is held to this length; 0 if any length will do.
     radius, parts = 0.0, 1
     #: Queries are stored negated, so that their products with rows are added.
@@ -84,20 +86,18 @@ class Code(_Fields):
         """The header of a point with this sum of squared coordinates."""
         return squares
 
-    def start(self, query_header: Value) -> Value:
+    def start(self, query_header: Value, row_header: Value) -> Value:
+        """A chunk's sums are started, stepped through its words, and widened. Their total is finished to a score."""
         return constant(0, self.word, self.register_rows())
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         raise NotImplementedError
 
-    def flush(self, score: Value, partial: Value) -> Value:
-        return score + partial
+    def widen(self, partial: Value) -> Value:
+        return partial
 
-    def first_score(self, row_header: Value) -> Value:
-        return constant(0, self.word, self.register_rows())
-
-    def finish(self, score: Value, query_header: Value, row_header: Value) -> Value:
-        return score
+    def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
+        return total
 
 
 class Products(Code):
@@ -121,15 +121,12 @@ class Products(Code):
     def header(self, squares: Value) -> Value:
         return squares * 0.5
 
-    def start(self, query_header: Value) -> Value:
-        return query_header  # cancels the products of the query with ``row_zero``
-
-    def first_score(self, row_header: Value) -> Value:
-        return row_header
-
 
 class WordProducts(Products):
     columns_per_word, limit = 2, 30000.0
+
+    def start(self, query_header: Value, row_header: Value) -> Value:
+        return row_header
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return cpu.add_word_products(partial, query, rows)
@@ -137,6 +134,9 @@ class WordProducts(Products):
 
 class WideByteProducts(Products):
     row_zero = 128
+
+    def start(self, query_header: Value, row_header: Value) -> Value:
+        return row_header + query_header  # which cancels the products of the query with ``row_zero``
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return cpu.add_byte_products(partial, rows, query)
@@ -151,14 +151,21 @@ class NarrowByteProducts(Products):
 
     limit, row_zero, chunk, radius, parts = 90.0, 90, 16, 178.0, 2
 
-    def start(self, query_header: Value) -> Value:
+    def start(self, query_header: Value, row_header: Value) -> Value:
         return query_header.view(INT16)
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return partial + cpu.byte_products(rows, query)
 
-    def flush(self, score: Value, partial: Value) -> Value:
-        return cpu.add_word_pairs(score, partial)
+    def widen(self, partial: Value) -> Value:
+        return cpu.word_pairs(partial)
+
+    def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
+        return total + row_header
+
+
+class LongByteProducts(NarrowByteProducts):
+    has_chunks = True
 
 
 class ByteSums(Code):
@@ -181,17 +188,17 @@ class ByteMaxima(Code):
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return apply("umax", partial.view(INT8), cpu.byte_gaps(query, rows)).view(INT32)
 
-    def finish(self, score: Value, query_header: Value, row_header: Value) -> Value:
+    def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
         for bits in (16, 8):
-            score = apply("umax", score.view(INT8), (score >> bits).view(INT8)).view(INT32)
-        return score & 255
+            total = apply("umax", total.view(INT8), (total >> bits).view(INT8)).view(INT32)
+        return total & 255
 
 
 class Bits(Code):
     """Hamming: counts the columns whose bits differ. Equal values have equal bits, whatever the values are."""
 
     columns_per_word, chunk = (16, 63) if cpu.COUNTS_BY_TABLE else (32, 0)
-    limit, cycles = 1.0, 0.75
+    limit, cycles, has_chunks = 1.0, 0.75, cpu.COUNTS_BY_TABLE
 
     def shift(self, position: int) -> int:
         return position // 4 * 8 + position % 4 if self.chunk else position
@@ -201,8 +208,8 @@ class Bits(Code):
             return (partial.view(INT8) + cpu.count_nibble_bits(query ^ rows)).view(INT32)
         return partial + apply("ctpop", query ^ rows)
 
-    def flush(self, score: Value, partial: Value) -> Value:
-        return cpu.add_byte_quads(score, partial.view(INT8)) if self.chunk else score + partial
+    def widen(self, partial: Value) -> Value:
+        return cpu.byte_quads(partial.view(INT8)) if self.chunk else partial
 
 
 class BitOverlap(Bits):
@@ -217,9 +224,9 @@ class BitOverlap(Bits):
     def error(self, total: Value) -> Value:
         return total
 
-    def finish(self, score: Value, query_header: Value, row_header: Value) -> Value:
-        either = maximum(score + query_header + row_header, 1)
-        return ((score + score).to(FLOAT32) / either.to(FLOAT32)).view(INT32)
+    def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
+        either = maximum(total + query_header + row_header, 1)
+        return ((total + total).to(FLOAT32) / either.to(FLOAT32)).view(INT32)
 
 
 class Floats(Code):
@@ -306,4 +313,9 @@ class FloatMismatches(Floats):
         return partial + (query.view(FLOAT32) != rows.view(FLOAT32)).to(INT32)
 
 
-ByteProducts = WideByteProducts if cpu.HAS_VNNI else NarrowByteProducts
+def byte_products(width: int) -> type[Products]:
+    """The fastest code of byte products for rows of this width."""
+    if cpu.HAS_VNNI:
+        return WideByteProducts
+    fits = width <= NarrowByteProducts.chunk * NarrowByteProducts.columns_per_word
+    return NarrowByteProducts if fits else LongByteProducts

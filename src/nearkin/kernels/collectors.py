@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.jit import helper, kernel, subroutine
-from nearkin.kernels.network import BLOCK, sorted_block
+from nearkin.kernels.network import BLOCK, sorted_lanes
 from nearkin.kernels.select import insert, keep_smallest
 from nearkin.kernels.simd import (
     INT32,
@@ -26,6 +26,7 @@ from nearkin.kernels.simd import (
     minimum,
     set_bits,
     stack,
+    when,
     where,
 )
 from nearkin.kernels.sorting import Spare, copy_pairs, sort_first
@@ -102,13 +103,18 @@ def accept(collector: Collector, query: int, distance: float, row: int) -> None:
 @emitted
 def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Integer:
     """List a mask's lanes by the leading bits of their distances. Returns how many can be among the k nearest."""
-    numbers = constant(list(range(GROUP)), INT32)
-    leading = ((distances.load(0, GROUP) + 0.0).view(INT64) >> 32).to(INT32)  # the sum turns -0.0 into 0.0
-    leading ^= leading.shift_signed(31) >> 1  # the bits of negative products run backwards
-    keys = where(((mask.to(INT32).repeat(GROUP) >> numbers) & 1) != 0, leading & -GROUP, 2**31 - GROUP) | numbers
-    lanes.store(0, sorted_block(keys))
-    last = lanes.load(minimum(k, apply("ctpop", mask)) - 1) | (GROUP - 1)
-    return apply("ctpop", (keys <= last).bits())
+    count = Variable(k)
+    for size, applies in ((8, mask < 1 << 8), (GROUP, mask >= 1 << 8)):
+        with when(applies, rarely=False):
+            numbers = constant(list(range(size)), INT32)
+            leading = ((distances.load(0, size) + 0.0).view(INT64) >> 32).to(INT32)  # the sum turns -0.0 into 0.0
+            leading ^= leading.shift_signed(31) >> 1  # the bits of negative products run backwards
+            is_listed = (mask.to(INT32).repeat(size) >> numbers) & 1 != 0
+            keys = where(is_listed, leading & -GROUP, 2**31 - GROUP) | numbers
+            lanes.store(0, sorted_lanes(keys, size))
+            last = lanes.load(minimum(k, apply("ctpop", mask)) - 1) | (GROUP - 1)
+            count.value = apply("ctpop", (keys <= last).bits())
+    return count.value
 
 
 @emitted

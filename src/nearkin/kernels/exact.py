@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.kernels.collectors import GROUP, Collector, accept_group
 from nearkin.kernels.columns import LANES, Gathered
-from nearkin.kernels.jit import kernel, subroutine
+from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.metrics import Metric, query_at
 from nearkin.kernels.simd import (
     FLOAT64,
@@ -62,7 +62,7 @@ def _measure(exact: Exact, chosen: Chosen, first: Value, query: Value, bound: Va
     return mask_within(distances, minimum(chosen.size - first, GROUP), bound, out)
 
 
-@subroutine
+@helper
 def offer(exact: Exact, chosen: Chosen, query: int, collector: Collector) -> None:
     """Measure some rows from a query, and give its collector those within its bound."""
     distances = stack(np.float64)

@@ -61,14 +61,14 @@ def add_word_products(total: Value, left: Value, right: Value) -> Value:
     return total + (products.pick(range(0, products.lanes, 2)) + products.pick(range(1, products.lanes, 2)))
 
 
-def add_word_pairs(total: Value, words: Value) -> Value:
-    """Add two int16 to each int32 lane."""
-    return add_word_products(total, words, constant(1, INT16, words.lanes))
+def word_pairs(words: Value) -> Value:
+    """The sum of two int16 in each int32 lane."""
+    return add_word_products(constant(0, INT32, words.lanes // 2), words, constant(1, INT16, words.lanes))
 
 
-def add_byte_quads(total: Value, counts: Value) -> Value:
-    """Add four unsigned bytes to each int32 lane."""
-    return add_word_pairs(total, byte_products(counts, constant(1, INT8, counts.lanes)))
+def byte_quads(counts: Value) -> Value:
+    """The sum of four unsigned bytes in each int32 lane."""
+    return word_pairs(byte_products(counts, constant(1, INT8, counts.lanes)))
 
 
 def byte_gaps(left: Value, right: Value) -> Value:

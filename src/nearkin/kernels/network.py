@@ -18,9 +18,9 @@ def _merged(keys: Value, size: int) -> Value:
     return keys if size == 1 else _merged(_exchanged(keys, size // 2), size // 2)
 
 
-def sorted_block(keys: Value, size: int = BLOCK) -> Value:
+def sorted_lanes(keys: Value, size: int) -> Value:
     """Sort each run of ``size`` lanes."""
-    return keys if size == 1 else _merged(_exchanged(sorted_block(keys, size // 2), size - 1), size // 2)
+    return keys if size == 1 else _merged(_exchanged(sorted_lanes(keys, size // 2), size - 1), size // 2)
 
 
 def sort_blocks(keys: Array, count: Value) -> None:
@@ -35,7 +35,7 @@ def sort_blocks(keys: Array, count: Value) -> None:
                 keys.store(partner, maximum(own, other).pick(order))
 
     for first in loop(0, count, BLOCK):
-        keys.store(first, sorted_block(keys.load(first, BLOCK)))
+        keys.store(first, sorted_lanes(keys.load(first, BLOCK), BLOCK))
     size = Variable(constant(BLOCK, INT64))
     for level in loop(0, bit_length(count // BLOCK - 1)):
         exchange(2 * size.value - 8, range(7, -1, -1))

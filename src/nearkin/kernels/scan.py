@@ -1,8 +1,10 @@
-"""The filter: score a tile of queries against a panel of rows in registers, and store only what passes."""
+"""The filter: score a tile of queries against a panel of rows in registers, and keep only what passes."""
 
 from collections.abc import Iterator
 from functools import reduce
-from operator import and_, or_
+from itertools import product
+from math import gcd
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,22 +12,24 @@ import numpy as np
 from nearkin.kernels.codes import Code
 from nearkin.kernels.instructions import TILE_QUERIES, TILE_REGISTERS
 from nearkin.kernels.jit import subroutine
+from nearkin.kernels.marks import STRIDE, Marks
 from nearkin.kernels.simd import (
     INT32,
     INT64,
     Array,
     Value,
     Variable,
+    constant,
     emitted,
     join,
     loop,
-    maximum,
     minimum,
-    set_bits,
     stack,
     when,
 )
 
+#: The most rows that are filtered at a time.
+BLOCK_ROWS = 512
 #: The threshold of a query that wants nothing more.
 CLOSED = -(2**31)
 OPEN = 2**31 - 1
@@ -50,6 +54,14 @@ class Candidates(NamedTuple):
     thresholds: Any  #: int32: the highest score that passes
 
 
+class _Held(NamedTuple):
+    """The tiles of a block in which some pair passed."""
+
+    scores: Any  #: int32, with room for a whole block
+    panels: Any
+    masks: Any
+
+
 def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[Value]]:
     """The scores of ``height`` queries against a panel: for each query, a vector for each register of rows."""
     code, queries, panels = pairs[:3]
@@ -64,32 +76,27 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
         first = (panel * panels.shape[1] + word) * code.panel_rows()
         return [panels.load(first + register * lanes, lanes) for register in registers]
 
-    scores = [[Variable(code.first_score(header)) for header in row_words(0)] for _ in lines]
-
-    def add_chunk(chunk: Any, first: Any, last: Value) -> None:
-        partials = [[Variable(code.start(query_word(line, chunk))) for _ in registers] for line in lines]
-        for word in loop(first, last):
+    def chunk_sums(chunk: Any, first: Any, last: Value) -> list[list[Value]]:
+        partials = [[Variable(code.start(query_word(line, chunk), header)) for header in row_words(0)] for line in lines]
+        for word in loop(first, last, at_least_once=True):
             rows = row_words(word + 1)
             for line in lines:
                 values = query_word(line, queries.shape[1] - n_words + word)
                 for partial, row in zip(partials[line], rows, strict=True):
                     partial.value = code.step(partial.value, values, row)
-        for line in lines:
-            for score, partial in zip(scores[line], partials[line], strict=True):
-                score.value = code.flush(score.value, partial.value)
+        return [[code.widen(partial.value) for partial in line] for line in partials]
 
-    if code.chunk:  # the last chunk stands apart, so that the scores of narrow rows never leave the registers
-        whole = (n_words - 1) // code.chunk
-        for chunk in loop(0, whole):
-            add_chunk(chunk, chunk * code.chunk, (chunk + 1) * code.chunk)
-        add_chunk(whole, whole * code.chunk, n_words)
+    if code.has_chunks:
+        totals = [[Variable(constant(0, INT32, lanes)) for _ in registers] for _ in lines]
+        for first in loop(0, n_words, code.chunk, at_least_once=True):
+            more = chunk_sums(first // code.chunk, first, minimum(first + code.chunk, n_words))
+            for line, register in product(lines, registers):
+                totals[line][register].value += more[line][register]
+        sums = [[total.value for total in line] for line in totals]
     else:
-        add_chunk(0, 0, n_words)
+        sums = chunk_sums(0, 0, n_words)
     headers = row_words(0)
-    return [
-        [code.finish(scores[line][at].value, query_word(line, 0), headers[at]).to(INT32) for at in registers]
-        for line in lines
-    ]
+    return [[code.finish(sums[line][at], query_word(line, 0), headers[at]).to(INT32) for at in registers] for line in lines]
 
 
 def _each_height(pairs: Pairs, query: Value) -> Iterator[int]:
@@ -100,49 +107,65 @@ def _each_height(pairs: Pairs, query: Value) -> Iterator[int]:
             yield height
 
 
-def _append(pairs: Pairs, query: Value, panel: Value, tile: list[list[Value]], found: Candidates, spill: Array) -> None:
-    """Add to the candidates the pairs of a tile that pass."""
-    width = pairs.code.panel_rows()
-    masks = []
-    for line, vectors in enumerate(tile):
-        spill.store(line * width, join(vectors))
-        masks.append((join(vectors) <= found.thresholds.load(query + line)).bits())
-    per_word = 64 // width  # several queries share one mask, as each loop over a mask costs a misprediction
-    for first in range(0, len(tile), per_word):
-        mask = reduce(or_, (mask << line * width for line, mask in enumerate(masks[first : first + per_word])))
-        for bit in set_bits(mask):
-            owner, row = query + first + bit // width, panel * width + bit % width
-            count = found.counts.load(owner)
-            slot = owner * found.scores.shape[1] + count
-            found.scores.store(slot, spill.load(first * width + bit))
-            found.rows.store(slot, row.to(INT32))
-            found.counts.store(owner, count + (row < pairs.n_rows).to(INT64))
+def _append(pairs: Pairs, query: Value, height: int, n_tiles: Value, held: _Held, found: Candidates) -> None:
+    """Add to the candidates the pairs of the held tiles that pass."""
+    width, marks = pairs.code.panel_rows(), Marks(held.masks)
+    size, lanes = height * width, gcd(height * width, STRIDE)
+    for tile in loop(0, n_tiles):
+        for first in range(0, size, lanes):
+            lines = range(first // width, (first + lanes - 1) // width + 1)
+            limits = join([found.thresholds.load(query + line).repeat(lanes // len(lines)) for line in lines])
+            fails = held.scores.load(tile * size + first, lanes) > limits
+            marks.add(tile * size + first, fails.bits() ^ ((1 << lanes) - 1))
+    for _, place in marks:
+        tile, within = (part.to(INT64) for part in (place.to(INT32) // size, place.to(INT32) % size))
+        owner, row = query + within // width, held.panels.load(tile) * width + within % width
+        count = found.counts.load(owner)
+        slot = owner * found.scores.shape[1] + count
+        found.scores.store(slot, held.scores.load(place))
+        found.rows.store(slot, row.to(INT32))
+        found.counts.store(owner, count + (row < pairs.n_rows).to(INT64))
 
 
 @emitted
-def _scan(pairs: Pairs, query: Value, line: Value, panels: list[Value], found: Candidates, spill: Array) -> None:
-    first, last, step = panels
+def _filter(pairs: Pairs, query: Value, first: Value, last: Value, held: _Held, found: Candidates) -> None:
+    """A tile is always written down, and the next overwrites it unless a pair passed: a branch would mispredict."""
+    width = pairs.code.panel_rows()
     for height in _each_height(pairs, query):
-        place = Variable(line * found.scores.shape[1] + first // maximum(step, 1) * pairs.code.panel_rows())
-        for panel in loop(first, last, maximum(step, 1)):
+        n_tiles = Variable(constant(0, INT64))
+        for panel in loop(first, last):
             tile = _scores(pairs, query, height, panel)
-            with when(step == 0, rarely=False):
-                fails = [reduce(minimum, tile[at]) > found.thresholds.load(query + at) for at in range(height)]
-                with when((~reduce(and_, fails)).any()):
-                    _append(pairs, query, panel, tile, found, spill)
-            with when(step != 0, rarely=False):
-                for at, vectors in enumerate(tile):
-                    found.scores.store(place.value + at * found.scores.shape[1], join(vectors))
-                place.value += pairs.code.panel_rows()
+            held.panels.store(n_tiles.value, panel)
+            fails = []
+            for line, vectors in enumerate(tile):
+                held.scores.store((n_tiles.value * height + line) * width, join(vectors))
+                fails.append(reduce(minimum, vectors) > found.thresholds.load(query + line))
+            n_tiles.value += (~reduce(and_, fails)).any().to(INT64)
+        _append(pairs, query, height, n_tiles.value, held, found)
 
 
 @subroutine
-def scan(pairs: Pairs, queries: tuple[int, int], panels: tuple[int, int, int], found: Candidates) -> None:
-    """Score a range of queries against a range of panels, which stays in the cache while they all pass over it.
+def scan(pairs: Pairs, first: int, last: int, held: Any, found: Candidates) -> None:
+    """Filter a block of panels, which stays in the cache while all queries pass over it."""
+    scratch = _Held(held, stack(np.int64), stack(np.int64))
+    for query in range(0, pairs.n_queries, TILE_QUERIES):
+        _filter(pairs, query, first, last, scratch, found)
 
-    With a step of 0, the pairs that pass are added to the candidates. Otherwise every score of every ``step``-th panel
-    is stored in its place, which takes no branch, and so is the cheaper way until a query has a tight threshold.
-    """
-    spill = stack(np.int32)
-    for query in range(queries[0], queries[1], TILE_QUERIES):
-        _scan(pairs, query, query - queries[0], panels, found, spill)
+
+@emitted
+def _store(pairs: Pairs, queries: list[Value], panels: list[Value], table: Array) -> None:
+    """Store every score of a range of queries and a range of panels, which has a step, in its place in a table."""
+    (first_query, last_query), (first, last, step) = queries, panels
+    width, length = pairs.code.panel_rows(), table.shape[1]
+    for query in loop(first_query, last_query, TILE_QUERIES):
+        for height in _each_height(pairs, query):
+            place = Variable((query - first_query) * length + first // step * width)
+            for panel in loop(first, last, step):
+                for line, vectors in enumerate(_scores(pairs, query, height, panel)):
+                    table.store(place.value + line * length, join(vectors))
+                place.value += width
+
+
+@subroutine
+def store_scores(pairs: Pairs, queries: tuple[int, int], panels: tuple[int, int, int], table: Any) -> None:
+    _store(pairs, queries, panels, table)

@@ -9,6 +9,7 @@ from nearkin.kernels.collectors import SORTED_K, Collector, tighten
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.exact import Chosen, Exact, offer
 from nearkin.kernels.jit import helper, subroutine
+from nearkin.kernels.marks import STRIDE, Marks
 from nearkin.kernels.reach import Reach, length_of
 from nearkin.kernels.scan import CLOSED, OPEN, Candidates
 from nearkin.kernels.select import find_limit
@@ -21,20 +22,14 @@ from nearkin.kernels.simd import (
     Integer,
     Value,
     Variable,
-    apply,
     constant,
     emitted,
     line,
     loop,
     maximum,
     minimum,
-    trailing_zeros,
     when,
-    where,
 )
-
-#: Scores are read this many at a time, so a line needs as many spare places.
-STRIDE = 32
 
 
 class Scoring(NamedTuple):
@@ -55,7 +50,7 @@ class Bench(NamedTuple):
 
     minima: Any  #: int32
     masks: Any  #: int64
-    places: Any  #: int64
+    chosen: Any  #: int64
     totals: Any  #: float64
     measured: Any  #: for each query, the rows measured so far
 
@@ -84,11 +79,13 @@ def _has_float_score(code: Code) -> Integer:
 @helper
 def _threshold(scoring: Scoring, query: int, bound: float) -> int:
     code, at = scoring.code, np.uint64(query)
+    if bound == np.inf:
+        return OPEN - 1  # no row scores OPEN, which fills the end of a line
     length = length_of(scoring.reach, query, bound) * scoring.unit + scoring.margins[0, at] + scoring.error
     power = length * length if code.exponent == 2 else length if code.exponent == 1 else length**code.exponent
     score = scoring.gain * power + scoring.margins[1, at]
     if not score < (1e38 if _has_float_score(code) else OPEN - 1):
-        return OPEN - 1  # no row scores OPEN, which fills the end of a line
+        return OPEN - 1
     return _float_bits(score) + 1 if _has_float_score(code) else int(np.floor(max(score, CLOSED + 1)))
 
 
@@ -109,49 +106,42 @@ def _cut(scores: Array, count: Value, wanted: Value, grain: Value, minima: Array
     return cut.value
 
 
-def _between(scores: Array, count: Value, low: Value | None, high: Value, bench: Bench) -> Value:
-    """List the places whose scores are above ``low`` and at most ``high``, without a branch. Returns their number."""
-    n_masks, total = Variable(constant(0, INT64)), Variable(constant(0, INT64))
+def _between(scores: Array, count: Value, low: Value | None, high: Value, bench: Bench) -> Marks:
+    """The places whose scores are above ``low`` and at most ``high``."""
+    marks = Marks(bench.masks)
     for first in loop(0, count, STRIDE):
         some = scores.load(first, STRIDE)
-        mask = (some > high.to(INT32)).bits() ^ ((1 << STRIDE) - 1 if low is None else (some > low.to(INT32)).bits())
-        bench.masks.store(n_masks.value, first << STRIDE | mask)
-        n_masks.value, total.value = n_masks.value + (mask != 0).to(INT64), total.value + apply("ctpop", mask)
-    word, following = Variable(bench.masks.load(0)), Variable(constant(1, INT64))
-    for position in loop(0, total.value):
-        bench.places.store(position, (word.value >> STRIDE) + trailing_zeros(word.value))
-        rest = word.value & (word.value - 1)
-        is_spent = rest.to(INT32) == 0
-        word.value = where(is_spent, bench.masks.load(following.value), rest)
-        following.value += is_spent.to(INT64)
-    return total.value
+        above_low = (1 << STRIDE) - 1 if low is None else (some > low.to(INT32)).bits()
+        marks.add(first, (some > high.to(INT32)).bits() ^ above_low)
+    return marks
 
 
 @emitted
 def _choose(scoring: Scoring, query: Value, source: list[Any], cut: Value, rows: Array, bench: Bench) -> Integer:
-    """List the rows that score up to ``cut`` in ``bench.places``, with the totals that their scores would stand for."""
+    """List the rows that score up to ``cut`` in ``bench.chosen``, with the totals that their scores would stand for."""
     scores, numbers, count = source
-    size = _between(scores, count, None, cut, bench)
+    marks = _between(scores, count, None, cut, bench)
     with when(scoring.exact_unit > 0, rarely=False):
         offset = scoring.margins.load(scoring.margins.shape[1] + query)
-        for position in loop(0, size):
-            score = scores.load(bench.places.load(position)).to(FLOAT64)
-            bench.totals.store(position, (score - offset) / scoring.exact_unit)
-    for position in loop(0, size):
-        bench.places.store(position, number := numbers.load(bench.places.load(position)).to(INT64))
-        rows.prefetch(number * rows.shape[1])
-    return size
+        for position, place in marks:
+            bench.chosen.store(position, numbers.load(place).to(INT64))
+            bench.totals.store(position, (scores.load(place).to(FLOAT64) - offset) / scoring.exact_unit)
+    with when(scoring.exact_unit == 0, rarely=False):
+        for position, place in marks:
+            bench.chosen.store(position, number := numbers.load(place).to(INT64))
+            rows.prefetch(number * rows.shape[1])
+    return marks.count
 
 
 @emitted
 def _keep(source: list[Any], low: Value, high: Value, kept_rows: Array, bench: Bench) -> Integer:
     """Move the candidates that score above ``low`` and at most ``high`` to the front, and return their number."""
     scores, numbers, count = source
-    size = _between(scores, count, low, high, bench)
-    for position in loop(0, size):
-        scores.store(position, scores.load(place := bench.places.load(position)))
+    marks = _between(scores, count, low, high, bench)
+    for position, place in marks:
+        scores.store(position, scores.load(place))
         kept_rows.store(position, numbers.load(place))
-    return size
+    return marks.count
 
 
 @subroutine
@@ -174,7 +164,7 @@ def settle(
         while True:
             cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, bench.minima), threshold)
             size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, bench)
-            offer(exact, Chosen(bench.places, size, are_known, bench.totals), query, collector)
+            offer(exact, Chosen(bench.chosen, size, are_known, bench.totals), query, collector)
             bench.measured[at] += 0 if are_known else size
             if task.room == 0 and (cut == threshold or size == count):  # a tighter bound would discard nothing
                 count = 0

@@ -17,7 +17,7 @@ from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import kernel
 from nearkin.kernels.metrics import Metric
 from nearkin.kernels.reach import Reach
-from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Pairs, scan
+from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Pairs, scan, store_scores
 from nearkin.kernels.settle import Bench, Pass, Scoring, settle
 
 
@@ -50,6 +50,7 @@ class Work(NamedTuple):
     found: Candidates
     sample_scores: Any  #: a line for each query of a few tiles
     sample_rows: Any
+    held: Any  #: int32, for the scores of a tile of queries and a block
     bench: Bench
     cells: Any  #: starts as 0
     words: Any
@@ -88,7 +89,7 @@ def sift(
         for first in range(0, n_queries, len(sample.scores)):
             last = min(first + len(sample.scores), n_queries)
             for panel in range(0, n_panels if len(plan.sampled) else 0, span):
-                scan(pairs, (first, last), (panel, min(panel + span, n_panels), plan.step), sample)
+                store_scores(pairs, (first, last), (panel, min(panel + span, n_panels), plan.step), sample.scores)
             task = Pass(first, last, True, -1, 0 if is_whole else -1, k + 16 + int(allowance * n_rows))
             settle(scoring, exact, ranked, sample, plan.sampled, task, work.bench)
         for query in range(0 if is_whole else n_queries):  # only the bound is kept, as the scan meets these rows again
@@ -97,7 +98,7 @@ def sift(
     total = len(sieve.blocks)
     for position in range(start, stop):
         panel = sieve.blocks[position] * sieve.block_panels
-        scan(pairs, (0, n_queries), (panel, min(panel + sieve.block_panels, n_panels), 0), found)
+        scan(pairs, panel, min(panel + sieve.block_panels, n_panels), work.held, found)
         is_last = position + 1 == total
         # A tighter bound is worth most early on, while most of the scan is still to come.
         backlog = 0 if is_last else 3 * k + 32 if position == total // 8 or position == total // 3 else plan.room

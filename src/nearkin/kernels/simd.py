@@ -240,20 +240,20 @@ class Variable:
         _builder.store(value.ir, self._slot)
 
 
-def loop(start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
+def loop(start: Any, stop: Any, step: Any = 1, *, at_least_once: bool = False) -> Iterator[Value]:
     """A loop of the compiled code. The body of the Python ``for`` runs once."""
-    with cgutils.for_range_slice(_builder, *(_index(limit).ir for limit in (start, stop, step))) as (index, _):
-        yield Value(index)
-        last_block = _builder.block
-    _keep_rolled(last_block.terminator)
+    index = Variable(_index(start))
+    for _ in loop_while(lambda: index.value < _index(stop), at_least_once=at_least_once):
+        yield (current := index.value)
+        index.value = Value(_builder.add(current.ir, _index(step).ir, flags=["nsw"]))
 
 
-def loop_while(condition: Callable[[], Value]) -> Iterator[None]:
+def loop_while(condition: Callable[[], Value], *, at_least_once: bool = False) -> Iterator[None]:
     """A ``while`` loop of the compiled code."""
     test, body, end = (_builder.append_basic_block(name) for name in ("while.test", "while.body", "while.end"))
-    _builder.branch(test)
+    _builder.branch(body if at_least_once else test)
     _builder.position_at_end(test)
-    _builder.cbranch(condition().ir, body, end)
+    _keep_rolled(_builder.cbranch(condition().ir, body, end))
     _builder.position_at_end(body)
     yield
     _keep_rolled(_builder.branch(test))

@@ -106,7 +106,7 @@ class Ladder(Searcher):
         """Build the first rung. Before a long search, try a few queries on it, and move on while it does badly."""
         if not self._survey:
             self._survey, coarsest = Survey(self.space), self.space.ladder[0]
-            if coarsest is codes.ByteProducts and self._survey.fit(coarsest).blur > _MOST_BLUR:
+            if self.space.ladder[1:2] == (codes.WordProducts,) and self._survey.fit(coarsest).blur > _MOST_BLUR:
                 self._first = self._coarsest = 1
         is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k) > 4e6
         while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:

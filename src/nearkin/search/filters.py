@@ -12,8 +12,9 @@ from nearkin.kernels.columns import LANES
 from nearkin.kernels.encode import encode_rows
 from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import Pinned
-from nearkin.kernels.scan import CLOSED, Candidates
-from nearkin.kernels.settle import STRIDE, Bench
+from nearkin.kernels.marks import STRIDE
+from nearkin.kernels.scan import BLOCK_ROWS, CLOSED, Candidates
+from nearkin.kernels.settle import Bench
 from nearkin.kernels.sieve import Plan, Sieve, Work, sift
 from nearkin.search.grids import Fit
 from nearkin.search.inputs import BLOCK_CELLS
@@ -22,7 +23,7 @@ from nearkin.search.shares import in_shares
 from nearkin.search.space import Located, Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans, threads_for
 
-_CANDIDATE_CYCLES = 60  # a mispredicted branch, and the near misses that come with each true neighbour
+_CANDIDATE_CYCLES = 40  # with the near misses that come with each true neighbour
 _STORED_CYCLES = 0.45  # to store a score, and read it back
 
 _MOST_SCRATCH = 1 << 22
@@ -68,7 +69,8 @@ def _work(sizes: _Sizes, count: int) -> Work:
     masks, places, measured = (np.empty(size, np.int64) for size in (longest // STRIDE + 2, longest, height))
     bench = Bench(_aligned((longest,), np.int32), masks, places, np.empty(longest), measured)
     words = np.empty((height, sizes.query_words), sizes.word)
-    work = Work(found, sample[0], sample[1], bench, np.zeros(sizes.cells), words, np.empty((3, height)))
+    held = _aligned((TILE_QUERIES * BLOCK_ROWS,), np.int32)
+    work = Work(found, sample[0], sample[1], held, bench, np.zeros(sizes.cells), words, np.empty((3, height)))
     _scratch.last = (sizes, count, work) if lists.size + sample.size + words.size <= _MOST_SCRATCH else (None, 0, None)
     return work
 
@@ -92,7 +94,7 @@ class Filter:
         )
         errors, are_whole = zip(*run(encode, blocks, threads), strict=True)
         panel_bytes = self.panels[0].nbytes  # a block fits the first cache if it can, and else the second
-        block_panels = max(1, min(512 // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes))
+        block_panels = max(1, min(BLOCK_ROWS // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes))
         self._sieve = Sieve(
             space.kernel,
             space.kernel_rows,

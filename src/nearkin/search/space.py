@@ -23,11 +23,16 @@ from nearkin.search.threads import run
 
 _FLOAT64 = np.dtype(np.float64)
 _NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
-    "euclidean": (metrics.Euclidean, (codes.ByteProducts, codes.WordProducts, codes.FloatSquares)),
+    "euclidean": (metrics.Euclidean, (codes.WordProducts, codes.FloatSquares)),
     "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.FloatSums)),
     "chebyshev": (metrics.Chebyshev, (codes.ByteMaxima, codes.FloatMaxima)),
     "hamming": (metrics.Hamming, (codes.Bits, codes.FloatMismatches)),
 }
+
+
+def _ladder(norm: str, width: int) -> tuple[type[codes.Code], ...]:
+    has_bytes = norm == "euclidean" and width > 4  # below that, words are as quick
+    return (codes.byte_products(width),) * has_bytes + _NORMS[norm][1]
 
 
 class Located(NamedTuple):
@@ -61,7 +66,7 @@ class Space:
         #: Whether a filter sums the metric's own terms, with no weights.
         self.scores_are_totals = factors is None and not self.embeds and kernel is not metrics.Minkowski
         self.kernel_rows = as_kernel_array(rows)
-        self._norm_kernel, self.ladder = _NORMS[norm]
+        self._norm_kernel, self.ladder = _NORMS[norm][0], _ladder(norm, self.width)
         #: A filter's score is its norm to this power.
         self.exponent = 2.0 if norm == "euclidean" else 1.0
         self.point_type: Any = np.dtype(
@@ -190,6 +195,7 @@ class EmbeddedSpace(Space):
     def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric], n_axes: int) -> None:
         super().__init__(metric, rows, kernel, "euclidean")
         self.factors = np.ones(n_axes)
+        self.ladder = _ladder("euclidean", n_axes)
 
     def points(self, which: Any) -> Any:
         return as_kernel_array(self._embed(self.rows[which]), self.point_type)
