@@ -29,6 +29,10 @@ from nearkin.kernels.simd import (
 )
 
 
+#: The sums of wider rows could overflow.
+MOST_COLUMNS = 1 << 20
+
+
 class _Fields(NamedTuple):
     exponent: Any
 
@@ -68,26 +72,33 @@ class Code(_Fields):
     def gain(cls, width: int, exponent: float) -> float:
         return 1 + 1e-9
 
-    def add_error(self, total: Value, error: Value) -> Value:
-        """Add a column's rounding error to a point's."""
-        return total + abs(error)
+    @classmethod
+    def lowest(cls) -> float:
+        return -cls.limit
 
-    def error(self, total: Value) -> Value:
-        """The length of a point's rounding error, with a margin for the float64 arithmetic before it."""
-        return total + 1e-4
+    def error_term(self, error: Value) -> Value:
+        """What a column's rounding error adds to a point's."""
+        return abs(error)
+
+    def join_errors(self, left: Value, right: Value) -> Value:
+        return left + right
+
+    def error(self, total: Value, squares: Value, width: Value) -> Value:
+        """The length of a point's rounding error, with a margin for the encoder's float32 arithmetic."""
+        return total * (1 + width * 2.0**-22) + width * (self.limit * 2.0**-23) + 1e-4
 
     def slack(self, error: Value, squares: Value, width: Value) -> Value:
         return error
 
     def offset(self, squares: Value, width: Value) -> Value:
-        return squares * 0
+        return (width * 0).repeat(squares.lanes)
 
     def header(self, squares: Value) -> Value:
-        """The header of a point with this sum of squared coordinates."""
+        """The header of a point with this int32 sum of squared coordinates."""
         return squares
 
     def start(self, query_header: Value, row_header: Value) -> Value:
-        """A chunk's sums are started, stepped through its words, and widened. Their total is finished to a score."""
+        """A chunk's sums are started, stepped through its words, and widened. Their total with a base is finished."""
         return constant(0, self.word, self.register_rows())
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
@@ -95,6 +106,9 @@ class Code(_Fields):
 
     def widen(self, partial: Value) -> Value:
         return partial
+
+    def base(self, row_header: Value) -> Value:
+        return row_header * 0
 
     def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
         return total
@@ -109,17 +123,20 @@ class Products(Code):
     def gain(cls, width: int, exponent: float) -> float:
         return super().gain(width, exponent) / 2
 
-    def add_error(self, total: Value, error: Value) -> Value:
-        return total + error * error
+    def error_term(self, error: Value) -> Value:
+        return error * error
 
-    def error(self, total: Value) -> Value:
-        return super().error(apply("sqrt", total))
+    def error(self, total: Value, squares: Value, width: Value) -> Value:
+        """The factor that pulls a point into the ball comes from a float32 sum, and is off by a share of itself."""
+        length = apply("sqrt", total * (1 + width * 2.0**-22))
+        terms = minimum(width, self.chunk * self.columns_per_word) if self.chunk else width
+        return length + (apply("sqrt", squares) + length) * ((terms + 8) * 2.0**-23) + 1e-4
 
     def offset(self, squares: Value, width: Value) -> Value:
         return squares * -0.5
 
     def header(self, squares: Value) -> Value:
-        return squares * 0.5
+        return squares >> 1
 
 
 class WordProducts(Products):
@@ -160,8 +177,8 @@ class NarrowByteProducts(Products):
     def widen(self, partial: Value) -> Value:
         return cpu.word_pairs(partial)
 
-    def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
-        return total + row_header
+    def base(self, row_header: Value) -> Value:
+        return row_header
 
 
 class LongByteProducts(NarrowByteProducts):
@@ -182,8 +199,11 @@ class ByteMaxima(Code):
 
     row_zero, query_zero, cycles = 128, 128, 1.0
 
-    def add_error(self, total: Value, error: Value) -> Value:
-        return maximum(total, abs(error))
+    def join_errors(self, left: Value, right: Value) -> Value:
+        return maximum(left, right)
+
+    def error(self, total: Value, squares: Value, width: Value) -> Value:
+        return total + 1e-4
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return apply("umax", partial.view(INT8), cpu.byte_gaps(query, rows)).view(INT32)
@@ -199,6 +219,13 @@ class Bits(Code):
 
     columns_per_word, chunk = (16, 63) if cpu.COUNTS_BY_TABLE else (32, 0)
     limit, cycles, has_chunks = 1.0, 0.75, cpu.COUNTS_BY_TABLE
+
+    @classmethod
+    def lowest(cls) -> float:
+        return 0.0
+
+    def error(self, total: Value, squares: Value, width: Value) -> Value:
+        return total
 
     def shift(self, position: int) -> int:
         return position // 4 * 8 + position % 4 if self.chunk else position
@@ -221,9 +248,6 @@ class BitOverlap(Bits):
     def gain(cls, width: int, exponent: float) -> float:
         return 1 + 2.0**-21
 
-    def error(self, total: Value) -> Value:
-        return total
-
     def finish(self, total: Value, query_header: Value, row_header: Value) -> Value:
         either = maximum(total + query_header + row_header, 1)
         return ((total + total).to(FLOAT32) / either.to(FLOAT32)).view(INT32)
@@ -242,7 +266,7 @@ class Floats(Code):
     def gain(cls, width: int, exponent: float) -> float:
         return (1 + 2.0**-23) ** (width + 8 + 8 * exponent)
 
-    def error(self, total: Value) -> Value:
+    def error(self, total: Value, squares: Value, width: Value) -> Value:
         return total
 
     def slack(self, error: Value, squares: Value, width: Value) -> Value:

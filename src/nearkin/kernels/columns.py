@@ -92,8 +92,8 @@ class Gathered(Columns):
                 term(Cells(widened(self.rows, self.rows.load(start + first, 4)), first, row))
                 for row, start in enumerate(self.starts)
             ]
-            for offset, halves in enumerate(zip(_transposed(*quads[:4]), _transposed(*quads[4:]), strict=True)):
-                yield first + offset, join(halves)
+            for offset, terms in enumerate(_transposed(quads)):
+                yield first + offset, terms
         for column in loop(whole, self.width):
             yield column, term(Cells(self.column(column), column))
 
@@ -106,9 +106,20 @@ def widened(rows: Array, values: Value) -> Value:
     return values.to(FLOAT64)
 
 
-def _transposed(a: Value, b: Value, c: Value, d: Value) -> list[Value]:
-    pairs = [(a.pick(lanes, b), c.pick(lanes, d)) for lanes in ([0, 4, 2, 6], [1, 5, 3, 7])]
-    return [upper.pick(lanes, lower) for lanes in ([0, 1, 4, 5], [2, 3, 6, 7]) for upper, lower in pairs]
+def _transposed(quads: list[Value]) -> list[Value]:
+    """Eight vectors of four lanes as four of eight, by the shuffles that x86 has for their type."""
+
+    def shuffled(vectors: list[Value], inner: list[list[int]], outer: list[list[int]]) -> list[list[Value]]:
+        a, b, c, d = vectors
+        return [[a.pick(first, b).pick(second, c.pick(first, d)) for second in outer] for first in inner]
+
+    if quads[0].element == FLOAT32:
+        rows = [join([quads[row], quads[row + 4]]) for row in range(4)]
+        inner = [[0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]]
+        low, high = shuffled(rows, inner, [[0, 1, 8, 9, 4, 5, 12, 13], [2, 3, 10, 11, 6, 7, 14, 15]])
+        return low + high
+    halves = [shuffled(quads[at : at + 4], [[0, 4, 2, 6], [1, 5, 3, 7]], [[0, 1, 4, 5], [2, 3, 6, 7]]) for at in (0, 4)]
+    return [join([half[column % 2][column // 2] for half in halves]) for column in range(4)]
 
 
 def _half_to_single(bits: Value) -> Value:

@@ -39,7 +39,7 @@ class Pairs(NamedTuple):
     """Encoded queries and rows. Queries are padded to whole tiles, and rows to whole panels."""
 
     code: Code
-    queries: Any  #: (queries, headers + words)
+    queries: Any  #: (tiles, headers + words, queries of a tile)
     panels: Any  #: (panels, 1 + words, rows of a panel)
     n_queries: int
     n_rows: int
@@ -67,16 +67,18 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
     code, queries, panels = pairs[:3]
     lanes, n_words = code.register_rows(), panels.shape[1] - 1
     lines, registers = range(height), range(TILE_REGISTERS)
-    starts = [(query + line) * queries.shape[1] for line in lines]
+    start = query * queries.shape[1]
 
     def query_word(line: int, word: Any) -> Value:
-        return queries.load(starts[line] + word).repeat(lanes)
+        return queries.load(start + word * TILE_QUERIES + line).repeat(lanes)
 
     def row_words(word: Any) -> list[Value]:
         first = (panel * panels.shape[1] + word) * code.panel_rows()
         return [panels.load(first + register * lanes, lanes) for register in registers]
 
-    def chunk_sums(chunk: Any, first: Any, last: Value) -> list[list[Value]]:
+    totals = [[Variable(code.base(header)) for header in row_words(0)] for _ in lines]
+
+    def add_chunk(chunk: Any, first: Any, last: Value) -> None:
         partials = [[Variable(code.start(query_word(line, chunk), header)) for header in row_words(0)] for line in lines]
         for word in loop(first, last, at_least_once=True):
             rows = row_words(word + 1)
@@ -84,19 +86,18 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
                 values = query_word(line, queries.shape[1] - n_words + word)
                 for partial, row in zip(partials[line], rows, strict=True):
                     partial.value = code.step(partial.value, values, row)
-        return [[code.widen(partial.value) for partial in line] for line in partials]
+        for line, at in product(lines, registers):
+            totals[line][at].value += code.widen(partials[line][at].value)
 
-    if code.has_chunks:
-        totals = [[Variable(constant(0, INT32, lanes)) for _ in registers] for _ in lines]
-        for first in loop(0, n_words, code.chunk, at_least_once=True):
-            more = chunk_sums(first // code.chunk, first, minimum(first + code.chunk, n_words))
-            for line, register in product(lines, registers):
-                totals[line][register].value += more[line][register]
-        sums = [[total.value for total in line] for line in totals]
-    else:
-        sums = chunk_sums(0, 0, n_words)
+    whole = (n_words - 1) // code.chunk if code.has_chunks else 0
+    for chunk in loop(0, whole) if code.has_chunks else ():
+        add_chunk(chunk, chunk * code.chunk, (chunk + 1) * code.chunk)
+    add_chunk(whole, whole * code.chunk, n_words)  # apart, so that its totals stay in the registers
     headers = row_words(0)
-    return [[code.finish(sums[line][at], query_word(line, 0), headers[at]).to(INT32) for at in registers] for line in lines]
+    return [
+        [code.finish(totals[line][at].value, query_word(line, 0), headers[at]).to(INT32) for at in registers]
+        for line in lines
+    ]
 
 
 def _each_height(pairs: Pairs, query: Value) -> Iterator[int]:

@@ -68,9 +68,9 @@ def _work(sizes: _Sizes, count: int) -> Work:
     found = Candidates(lists[0], lists[1], np.empty(height, np.int64), np.empty(height, np.int32))
     masks, places, measured = (np.empty(size, np.int64) for size in (longest // STRIDE + 2, longest, height))
     bench = Bench(_aligned((longest,), np.int32), masks, places, np.empty(longest), measured)
-    words = np.empty((height, sizes.query_words), sizes.word)
+    words = np.empty((height // TILE_QUERIES + 1, sizes.query_words, TILE_QUERIES), sizes.word)
     held = _aligned((TILE_QUERIES * BLOCK_ROWS,), np.int32)
-    work = Work(found, sample[0], sample[1], held, bench, np.zeros(sizes.cells), words, np.empty((3, height)))
+    work = Work(found, sample[0], sample[1], held, bench, np.zeros(sizes.cells, np.float32), words, np.empty((3, height)))
     _scratch.last = (sizes, count, work) if lists.size + sample.size + words.size <= _MOST_SCRATCH else (None, 0, None)
     return work
 
@@ -86,13 +86,13 @@ class Filter:
 
         def encode(span: slice) -> tuple[float, bool]:
             points = space.points(slice(span.start * self._height, span.stop * self._height))
-            return encode_rows(code(space.exponent), fit.grid, points, np.zeros(self._cells_shape), self.panels[span])
+            return encode_rows(code(space.exponent), fit.grid, points, np.zeros(self._cells_shape, np.float32), self.panels[span])
 
         threads = threads_for(2 * self.n_rows * width, threads)
         blocks = spans(
             len(self.panels), min(2 * BLOCK_CELLS // (self._height * width), len(self.panels) // threads) + 1
         )
-        errors, are_whole = zip(*run(encode, blocks, threads), strict=True)
+        errors, are_exact = zip(*run(encode, blocks, threads), strict=True)
         panel_bytes = self.panels[0].nbytes  # a block fits the first cache if it can, and else the second
         block_panels = max(1, min(BLOCK_ROWS // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes))
         self._sieve = Sieve(
@@ -106,7 +106,7 @@ class Filter:
             fit.unit,
             max(errors),
             code.gain(width, space.exponent),
-            fit.exact_unit * all(are_whole),
+            fit.exact_unit * all(are_exact),
         )
         self._width, self._sift, self.is_exact = width, Pinned(sift), self._sieve.exact_unit > 0
         self._blocks_per_call = CYCLES_PER_CALL / (3 * block_panels * self._height * self.row_cycles)

@@ -52,9 +52,9 @@ class Survey:
     def fit(self, code: type[codes.Code]) -> Fit:
         factors, excess = self._factors, self._excess
         if code in (codes.BitOverlap, codes.FloatMismatches):
-            return Fit(Grid(np.zeros(len(factors)), factors), excess, 0.0, 0.0)
+            return Fit(Grid(np.zeros(len(factors)), factors, False), excess, 0.0, 0.0)
         if code is codes.Bits:  # parts any column of two values, if the sample has both or the rarer is the larger
-            return Fit(Grid(self._centre, factors), excess, float(self._is_whole), 0.0)
+            return Fit(Grid(self._centre, factors, self._is_whole), excess, float(self._is_whole), 0.0)
         with np.errstate(all="ignore"):
             scale = self._scale(code)
             is_whole = self._is_whole and not code.is_float and scale > 1.5
@@ -66,7 +66,7 @@ class Survey:
             blur = 0.0 if is_whole or code.is_float else float(_ROUNDING * len(factors) ** 0.5 / usual)
         is_exact = is_whole and scale % 2 == 0  # so that half a row's squares is whole
         exact_unit = (scale * scale / 2 if issubclass(code, codes.Products) else scale) if is_exact else 0
-        return Fit(Grid(self._centre, factors * scale), float(excess * scale), float(exact_unit), blur)
+        return Fit(Grid(self._centre, factors * scale, bool(is_exact)), float(excess * scale), float(exact_unit), blur)
 
     def _scale(self, code: type[codes.Code]) -> Any:
         if code.is_float:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.kernels.codes import MOST_COLUMNS
 from nearkin.kernels.collectors import Collector
 from nearkin.search.brute import Ladder
 from nearkin.search.inputs import sample_rows, values_of
@@ -76,7 +77,7 @@ class Planner:
         """For each way to search, the cycles to build it and the cycles for this call."""
         count, wanted = len(queries), k or 32
         options = {"direct": (0.0, count * self.direct.query_cycles(wanted))}
-        if len(self.space.rows) < 2**31 - 64:  # candidates are int32
+        if len(self.space.rows) < 2**31 - 64 and len(self.space.factors) <= MOST_COLUMNS:  # candidates are int32
             build = 0.0 if self.ladder.nbytes else self.ladder.build_cycles()
             options["ladder"] = build, _LADDER_CALL_CYCLES + (count + 1) * self.ladder.query_cycles(wanted)
         if self.algorithm != "auto" or not self.metric.suits_trees:
