@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import AutoKNNRegressor, Index
-from nearkin.kernels import build, walk
+from nearkin.kernels import build, jit, walk
 from nearkin.search import brute, filters, threads
 from tests import oracle
 from tests.search.cases import forced, table
@@ -81,6 +81,7 @@ def interrupt_at_second_call(monkeypatch, module, name):
         return kernel(*arguments)
 
     monkeypatch.setattr(module, name, counted)
+    monkeypatch.setattr(jit, "PINNED_AFTER", np.inf)
     return calls
 
 

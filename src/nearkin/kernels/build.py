@@ -86,7 +86,9 @@ def _fill(points: Array, numbers: Array, panels: Array) -> None:
     for panel in loop(0, panels.shape[0]):
         for lane in range(LANES):
             points.prefetch(numbers.load(minimum((panel + 3) * LANES + lane, numbers.size - 1)) * points.shape[1])
-        for column, values in Gathered.run(points, panel * LANES, numbers.size, numbers).terms(lambda at: at.values.to(panels.element)):
+        for column, values in Gathered.run(points, panel * LANES, numbers.size, numbers).terms(
+            lambda at: at.values.to(panels.element)
+        ):
             panels.store((panel * panels.shape[1] + column) * LANES, values)
 
 

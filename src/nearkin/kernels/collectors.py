@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.jit import helper, kernel, subroutine
+from nearkin.kernels.jit import helper, kernel, pinned, subroutine
 from nearkin.kernels.network import BLOCK, sorted_lanes
 from nearkin.kernels.select import insert, keep_smallest
 from nearkin.kernels.simd import (
@@ -35,7 +35,7 @@ from nearkin.kernels.sorting import Spare, copy_pairs, sort_first
 SORTED_K = 32
 #: Searchers hand over up to this many rows at a time.
 GROUP = BLOCK
-_INT64 = np.dtype(np.int64)
+_INT64, _INFINITY = np.dtype(np.int64), np.array([np.inf])
 
 
 class Collector(NamedTuple):
@@ -48,9 +48,8 @@ class Collector(NamedTuple):
     @classmethod
     def empty(cls, count: int, k: int, radii: Any = None, capacity: int = 0) -> "Collector":
         shape = count, k + k // 2 + GROUP if k > SORTED_K else k or capacity
-        bounds = np.empty(count)
-        bounds[...] = np.inf if radii is None else radii
-        return cls(np.empty(shape), np.empty(shape, _INT64), np.zeros(count, _INT64), bounds, k)
+        bounds = _INFINITY.repeat(count) if radii is None else np.full(count, radii, np.float64)
+        return tuple.__new__(cls, (np.empty(shape), np.empty(shape, _INT64), np.zeros(count, _INT64), bounds, k))
 
     def replace(self, which: Any, other: "Collector") -> None:
         """Take what some queries hold from another collector."""
@@ -186,9 +185,9 @@ def _scatter(collector: Collector, places: Any, distances: Any, rows: Any) -> No
 def deliver(collector: Collector, places: Any, distances: Any, rows: Any) -> None:
     """Write each query's rows, ordered by (distance, row), to the line of the answer that ``places`` names."""
     if 0 < collector.k <= SORTED_K:
-        _scatter(collector, places, distances, rows)
+        pinned(_scatter).call(collector, places, distances, rows)
     else:
-        _sort(collector, Spare.empty(collector.rows.shape[1]), places, distances, rows)
+        pinned(_sort).call(collector, Spare.empty(collector.rows.shape[1]), places, distances, rows)
 
 
 def finish(collector: Collector) -> None:

@@ -8,8 +8,9 @@ import os
 import pickle
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+PINNED_AFTER = 3  # calls
 
 
 def _digest(content: bytes) -> bytes:
@@ -92,25 +94,31 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
     return dispatcher
 
 
-class Pinned:
-    """A kernel for a caller whose arguments always have the same types.
-
-    Numba takes longer to look up the types of nested tuples than a small search takes. So after a few calls, which
-    show that the look-up will repay, this calls the compiled code directly.
-    """
-
+class _Pin:
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher, self._calls = dispatcher, 0
-        self._compiled: Callable[..., Any] | None = None
+        self.call: Callable[..., Any] = self._look_up
 
-    def __call__(self, *arguments: Any) -> Any:
-        if self._compiled:
-            return self._compiled(*arguments)
+    def _look_up(self, *arguments: Any) -> Any:
         result = self._dispatcher(*arguments)
         self._calls += 1
-        if self._calls > 16 and not numba.config.BOUNDSCHECK:
-            self._compiled = self._dispatcher.get_overload(tuple(map(numba.typeof, arguments)))
+        if self._calls >= PINNED_AFTER:
+            compiled = self._dispatcher.get_overload(tuple(map(numba.typeof, arguments)))
+            if not numba.config.BOUNDSCHECK:
+                self.call = compiled
+            elif compiled is not self.__dict__.setdefault("_first", compiled):
+                raise TypeError(f"The arguments of {self._dispatcher.__name__} changed their types.")
         return result
+
+
+@cache
+def pinned(dispatcher: Any, *kinds: Hashable) -> _Pin:
+    """A kernel, as ``.call``, for callers whose arguments have the same types whenever ``kinds`` are the same.
+
+    Numba takes longer to look up the types of nested tuples than a small search takes. So after a few calls, which
+    show that the look-up will repay, the compiled code is called directly. With bounds checks on, it checks the types.
+    """
+    return _Pin(dispatcher)
 
 
 def _callee(function: Function, **options: Any) -> Function:

@@ -79,7 +79,9 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
     totals = [[Variable(code.base(header)) for header in row_words(0)] for _ in lines]
 
     def add_chunk(chunk: Any, first: Any, last: Value) -> None:
-        partials = [[Variable(code.start(query_word(line, chunk), header)) for header in row_words(0)] for line in lines]
+        partials = [
+            [Variable(code.start(query_word(line, chunk), header)) for header in row_words(0)] for line in lines
+        ]
         for word in loop(first, last, at_least_once=True):
             rows = row_words(word + 1)
             for line in lines:

@@ -92,17 +92,18 @@ class NeighborsBase(MultiOutputMixin, BaseEstimator):
         check_non_negative(X, "precomputed distance matrix" if is_sparse(X) else "X")
         return X
 
-    def _queries(self, X: Any) -> Any:
+    def _queries(self, X: Any, *, checks_values: bool = True) -> Any:
         """The checked queries; None stays None."""
         if not hasattr(self, "n_samples_fit_"):
             check_is_fitted(self)
         if X is not None:
             X = np.asarray(X) if type(X) is list else X
-            if not self._is_plain(X) or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            if not self._is_plain(X) or X.shape[1] != self.n_features_in_ or "feature_names_in_" in self.__dict__:
                 X = self._table(X, reset=False)
-            check_finite(X, "X", allow_nan=self.metric == "nan_euclidean")
-            if is_sparse(X) and self.algorithm.endswith("tree") and not is_sparse(self.index_.rows):
-                raise ValueError(f"{self.algorithm} does not work with sparse matrices. Set algorithm='auto'.")
+                if is_sparse(X) and self.algorithm.endswith("tree") and not is_sparse(self.index_.rows):
+                    raise ValueError(f"{self.algorithm} does not work with sparse matrices. Set algorithm='auto'.")
+            if checks_values:
+                check_finite(X, "X", allow_nan=self.metric == "nan_euclidean")
         if self.metric == "haversine":
             check_domain(Metric("haversine"), self.index_.rows[:1] if X is None else X, "X")
         return X

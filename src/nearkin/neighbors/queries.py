@@ -38,7 +38,7 @@ class KNeighborsMixin(NeighborsBase):
             Only with ``return_distance``.
         indices : ndarray of shape (n_queries, n_neighbors)
         """
-        queries = self._queries(X)
+        queries = self._queries(X, checks_values=False)  # the index does
         k = self._checked_k(self.n_neighbors if n_neighbors is None else n_neighbors, queries)
         if queries is None:
             distances, indices = self.index_.query(self.index_.rows, k + 1)
@@ -46,7 +46,11 @@ class KNeighborsMixin(NeighborsBase):
             kept[kept.all(axis=1), 0] = False  # crowded out by its own copies, of which scikit-learn drops the first
             distances, indices = distances[kept].reshape(-1, k), indices[kept].reshape(-1, k)
         else:
-            distances, indices = self.index_.query(queries, k)
+            try:
+                distances, indices = self.index_.query(queries, k)
+            except ValueError:
+                self._queries(X)  # a bad value is reported again, under the name that the caller knows
+                raise
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:

@@ -9,14 +9,14 @@ from nearkin.kernels import codes
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
-from nearkin.kernels.jit import Pinned
+from nearkin.kernels.jit import pinned
 from nearkin.search.filters import Filter, Outcome, row_cycles, sampling
 from nearkin.search.grids import Survey
 from nearkin.search.inputs import sample_rows
 from nearkin.search.results import Floats
 from nearkin.search.searchers import Schedule, Searcher, keeping_cycles
 from nearkin.search.shares import in_shares
-from nearkin.search.space import Located, Space
+from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, threads_for
 
 _PILOT = 2 * TILE_QUERIES
@@ -28,7 +28,7 @@ class Direct(Searcher):
 
     def __init__(self, space: Space, threads: int) -> None:
         super().__init__(space, threads)
-        self._scan = Pinned(scan_exact)
+        self._scan = pinned(scan_exact, space.kind)
 
     def query_cycles(self, k: int) -> float:
         return len(self.space.rows) * self.space.exact_cycles + keeping_cycles(k, len(self.space.rows))
@@ -46,7 +46,7 @@ class Direct(Searcher):
             for start in range(rows.start, rows.stop, size):
                 checkpoint()
                 stop = min(rows.stop, start + size)
-                self._scan(self.space.kernel, self.space.kernel_rows, start, stop, prepared, collector)
+                self._scan.call(self.space.kernel, self.space.kernel_rows, start, stop, prepared, collector)
 
         if threads == 1:
             search(slice(0, len(self.space.rows)), collector)
@@ -113,8 +113,7 @@ class Ladder(Searcher):
             some, level = sample_rows(len(queries), _PILOT), self._first
             prepared = self.space.prepare(queries[some])
             collector = Collector.empty(_PILOT, k, None if radii is None else radii[some], 1)
-            located, allowance = self.space.locate(prepared), self._allowance(level)
-            outcome = self._filter(level).collect(prepared, located, collector, allowance, True, 1)
+            outcome = self._filter(level).collect(prepared, collector, self._allowance(level), True, 1)
             self._review(level, outcome, collector, len(queries) / _PILOT)
             self._is_tried = self._first == level
 
@@ -142,7 +141,7 @@ class Ladder(Searcher):
             if self._forgone > self._patience * self.build_cycles() * self.threads:
                 self._patience *= 4
                 self._start_at(self._coarsest)
-        self._descend(self._first, prepared, self.space.locate(prepared), collector, True, threads)
+        self._descend(self._first, prepared, collector, True, threads)
 
     def _allowance(self, level: int) -> float:
         return self._cycles[level + 1] / self._miss_cycles
@@ -167,14 +166,12 @@ class Ladder(Searcher):
         repays = self._needed[level] * self.direct.query_cycles(1) > self.build_cycles() * self.threads
         return self._filter(level) if repays and level < len(self.space.ladder) else None
 
-    def _descend(
-        self, level: int, prepared: Floats, located: Located, collector: Collector, gamble: bool, threads: int
-    ) -> None:
+    def _descend(self, level: int, prepared: Floats, collector: Collector, gamble: bool, threads: int) -> None:
         rung = self._filters.get(level) or self._if_worth_building(level, len(prepared))
         if rung is None:
             self.direct.collect(prepared, collector, threads)
             return
-        outcome = rung.collect(prepared, located, collector, self._allowance(level), gamble, threads)
+        outcome = rung.collect(prepared, collector, self._allowance(level), gamble, threads)
         if level == self._first and gamble:
             self._review(level, outcome, collector)
         if not outcome.short and outcome.given_up is None:
@@ -185,6 +182,5 @@ class Ladder(Searcher):
             if count := int(np.count_nonzero(again)):
                 radii = None if collector.k else collector.bounds[again]
                 retry = Collector.empty(count, collector.k, radii, collector.rows.shape[1])
-                gambles = gamble and next_level > level
-                self._descend(next_level, prepared[again], located.only(again), retry, gambles, threads)
+                self._descend(next_level, prepared[again], retry, gamble and next_level > level, threads)
                 collector.replace(again, retry)

@@ -1,5 +1,6 @@
 """The engine for dense rows and compiled metrics: cuts the queries into batches and spreads them over threads."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,31 +47,34 @@ class CompiledEngine:
         count, searched = len(queries), self._groups.needed(k) if self._groups else k
         searcher = self.planner.choose(queries, searched, None)
         size, threads, row_threads = searcher.schedule(count, searched)
-        if self._groups:
-            threads = max(threads, threads_for(count * k * 8, self.threads))
-            size = min(size, -(-count // threads))
         if size >= count and k <= SORTED_K and not self._groups:
-            distances, indices, *_ = collector = Collector.empty(count, k)
+            distances, indices, _, _, _ = collector = Collector.empty(count, k)
             searcher.collect(self.space.prepare(queries), collector, row_threads)
+            self.planner.ladder.trim()
+            return distances, indices
+
+        distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
+
+        def answer(batch: Any, places: Integers) -> None:
+            prepared = self.space.prepare(batch)
+            if self._groups:
+                self._groups.nearest(searcher, prepared, searched, places, distances, indices)
+            else:
+                searcher.collect(prepared, collector := Collector.empty(len(batch), k), row_threads)
+                deliver(collector, places, distances, indices)
+
+        if self._groups and count * k > 20_000:  # writing the members out is then worth threads
+            threads = max(threads, threads_for(8 * count * k, self.threads))
+            size = min(size, -(-count // threads))
+        if size >= count:
+            answer(queries, np.arange(count))
+        elif count > 2048 and isinstance(searcher, Tree) and searcher.nbytes > 1 << 20:
+            order = self._local_order(queries)
+            # take() is far quicker, but would copy any other layout whole
+            pick = partial(queries.take, axis=0) if queries.flags.c_contiguous else queries.__getitem__
+            run(lambda span: answer(pick(order[span]), order[span]), spans(count, size), threads)
         else:
-            distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
-            is_scattered = count > 2048 and isinstance(searcher, Tree) and searcher.nbytes > 1 << 20
-            order = self._local_order(queries) if is_scattered else None
-
-            def answer(span: slice) -> None:
-                if order is None:
-                    batch, places = queries[span], np.arange(span.start, span.stop)
-                else:
-                    places = order[span]  # take() is far quicker, but would copy any other layout whole
-                    batch = queries.take(places, 0) if queries.flags.c_contiguous else queries[places]
-                prepared = self.space.prepare(batch)
-                if self._groups:
-                    self._groups.nearest(searcher, prepared, searched, places, distances, indices)
-                else:
-                    searcher.collect(prepared, collector := Collector.empty(len(batch), k), row_threads)
-                    deliver(collector, places, distances, indices)
-
-            run(answer, spans(count, size), threads)
+            run(lambda span: answer(queries[span], np.arange(span.start, span.stop)), spans(count, size), threads)
         self.planner.ladder.trim()
         return distances, indices
 

@@ -11,7 +11,7 @@ from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.encode import encode_rows
 from nearkin.kernels.instructions import TILE_QUERIES
-from nearkin.kernels.jit import Pinned
+from nearkin.kernels.jit import pinned
 from nearkin.kernels.marks import STRIDE
 from nearkin.kernels.scan import BLOCK_ROWS, CLOSED, Candidates
 from nearkin.kernels.settle import Bench
@@ -20,7 +20,7 @@ from nearkin.search.grids import Fit
 from nearkin.search.inputs import BLOCK_CELLS
 from nearkin.search.results import Floats
 from nearkin.search.shares import in_shares
-from nearkin.search.space import Located, Space
+from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans, threads_for
 
 _CANDIDATE_CYCLES = 40  # with the near misses that come with each true neighbour
@@ -70,7 +70,9 @@ def _work(sizes: _Sizes, count: int) -> Work:
     bench = Bench(_aligned((longest,), np.int32), masks, places, np.empty(longest), measured)
     words = np.empty((height // TILE_QUERIES + 1, sizes.query_words, TILE_QUERIES), sizes.word)
     held = _aligned((TILE_QUERIES * BLOCK_ROWS,), np.int32)
-    work = Work(found, sample[0], sample[1], held, bench, np.zeros(sizes.cells, np.float32), words, np.empty((3, height)))
+    work = Work(
+        found, sample[0], sample[1], held, bench, np.zeros(sizes.cells, np.float32), words, np.empty((3, height))
+    )
     _scratch.last = (sizes, count, work) if lists.size + sample.size + words.size <= _MOST_SCRATCH else (None, 0, None)
     return work
 
@@ -86,7 +88,9 @@ class Filter:
 
         def encode(span: slice) -> tuple[float, bool]:
             points = space.points(slice(span.start * self._height, span.stop * self._height))
-            return encode_rows(code(space.exponent), fit.grid, points, np.zeros(self._cells_shape, np.float32), self.panels[span])
+            return pinned(encode_rows, points.dtype, code).call(
+                code(space.exponent), fit.grid, points, np.zeros(self._cells_shape, np.float32), self.panels[span]
+            )
 
         threads = threads_for(2 * self.n_rows * width, threads)
         blocks = spans(
@@ -94,7 +98,9 @@ class Filter:
         )
         errors, are_exact = zip(*run(encode, blocks, threads), strict=True)
         panel_bytes = self.panels[0].nbytes  # a block fits the first cache if it can, and else the second
-        block_panels = max(1, min(BLOCK_ROWS // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes))
+        block_panels = max(
+            1, min(BLOCK_ROWS // self._height, (20_000 if panel_bytes < 10_000 else 120_000) // panel_bytes)
+        )
         self._sieve = Sieve(
             space.kernel,
             space.kernel_rows,
@@ -108,19 +114,17 @@ class Filter:
             code.gain(width, space.exponent),
             fit.exact_unit * all(are_exact),
         )
-        self._width, self._sift, self.is_exact = width, Pinned(sift), self._sieve.exact_unit > 0
+        self._space, self._sift, self.is_exact = space, pinned(sift, space.kind, code), self._sieve.exact_unit > 0
         self._blocks_per_call = CYCLES_PER_CALL / (3 * block_panels * self._height * self.row_cycles)
         self._plans: dict[tuple[int, bool], tuple[Plan, _Sizes]] = {}
 
-    def collect(
-        self, prepared: Floats, located: Located, collector: Collector, allowance: float, gamble: bool, threads: int
-    ) -> Outcome:
+    def collect(self, prepared: Floats, collector: Collector, allowance: float, gamble: bool, threads: int) -> Outcome:
         """Fill the collector, with the rows shared among ``threads``.
 
         A query is given up once more than the share ``allowance`` of the rows has been measured in vain. With
         ``gamble``, the first bound is one that nearly always holds k rows. If not, the query ends with fewer.
         """
-        count, key = len(prepared), (collector.k, gamble)
+        count, key, (points, reach) = len(prepared), (collector.k, gamble), self._space.locate(prepared)
         plan, sizes = self._plans.get(key) or self._plans.setdefault(key, self._plan(*key))
 
         def search(sieve: Sieve, collector: Collector) -> Outcome:
@@ -128,8 +132,8 @@ class Filter:
             most_blocks = int(self._blocks_per_call / (count + LANES)) + 1
             while True:
                 stop = min(total, done + most_blocks)
-                closed, short, measured = self._sift(
-                    sieve, plan, prepared, *located, collector, work, allowance, done, stop
+                closed, short, measured = self._sift.call(
+                    sieve, plan, prepared, points, reach, collector, work, allowance, done, stop
                 )
                 if stop == total or closed == count:
                     return Outcome(short, measured, work.found.thresholds[:count] == CLOSED if closed else None)
@@ -159,7 +163,9 @@ class Filter:
         # Panels that the cache cannot hold are read once for several tiles.
         tiles = 1 if self.panels.nbytes < step << 18 else max(2, min(8, 100_000 // length))
         sample = (tiles * TILE_QUERIES if len(sampled) else 1 << 10), length
-        return plan, _Sizes(capacity, sample, self._cells_shape, self._width, self._query_length, self.panels.dtype)
+        return plan, _Sizes(
+            capacity, sample, self._cells_shape, len(self._space.factors), self._query_length, self.panels.dtype
+        )
 
 
 def sampling(n_rows: int, k: int, row_cycles: float, exact_cycles: float) -> tuple[float, int, int]:

@@ -26,6 +26,7 @@ class Survey:
     def __init__(self, space: Space) -> None:
         self._factors, self._excess = space.grid_factors
         sample = values_of(space.points(sample_rows(len(space.rows), min(200, max(40, len(space.rows) // 20)))))
+        self._fits: dict[type[codes.Code], Fit] = {}
         self._trim = min(_OUTLIERS, (len(sample) - 1) // 2)
         self._is_whole = space.scores_are_totals and _is_whole(sample)
         if space.ladder[0] in (codes.Bits, codes.BitOverlap):
@@ -50,6 +51,9 @@ class Survey:
             self._lengths.sort()
 
     def fit(self, code: type[codes.Code]) -> Fit:
+        return self._fits.get(code) or self._fits.setdefault(code, self._fit(code))
+
+    def _fit(self, code: type[codes.Code]) -> Fit:
         factors, excess = self._factors, self._excess
         if code in (codes.BitOverlap, codes.FloatMismatches):
             return Fit(Grid(np.zeros(len(factors)), factors, False), excess, 0.0, 0.0)

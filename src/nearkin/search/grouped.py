@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.kernels.collectors import Collector, finish
 from nearkin.kernels.groups import Members, expand
+from nearkin.kernels.jit import pinned
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.results import Floats, Integers
 from nearkin.search.searchers import Searcher
@@ -42,6 +43,6 @@ class GroupSearch:
         return collector
 
     def _expand(self, found: Collector, are_enough: bool, places: Integers, distances: Any, rows: Any) -> int:
-        return expand(
+        return pinned(expand).call(
             found, self._members, are_enough, np.empty((2, found.rows.shape[1]), np.int64), places, distances, rows
         )

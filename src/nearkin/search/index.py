@@ -108,7 +108,7 @@ class Index:
             Row numbers, ordered by (distance, row number).
         """
         parts, n_rows = self._contents
-        Q, k = self._queries(Q), inputs.check_k(k, n_rows)
+        Q, k = self._queries(Q), k if type(k) is int and 0 < k <= n_rows else inputs.check_k(k, n_rows)
         if Q.shape[0] * k > 1 << 24:
             inputs.check_answer_fits(Q.shape[0], k)
         if len(parts) == 1:

@@ -20,7 +20,7 @@ _KERNEL_TYPES = {"d": np.float64, "f": np.float32, "e": np.uint16, "B": np.uint8
 
 def is_sparse(X: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")  # whoever holds a sparse matrix has imported it
-    return sparse is not None and sparse.issparse(X)
+    return type(X) is not np.ndarray and sparse is not None and sparse.issparse(X)
 
 
 def is_tensor(X: Any) -> bool:
@@ -30,7 +30,10 @@ def is_tensor(X: Any) -> bool:
 
 def as_table(X: Any, name: str, *, keep_tensor: bool = False) -> Any:
     """X as a two-dimensional array of real numbers, or a CSR array; copied only if it has to be converted."""
-    if type(X) is not np.ndarray:
+    if type(X) is np.ndarray:
+        if X.ndim == 2 and X.dtype.kind in "biuf" and X.size:
+            return X
+    else:
         if keep_tensor and is_tensor(X) and X.ndim == 2 and X.shape[1] and not X.is_complex():
             return X
         if is_tensor(X):
@@ -131,15 +134,13 @@ def dense_block(X: Any, span: slice) -> Any:
 
 def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int = 0) -> None:
     """Raise for the first NaN or infinity, naming its place. ``first_row`` is the number of X's first row."""
-    if X.dtype.kind != "f":
+    if X.dtype.kind != "f" or (type(X) is np.ndarray and _is_surely_finite(X)):
         return
     if not isinstance(X, np.ndarray):
         bad = np.flatnonzero(np.isinf(X.data) if allow_nan else ~np.isfinite(X.data))
         if len(bad):
             row = np.searchsorted(X.indptr, bad[0], side="right") - 1
             raise _not_finite(name, X.data[bad[0]], first_row + row, X.indices[bad[0]])
-        return
-    if _is_surely_finite(X):
         return
     for span in row_blocks(X):
         good = ~np.isinf(X[span]) if allow_nan else np.isfinite(X[span])

@@ -46,10 +46,10 @@ class CompiledPart(Part):
         return self.engine.nbytes
 
     def nearest(self, queries: Any, k: int) -> Nearest:
+        if isinstance(queries, np.ndarray) and len(queries):
+            return self.engine.nearest(queries, k)
         if not queries.shape[0]:
             return super().nearest(queries, k)
-        if isinstance(queries, np.ndarray):
-            return self.engine.nearest(queries, k)
         answers = [self.engine.nearest(dense_block(queries, span), k) for span in row_blocks(queries, 32)]
         return np.vstack([answer[0] for answer in answers]), np.vstack([answer[1] for answer in answers])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from nearkin.kernels.collectors import Collector, absorb
+from nearkin.kernels.jit import pinned
 from nearkin.search.threads import run, spans
 
 Result = TypeVar("Result")
@@ -17,5 +18,5 @@ def in_shares(
     collectors = [collector, *(Collector.empty(len(collector.counts), collector.k) for _ in shares[1:])]
     results = run(lambda at: search(shares[at], collectors[at]), range(len(shares)), threads)
     for other in collectors[1:]:
-        absorb(collector, other)
+        pinned(absorb).call(collector, other)
     return results

@@ -7,12 +7,13 @@ a query lies within a known length of the query's point. Points only ever discar
 from collections.abc import Callable
 from functools import cached_property
 from math import exp, lgamma, log
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
 from nearkin.kernels import codes, metrics
 from nearkin.kernels.exact import distances_from
+from nearkin.kernels.jit import pinned
 from nearkin.kernels.metrics import SHORTEST
 from nearkin.kernels.reach import Reach
 from nearkin.kernels.units import invert_lengths, scale_rows
@@ -35,15 +36,8 @@ def _ladder(norm: str, width: int) -> tuple[type[codes.Code], ...]:
     return (codes.byte_products(width),) * has_bytes + _NORMS[norm][1]
 
 
-class Located(NamedTuple):
-    """Queries as an index needs them."""
-
-    points: Floats
-    reach: Reach
-
-    def only(self, which: Any) -> "Located":
-        terms = self.reach.terms
-        return Located(self.points[which], Reach(terms[which] if len(terms) > 1 else terms, self.reach.takes_root))
+#: Queries as an index needs them: their points, and how far to look.
+Located = tuple[Floats, Reach]
 
 
 class Space:
@@ -66,6 +60,8 @@ class Space:
         #: Whether a filter sums the metric's own terms, with no weights.
         self.scores_are_totals = factors is None and not self.embeds and kernel is not metrics.Minkowski
         self.kernel_rows = as_kernel_array(rows)
+        #: What the types of the kernel and its rows depend on.
+        self.kind = kernel, self.kernel_rows.dtype
         self._norm_kernel, self.ladder = _NORMS[norm][0], _ladder(norm, self.width)
         #: A filter's score is its norm to this power.
         self.exponent = 2.0 if norm == "euclidean" else 1.0
@@ -103,7 +99,7 @@ class Space:
         return as_kernel_array(self.rows[which])
 
     def locate(self, prepared: Floats) -> Located:
-        return Located(prepared, self._common_reach)
+        return prepared, self._common_reach
 
     @cached_property
     def _common_reach(self) -> Reach:
@@ -117,7 +113,7 @@ class Space:
     @cached_property
     def _rounding(self) -> float:
         """A bound on the relative error of a point and of an exact distance."""
-        return float(2 * np.finfo(self.point_type if self.embeds else np.float64).eps + (self.width + 8) * 2.0**-51)
+        return (2.0**-22 if self.embeds and self.point_type == np.float32 else 2.0**-51) + (self.width + 8) * 2.0**-51
 
 
 class SquaredSpace(Space):
@@ -231,7 +227,7 @@ class CosineSpace(EmbeddedSpace):
 
     def prepare(self, queries: Any) -> Floats:
         queries, inverses = as_kernel_array(queries, np.float64), np.empty(len(queries))
-        invert_lengths(self._norm, queries, inverses)
+        pinned(invert_lengths, _FLOAT64).call(self._norm, queries, inverses)
         scale_rows(queries, self._norm.factors, inverses, units := np.empty(queries.shape))
         return units
 
@@ -256,7 +252,7 @@ class HaversineSpace(EmbeddedSpace):
     def locate(self, prepared: Floats) -> Located:
         # Past a pole, the formula cancels and keeps only half its digits. A huge longitude loses some too.
         slack = 1e-7 + self._rounding * (1 + np.abs(prepared[:, 1]))
-        return Located(self._embed(prepared), self._reach(len(prepared), slack=slack))
+        return self._embed(prepared), self._reach(len(prepared), slack=slack)
 
 
 class MahalanobisSpace(EmbeddedSpace):
@@ -287,7 +283,7 @@ class MahalanobisSpace(EmbeddedSpace):
         slack = (self._rounding + self.width * 2.0**-50) * spans
         if error > 0.1:  # a singular matrix: rows far apart may be at distance 0, so nothing bounds their errors
             slack = slack + (self._rounding + self.width * 2.0**-50) * self._widest_span
-        return Located(points, self._reach(len(prepared), 1 + (error if error <= 0.1 else 0), slack=slack))
+        return points, self._reach(len(prepared), 1 + (error if error <= 0.1 else 0), slack=slack)
 
     @cached_property
     def _widest_span(self) -> float:
@@ -326,7 +322,7 @@ class ProductSpace(EmbeddedSpace):
         scales = np.where(usable, scales, 1)
         slack = np.where(usable, self._rounding, np.inf)
         reach = self._reach(len(prepared), np.sqrt(2 / scales), scales * (1 + 4 * self._rounding), slack)
-        return Located(self._lift(prepared, lengths[:, None], 0), reach)
+        return self._lift(prepared, lengths[:, None], 0), reach
 
 
 _SPACES: dict[Any, Callable[[Metric, Any], Space]] = {

@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.kernels import build, walk
 from nearkin.kernels.collectors import GROUP, Collector
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.jit import Pinned
+from nearkin.kernels.jit import pinned
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
 from nearkin.search.results import Floats, Integers
 from nearkin.search.searchers import Schedule, Searcher
@@ -76,7 +76,7 @@ class Tree(Searcher):
             numbers,
             leaf,
         )
-        self._walk = Pinned(walk.walk)
+        self._walk = pinned(walk.walk, space.kind, type(norm), panels.dtype, balls)
         self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
         #: The cycles to visit one cell, most of which are leaves.
         self.visit_cycles = leaf * (0.35 * width + 1.5) + 60
@@ -123,7 +123,7 @@ class Tree(Searcher):
         points, reach = self.space.locate(prepared)
         done = visits = 0
         while True:
-            done, more = self._walk(self._tree, prepared, points, reach, collector, done, self._visits_per_call)
+            done, more = self._walk.call(self._tree, prepared, points, reach, collector, done, self._visits_per_call)
             visits += more
             if done == len(prepared):
                 return visits
