@@ -239,6 +239,21 @@ class Bits(Code):
         return cpu.byte_quads(partial.view(INT8)) if self.chunk else partial
 
 
+class ByteMismatches(Code):
+    """Hamming on small whole numbers. Equal values round alike, so rounding needs no allowance."""
+
+    chunk, has_chunks, cycles = 255, True, 0.75
+
+    def error(self, total: Value, squares: Value, width: Value) -> Value:
+        return total * 0
+
+    def step(self, partial: Value, query: Value, rows: Value) -> Value:
+        return (partial.view(INT8) + apply("umin", (query ^ rows).view(INT8), 1)).view(INT32)
+
+    def widen(self, partial: Value) -> Value:
+        return cpu.byte_quads(partial.view(INT8))
+
+
 class BitOverlap(Bits):
     """Jaccard. The headers count the set bits."""
 

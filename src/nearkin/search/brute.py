@@ -1,11 +1,11 @@
 """Brute force: the coarsest filter that works, and a way down the ladder for each query that it does not serve."""
 
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from nearkin.kernels import codes
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
@@ -17,10 +17,9 @@ from nearkin.search.results import Floats
 from nearkin.search.searchers import Schedule, Searcher, keeping_cycles
 from nearkin.search.shares import in_shares
 from nearkin.search.space import Space
-from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, threads_for
+from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, elapsed, threads_for
 
 _PILOT = 2 * TILE_QUERIES
-_MOST_BLUR = 0.05  # bytes any coarser than this let so many rows through that words are faster
 
 
 class Direct(Searcher):
@@ -29,9 +28,10 @@ class Direct(Searcher):
     def __init__(self, space: Space, threads: int) -> None:
         super().__init__(space, threads)
         self._scan = pinned(scan_exact, space.kind)
+        self._pairs_per_call = CYCLES_PER_CALL / space.exact_cycles
 
     def query_cycles(self, k: int) -> float:
-        return len(self.space.rows) * self.space.exact_cycles + keeping_cycles(k, len(self.space.rows))
+        return len(self.space.rows) * self.space.exact_cycles * 0.9 + keeping_cycles(k, len(self.space.rows))
 
     def _schedule(self, count: int, k: int) -> Schedule:
         threads = threads_for(count * self.query_cycles(k), self.threads)
@@ -40,18 +40,20 @@ class Direct(Searcher):
         return self._batched(count, k, max(16, min(2048, 65536 // self.space.width)))
 
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> None:
-        size = int(CYCLES_PER_CALL / (len(prepared) * self.space.exact_cycles)) + 8
-
-        def search(rows: slice, collector: Collector) -> None:
-            for start in range(rows.start, rows.stop, size):
-                checkpoint()
-                stop = min(rows.stop, start + size)
-                self._scan.call(self.space.kernel, self.space.kernel_rows, start, stop, prepared, collector)
-
         if threads == 1:
-            search(slice(0, len(self.space.rows)), collector)
+            self._search(prepared, slice(0, len(self.space.rows)), collector)
         else:
-            in_shares(search, len(self.space.rows), collector, threads)
+            in_shares(partial(self._search, prepared), len(self.space.rows), collector, threads)
+
+    def _search(self, prepared: Floats, rows: slice, collector: Collector) -> None:
+        start, size = rows.start, int(self._pairs_per_call / len(prepared)) + 8
+        while True:
+            stop = min(rows.stop, start + size)
+            self._scan.call(self.space.kernel, self.space.kernel_rows, start, stop, prepared, collector)
+            if stop == rows.stop:
+                return
+            checkpoint()
+            start = stop
 
 
 class Ladder(Searcher):
@@ -78,17 +80,24 @@ class Ladder(Searcher):
     def build_cycles(self) -> float:
         """The cycles that pass while all threads build a rung."""
         n_rows, width = len(self.space.rows), len(self.space.factors)
-        shared = n_rows * (width * (3.5 if self.space.embeds else 2.2) + 10)
-        return shared / threads_for(shared, self.threads) + 1.5e5 + (0 if self._survey else 1.5e5 + 300 * width)
+        shared = n_rows * (width * (3.0 if self.space.embeds else 2.0) + 10)
+        return elapsed(shared, self.threads) + 3e5 + (0 if self._survey else 3e5 + 300 * width)
 
     def query_cycles(self, k: int) -> float:
         n_rows, width, per_row = len(self.space.rows), len(self.space.factors), self._cycles[self._first]
         if self._first == len(self.space.ladder):
             return self.direct.query_cycles(k)
         first = self._filters.get(self._first)
-        measured = 0 if first and first.is_exact else min(n_rows, 1.3 * k + 6)
+        measured = 0 if (first.is_exact if first else self.space.seems_whole) else min(n_rows, 1.3 * k + 6)
         scan = n_rows * per_row + sampling(n_rows, k, per_row, self.space.exact_cycles)[0]
-        return scan + measured * self._miss_cycles + keeping_cycles(k, k) + 3 * width + 300
+        return scan + measured * self._miss_cycles + keeping_cycles(k, k) + 2.5 * width + 350
+
+    def call_cycles(self, count: int, k: int) -> float:
+        """A tile takes as long with a few queries as with all, and one query alone a third of that."""
+        idle = 2 if count == 1 else -count % TILE_QUERIES
+        unused = idle * len(self.space.rows) * self._cycles[self._first]
+        caution = 1 if self._is_tried else 1.2  # the first rung often proves too coarse
+        return 1.2e4 + elapsed(caution * count * self.query_cycles(k) + unused, self.threads)
 
     def _schedule(self, count: int, k: int) -> Schedule:
         """As many queries as stay in the cache, and more where each is so quick that Python's share would show."""
@@ -105,10 +114,10 @@ class Ladder(Searcher):
     def prepare(self, queries: Any, k: int, radii: Floats | None) -> None:
         """Build the first rung. Before a long search, try a few queries on it, and move on while it does badly."""
         if not self._survey:
-            self._survey, coarsest = Survey(self.space), self.space.ladder[0]
-            if self.space.ladder[1:2] == (codes.WordProducts,) and self._survey.fit(coarsest).blur > _MOST_BLUR:
-                self._first = self._coarsest = 1
-        is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k) > 4e6
+            self._survey = Survey(self.space)
+            while self._survey.fit(self.space.ladder[self._coarsest]).is_coarse:
+                self._first = self._coarsest = self._coarsest + 1
+        is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k) > 6e6
         while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:
             some, level = sample_rows(len(queries), _PILOT), self._first
             prepared = self.space.prepare(queries[some])

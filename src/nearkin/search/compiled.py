@@ -13,7 +13,7 @@ from nearkin.search.metric import Metric
 from nearkin.search.planner import Planner
 from nearkin.search.results import Floats, Integers, Matches, Nearest
 from nearkin.search.searchers import COLLECTOR_SLOTS, Searcher
-from nearkin.search.space import space_of
+from nearkin.search.space import space_of, unit_vectors
 from nearkin.search.threads import run, spans, threads_for
 from nearkin.search.trees import Tree, spatial_order
 
@@ -25,11 +25,14 @@ class CompiledEngine:
         self.threads, factors = threads, metric.factors()
         may_tie = len(rows) * (rows.shape[1] + 16) >= _FEWEST_GROUPED_CELLS
         self.duplicates = find_duplicates(rows, factors) if may_tie else None
+        are_copies = factors is None or factors.all()
+        if may_tie and metric.name == "cosine" and not self.duplicates:  # multiples of a row tie with it
+            weights, are_copies = np.ones(rows.shape[1]) if factors is None else factors, False
+            self.duplicates = find_duplicates(rows, seen_as=partial(unit_vectors, factors=weights))
         if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
             self.duplicates = None  # the distinct rows would be a large copy, which the caller asked to avoid
         distinct = rows if self.duplicates is None else rows[self.duplicates.firsts]
-        # Equal rows are kept once, unless they are the caller's, or differ in a column of weight 0.
-        self._rows = rows if distinct is rows or not owns_rows or not (factors is None or factors.all()) else None
+        self._rows = None if distinct is not rows and owns_rows and are_copies else rows  # copies are kept once
         self.space = space_of(metric, distinct, threads)
         self._groups = self.duplicates and GroupSearch(self.duplicates)
         self.planner = Planner(self.space, metric, algorithm, threads)

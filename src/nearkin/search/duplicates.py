@@ -1,6 +1,7 @@
 """Rows that repeat are searched once, which keeps heavy ties from costing quadratic time."""
 
 from collections import Counter
+from collections.abc import Callable
 from math import isqrt
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 from nearkin.search.inputs import row_blocks, sample_rows
 from nearkin.search.results import Floats, Integers
 
-#: Grouping pays once the average row has about this many copies.
-_COPIES = 3
+#: Grouping pays once the average row has about this many copies besides itself.
+_COPIES = 2
 _FEWEST_ROWS = 64
 
 
@@ -33,14 +34,21 @@ class Duplicates(NamedTuple):
         return self.offsets[1:] - self.offsets[:-1]
 
 
-def find_duplicates(rows: Any, factors: Floats | None = None) -> Duplicates | None:
+def find_duplicates(
+    rows: Any, factors: Floats | None = None, seen_as: Callable[[Any], Any] = np.ascontiguousarray
+) -> Duplicates | None:
     """Group rows that are equal in all columns of some weight, or return None where too few repeat for that to pay."""
     columns = slice(None) if factors is None or factors.all() or not factors.any() else factors > 0
-    if len(rows) < _FEWEST_ROWS or _estimate_copies(rows, columns) < _COPIES:
+    if len(rows) < _FEWEST_ROWS:
+        return None
+    sample = seen_as(rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns])  # √n rows meet some equal pairs
+    if _equal_pairs(sample) * len(rows) / len(sample) ** 2 < _COPIES:
         return None
     from nearkin.kernels.groups import list_members, number_groups
 
-    words = _words(rows[:, columns])
+    words = seen_as(rows[:, columns])
+    words = words.view(f"u{words.itemsize}")
+    words.setflags(write=False)
     groups, table = np.empty(len(rows), np.int64), np.full(2 << len(rows).bit_length(), -1)
     multipliers, count = _multipliers(words.shape[1]), 0
     for span in row_blocks(words):
@@ -51,21 +59,11 @@ def find_duplicates(rows: Any, factors: Floats | None = None) -> Duplicates | No
     return Duplicates(groups, offsets, members)
 
 
-def _words(rows: Any) -> Any:
-    words = np.ascontiguousarray(rows).view(f"u{rows.itemsize}")
-    words.flags.writeable = False
-    return words
-
-
 def _multipliers(count: int) -> Any:
     mixed = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     return (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) | np.uint64(1)
 
 
-def _estimate_copies(rows: Any, columns: Any) -> float:
-    """The copies of the average row, from the equal pairs in a sample: √n rows are enough to meet some."""
-    sample = np.ascontiguousarray(rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns])
-    counts = Counter(sample.view(f"V{sample[0].nbytes}").ravel().tolist())
-    if len(counts) == len(sample):
-        return 0.0
-    return sum(count * (count - 1) for count in counts.values()) * len(rows) / len(sample) ** 2
+def _equal_pairs(rows: Any) -> int:
+    texts = rows.view(f"V{rows[0].nbytes}").ravel().tolist()
+    return 0 if len(set(texts)) == len(texts) else sum(count * (count - 1) for count in Counter(texts).values())

@@ -11,13 +11,14 @@ from nearkin.search.space import Space
 
 _OUTLIERS = 2  # sampled rows that may be clipped, so that a wild one does not set the scale
 _ROUNDING = 12**-0.5  # the usual error of a rounded coordinate
+_MOST_BLUR = 0.05  # for bytes that words can replace: the usual rounding error, as a share of the usual point
 
 
 class Fit(NamedTuple):
     grid: Grid
     unit: float  #: the most that a length of 1 amounts to on the grid
     exact_unit: float  #: what a total of 1 scores, if two whole points' score gives the metric's total; else 0
-    blur: float  #: the length of a usual rounding error over that of a usual point
+    is_coarse: bool  #: whether so many rows would pass that the next code is faster
 
 
 class Survey:
@@ -29,8 +30,8 @@ class Survey:
         self._fits: dict[type[codes.Code], Fit] = {}
         self._trim = min(_OUTLIERS, (len(sample) - 1) // 2)
         self._is_whole = space.scores_are_totals and _is_whole(sample)
-        if space.ladder[0] in (codes.Bits, codes.BitOverlap):
-            self._centre = sample.min(axis=0).astype(np.float64)
+        self._sample = sample
+        if issubclass(space.ladder[0], codes.Bits):
             return
         with np.errstate(all="ignore"):
             gaps, groups = sample.astype(np.float64), 2 * self._trim + 1  # the median of their means
@@ -55,10 +56,8 @@ class Survey:
 
     def _fit(self, code: type[codes.Code]) -> Fit:
         factors, excess = self._factors, self._excess
-        if code in (codes.BitOverlap, codes.FloatMismatches):
-            return Fit(Grid(np.zeros(len(factors)), factors, False), excess, 0.0, 0.0)
-        if code is codes.Bits:  # parts any column of two values, if the sample has both or the rarer is the larger
-            return Fit(Grid(self._centre, factors, self._is_whole), excess, float(self._is_whole), 0.0)
+        if issubclass(code, codes.Bits | codes.ByteMismatches | codes.FloatMismatches):
+            return self._fit_categories(code)
         with np.errstate(all="ignore"):
             scale = self._scale(code)
             is_whole = self._is_whole and not code.is_float and scale > 1.5
@@ -67,10 +66,28 @@ class Survey:
             if not (1e-305 < scale < 1e305 and scale * factors.max() < np.inf):
                 scale = 1.0
             usual = self._lengths[len(self._lengths) // 2] * self._widest * scale
-            blur = 0.0 if is_whole or code.is_float else float(_ROUNDING * len(factors) ** 0.5 / usual)
+            has_words = issubclass(code, codes.Products) and code is not codes.WordProducts
+            is_coarse = has_words and not is_whole and _ROUNDING * len(factors) ** 0.5 > _MOST_BLUR * usual
         is_exact = is_whole and scale % 2 == 0  # so that half a row's squares is whole
         exact_unit = (scale * scale / 2 if issubclass(code, codes.Products) else scale) if is_exact else 0
-        return Fit(Grid(self._centre, factors * scale, bool(is_exact)), float(excess * scale), float(exact_unit), blur)
+        return Fit(
+            Grid(self._centre, factors * scale, bool(is_exact)),
+            float(excess * scale),
+            float(exact_unit),
+            bool(is_coarse),
+        )
+
+    def _fit_categories(self, code: type[codes.Code]) -> Fit:
+        factors, sample = self._factors, self._sample
+        if code in (codes.BitOverlap, codes.FloatMismatches):
+            return Fit(Grid(np.zeros(len(factors)), factors, False), self._excess, 0.0, False)
+        lowest = sample.min(axis=0)  # parts any column of two values, if the sample has both or the rarer is the larger
+        if code is codes.Bits:
+            is_coarse = np.count_nonzero((sample != lowest) & (sample != sample.max(axis=0))) > sample.size / 50
+        else:
+            is_coarse = not _is_whole(sample) or (sample - lowest.astype(np.float64) > code.limit).mean() > 1 / 50
+        grid = Grid(lowest.astype(np.float64), factors, self._is_whole)
+        return Fit(grid, self._excess, float(self._is_whole), bool(is_coarse))
 
     def _scale(self, code: type[codes.Code]) -> Any:
         if code.is_float:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from nearkin.kernels.collectors import SORTED_K, Collector
 from nearkin.search.results import Floats
 from nearkin.search.space import Space
-from nearkin.search.threads import threads_for
+from nearkin.search.threads import elapsed, threads_for
 
 #: The most neighbours that a batch holds.
 COLLECTOR_SLOTS = 1 << 21
@@ -25,6 +25,10 @@ class Searcher:
 
     def query_cycles(self, k: int) -> float:
         raise NotImplementedError
+
+    def call_cycles(self, count: int, k: int) -> float:
+        """The cycles that pass during a call, beyond those that any call takes."""
+        return elapsed(count * self.query_cycles(k), self.threads)
 
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> Any:
         """Fill an empty collector."""

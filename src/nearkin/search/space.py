@@ -27,7 +27,7 @@ _NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
     "euclidean": (metrics.Euclidean, (codes.WordProducts, codes.FloatSquares)),
     "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.FloatSums)),
     "chebyshev": (metrics.Chebyshev, (codes.ByteMaxima, codes.FloatMaxima)),
-    "hamming": (metrics.Hamming, (codes.Bits, codes.FloatMismatches)),
+    "hamming": (metrics.Hamming, (codes.Bits, codes.ByteMismatches, codes.FloatMismatches)),
 }
 
 
@@ -72,6 +72,11 @@ class Space:
     @property
     def exact_cycles(self) -> float:
         return self.width * self.column_cycles + 7
+
+    @cached_property
+    def seems_whole(self) -> bool:
+        """Whether a glance suggests that a filter's scores will be exact."""
+        return self.scores_are_totals and all(float(value).is_integer() for value in self.rows[-1, -8:].tolist())
 
     @property
     def tree_norm(self) -> tuple[metrics.Metric, float]:
@@ -204,6 +209,14 @@ class EmbeddedSpace(Space):
         return distances_from(norm, as_kernel_array(rows), np.zeros(self.width))
 
 
+def unit_vectors(rows: Any, factors: Floats) -> Floats:
+    """Rows as the cosine's kernel sees them, bit for bit."""
+    rows, inverses = as_kernel_array(rows, np.float64), np.empty(len(rows))
+    pinned(invert_lengths, _FLOAT64).call(metrics.Euclidean(factors, 0.0), rows, inverses)
+    scale_rows(rows, factors, inverses, units := np.empty(rows.shape))
+    return units
+
+
 class CosineSpace(EmbeddedSpace):
     """Points are unit vectors."""
 
@@ -226,10 +239,7 @@ class CosineSpace(EmbeddedSpace):
         return as_kernel_array(points)
 
     def prepare(self, queries: Any) -> Floats:
-        queries, inverses = as_kernel_array(queries, np.float64), np.empty(len(queries))
-        pinned(invert_lengths, _FLOAT64).call(self._norm, queries, inverses)
-        scale_rows(queries, self._norm.factors, inverses, units := np.empty(queries.shape))
-        return units
+        return unit_vectors(queries, self._norm.factors)
 
     @cached_property
     def _common_reach(self) -> Reach:

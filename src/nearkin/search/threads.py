@@ -117,6 +117,12 @@ def threads_for(cycles: float, threads: int) -> int:
     return max(1, min(threads, int((2 * cycles / CYCLES_PER_THREAD) ** 0.5)))
 
 
+def elapsed(cycles: float, threads: int) -> float:
+    """The cycles that pass while the threads that are worth waking share some work."""
+    threads = threads_for(cycles, threads)
+    return cycles / threads + (threads - 1) * CYCLES_PER_THREAD / 2
+
+
 def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """``[task(item) for item in items]`` on up to ``threads`` threads, of which the caller's is one."""
     if threads == 1 or len(items) <= 1:

@@ -1,6 +1,7 @@
 """The KD-tree and the ball tree: one order of the rows, enclosed in boxes or in balls."""
 
 from itertools import accumulate, pairwise
+from math import log2
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, valu
 from nearkin.search.results import Floats, Integers
 from nearkin.search.searchers import Schedule, Searcher
 from nearkin.search.space import Space
-from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, run, spans
+from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, elapsed, run, spans
 
 _LARGEST_TASK = 1 << 17
+#: A known share of visited rows is that for so many neighbours.
+PROBED_K = 10
 
 
 def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Integers:
@@ -42,8 +45,38 @@ def leaf_rows(space: Space) -> int:
     return max(GROUP, 1 << (len(space.factors) * space.point_type.itemsize // 8).bit_length())
 
 
+def build_cycles(space: Space, threads: int) -> float:
+    """The cycles that pass while a tree is built. Rows that outgrow the cache are fetched anew at each level."""
+    n_rows, width = len(space.rows), len(space.factors)
+    levels, is_large = log2(n_rows / leaf_rows(space) + 1), space.rows.nbytes > 1 << 24
+    shared = n_rows * (levels * (30 if is_large else 12) + width * (4 + 6 * space.embeds + 8 * is_large) + 30)
+    return 2e5 + 500 * width + 0.1 * shared + elapsed(0.9 * shared, threads)
+
+
+def visited_rows(space: Space, k: int, share: float | None = None, dimensions: float | None = None) -> float:
+    """The rows that a query visits: a known share, or else those of the leaves that a ball of k rows touches."""
+    n_rows, leaf = len(space.rows), leaf_rows(space)
+
+    def touched(k: int, dimensions: float) -> float:
+        return 2.0 ** min(64, dimensions * log2(k ** (1 / dimensions) + leaf ** (1 / dimensions)))
+
+    if share is not None:
+        return min(n_rows, max(2 * k, share * n_rows * touched(max(k, PROBED_K), 3) / touched(PROBED_K, 3)))
+    return min(n_rows, max(2 * k + leaf, 1.2 / (1 / (1.5 * touched(k, dimensions or len(space.factors))) + 1 / n_rows)))
+
+
+def walk_cycles(space: Space, k: int, visited: float) -> float:
+    """The cycles for a query that visits so many rows."""
+    holds_rows = type(space.tree_norm[0]) is type(space.kernel)
+    measured = 0 if holds_rows else min(visited, (3 * k + 16) * space.looseness)
+    per_row = len(space.factors) * (0.8 if space.rows.nbytes > 1 << 24 else 0.4) + 100 / leaf_rows(space)
+    return 100 + 28 * k + visited * per_row + measured * (space.exact_cycles + 8)
+
+
 class Tree(Searcher):
-    def __init__(self, space: Space, threads: int, *, balls: bool = False) -> None:
+    """``share`` is that of the rows which a query is expected to visit, if it is known."""
+
+    def __init__(self, space: Space, threads: int, *, balls: bool = False, share: float | None = None) -> None:
         super().__init__(space, threads)
         norm, unit = space.tree_norm
         points, width, leaf = self._all_points(), len(space.factors), leaf_rows(space)
@@ -78,9 +111,8 @@ class Tree(Searcher):
         )
         self._walk = pinned(walk.walk, space.kind, type(norm), panels.dtype, balls)
         self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
-        #: The cycles to visit one cell, most of which are leaves.
-        self.visit_cycles = leaf * (0.35 * width + 1.5) + 60
-        self._visits_per_call = int(CYCLES_PER_CALL / self.visit_cycles / max(1, space.column_cycles))
+        self._visits_per_call = int(CYCLES_PER_CALL / (leaf * (0.4 * width + 2) + 100) / max(1, space.column_cycles))
+        self._share = share
 
     def _all_points(self) -> Any:
         if not self.space.embeds:
@@ -113,7 +145,7 @@ class Tree(Searcher):
         return balls
 
     def query_cycles(self, k: int) -> float:
-        return 90 * k + self.visit_cycles * min(self._tree.n_cells[0], 1.6 ** min(len(self.space.factors), 40) + 4)
+        return walk_cycles(self.space, k, visited_rows(self.space, k, self._share))
 
     def _schedule(self, count: int, k: int) -> Schedule:
         return self._batched(count, k, max(16, min(4096, 65536 // self.space.width, 100_000 // (k + 1))))
