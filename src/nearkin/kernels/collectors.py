@@ -51,6 +51,12 @@ class Collector(NamedTuple):
         bounds = _INFINITY.repeat(count) if radii is None else np.full(count, radii, np.float64)
         return tuple.__new__(cls, (np.empty(shape), np.empty(shape, _INT64), np.zeros(count, _INT64), bounds, k))
 
+    @classmethod
+    def within_answer(cls, distances: Any, rows: Any) -> "Collector":
+        """An empty collector for up to SORTED_K neighbours, which keeps them in some lines of the answer itself."""
+        count, k = rows.shape
+        return tuple.__new__(cls, (distances, rows, np.zeros(count, _INT64), _INFINITY.repeat(count), k))
+
     def replace(self, which: Any, other: "Collector") -> None:
         """Take what some queries hold from another collector."""
         for own, theirs in zip(self[:4], other[:4], strict=True):
@@ -112,7 +118,7 @@ def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Integer:
             keys = where(is_listed, leading & -GROUP, 2**31 - GROUP) | numbers
             lanes.store(0, sorted_lanes(keys, size))
             last = lanes.load(minimum(k, apply("ctpop", mask)) - 1) | (GROUP - 1)
-            count.value = apply("ctpop", (keys <= last).bits())
+            count.value = apply("ctpop", (keys <= last + GROUP).bits())  # squares a step apart can have one root
     return count.value
 
 
@@ -128,10 +134,13 @@ def _append(collector: Collector, query: Value, mask: Value, distances: Array, r
 
 
 @helper
-def accept_group(collector: Collector, query: int, mask: int, distances: Any, rows: Any, first: int) -> None:
+def accept_group(
+    collector: Collector, query: int, mask: int, distances: Any, rows: Any, first: int, are_squares: bool
+) -> None:
     """Accept ``rows[first + lane]`` at ``distances[lane]`` for each lane of a mask of GROUP bits.
 
-    A sorted list takes many rows far quicker in order: each then goes to the end or nowhere, which is predictable.
+    Up to SORTED_K, the distances may come squared. A sorted list takes many rows far quicker in order: each then goes
+    to the end or nowhere, which is predictable.
     """
     if collector.k > SORTED_K:
         _append(collector, query, mask, distances, rows, first)
@@ -145,7 +154,8 @@ def accept_group(collector: Collector, query: int, mask: int, distances: Any, ro
     for position in range(count):
         lane = np.int64(lanes[np.uint64(position)] & (GROUP - 1)) if is_ordered else lowest_bit(mask)
         mask &= mask - 1
-        _take(collector, query, distances[np.uint64(lane)], rows[np.uint64(first + lane)])
+        distance = distances[np.uint64(lane)]
+        _take(collector, query, np.sqrt(distance) if are_squares else distance, rows[np.uint64(first + lane)])
 
 
 @kernel

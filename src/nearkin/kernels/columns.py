@@ -32,12 +32,14 @@ Term = Callable[[Cells], Value]
 
 
 class Columns:
+    lanes = LANES
+
     def terms(self, term: Term) -> Iterator[tuple[Value, Value]]:
         """A loop that gives (column number, the eight rows' terms). Its body may be written out several times."""
         raise NotImplementedError
 
     def fold(self, term: Term, combine: Callable[[Value, Value], Value] = Value.__add__) -> Value:
-        total = Variable(constant(0, FLOAT64, LANES))
+        total = Variable(constant(0, FLOAT64, self.lanes))
         for _, terms in self.terms(term):
             total.value = combine(total.value, terms)
         return total.value
@@ -54,16 +56,22 @@ class Computed(Columns):
         self.width, self.values = width, values
 
     def terms(self, term: Term) -> Iterator[tuple[Value, Value]]:
-        for column in loop(0, self.width):
+        for column in loop(0, self.width, at_least_once=True):
             yield column, term(Cells(self.values(column), column))
 
 
 class Panel(Computed):
-    """One panel of an array shaped (panels, columns, LANES)."""
+    """One panel, or a few side by side, of an array shaped (panels, columns, LANES)."""
 
-    def __init__(self, panels: Array, panel: Value) -> None:
-        width = panels.shape[1]
-        super().__init__(width, lambda column: panels.load((panel * width + column) * LANES, LANES).to(FLOAT64))
+    def __init__(self, panels: Array, first: Value, count: int = 1) -> None:
+        width, self.lanes = panels.shape[1], count * LANES
+
+        def values(column: Value) -> Value:
+            return join(
+                [panels.load(((first + at) * width + column) * LANES, LANES).to(FLOAT64) for at in range(count)]
+            )
+
+        super().__init__(width, values)
 
 
 class Gathered(Columns):

@@ -1,6 +1,5 @@
 """Exact distances from a query to chosen rows. Every search ends here."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,27 +38,20 @@ class Chosen(NamedTuple):
     totals: Any
 
 
-def mask_within(distances: Callable[[Value], Value], count: Value, bound: Value, out: Array) -> Value:
-    """Store ``distances(lane)`` for every eighth of the first ``count`` lanes. Returns a mask of those in bound."""
-    mask = Variable(constant(0, INT64))
-    for lane in loop(0, count, LANES):
-        out.store(lane, found := distances(lane))
-        mask.value |= (~(found > bound)).bits() << lane
-    return mask.value & ((constant(1, INT64) << count) - 1)
-
-
 @emitted
 def _measure(exact: Exact, chosen: Chosen, first: Value, query: Value, bound: Value, out: Array) -> Integer:
-    def distances(lane: Value) -> Value:
+    """Store the distances of a group of the chosen rows, and return a mask of those within the bound."""
+    count, mask = minimum(chosen.size - first, GROUP), Variable(constant(0, INT64))
+    for lane in loop(0, count, LANES):
         found = Variable(constant(0, FLOAT64, LANES))
         with when(chosen.are_known, rarely=False):
             found.value = exact.metric.root(chosen.totals.load(first + lane, LANES))
         with when(~chosen.are_known, rarely=False):
             columns = Gathered.run(exact.rows, first + lane, chosen.size, chosen.numbers)
             found.value = exact.metric.measure(columns, query_at(exact.queries, query))
-        return minimum(found.value, np.inf)  # overflows can give NaN
-
-    return mask_within(distances, minimum(chosen.size - first, GROUP), bound, out)
+        out.store(lane, distances := minimum(found.value, np.inf))  # overflows can give NaN
+        mask.value |= (distances <= bound).bits() << lane
+    return mask.value & ((constant(1, INT64) << count) - 1)
 
 
 @helper
@@ -69,7 +61,7 @@ def offer(exact: Exact, chosen: Chosen, query: int, collector: Collector) -> Non
     for first in range(0, chosen.size, GROUP):
         mask = _measure(exact, chosen, first, query, collector.bounds[query], distances)
         if mask:
-            accept_group(collector, query, mask, distances, chosen.numbers, first)
+            accept_group(collector, query, mask, distances, chosen.numbers, first, False)
 
 
 @kernel

@@ -8,7 +8,22 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from nearkin.kernels.columns import Cells, Columns, Computed, Gathered
-from nearkin.kernels.simd import FLOAT64, INT64, Value, Variable, apply, constant, join, maximum, minimum, when, where
+from nearkin.kernels.simd import (
+    FLOAT64,
+    INT64,
+    Real,
+    Value,
+    Variable,
+    apply,
+    constant,
+    emitted,
+    join,
+    loop,
+    maximum,
+    minimum,
+    when,
+    where,
+)
 
 #: Gives a query's value in a column or, with a number of lanes, its values from there on.
 Query = Callable[..., Value]
@@ -18,6 +33,26 @@ SHORTEST = 1e-308
 
 def origin(*_: Any) -> Value:
     return constant(0, FLOAT64)
+
+
+def _raised(base: Value, exponent: Value) -> Value:
+    """Small whole and half exponents take a few products and a square root, which are far quicker than ``pow``."""
+    whole, power = minimum(exponent, 8).to(INT64), Variable(constant(1, FLOAT64, base.lanes))
+    fraction = exponent - whole.to(FLOAT64)
+    is_simple = (fraction == 0) | (fraction == 0.5)
+    with when(fraction == 0.5, rarely=False):
+        power.value = apply("sqrt", base)
+    for _ in loop(0, where(is_simple, whole, 0)):
+        power.value *= base
+    with when(~is_simple, rarely=False):
+        power.value = apply("pow", base, exponent)
+    return power.value
+
+
+@emitted
+def raised(base: Value, exponent: Value) -> Real:
+    """A Minkowski term, for kernels that take one column at a time."""
+    return _raised(base, exponent)
 
 
 class Metric(NamedTuple):
@@ -56,15 +91,7 @@ class Chebyshev(Metric):
         return maximum(term, total)
 
 
-class Minkowski(Metric):
-    """``parameter`` is p."""
-
-    def power(self, length: Value) -> Value:
-        return apply("pow", abs(length), self.parameter)
-
-    def root(self, total: Value) -> Value:
-        return apply("pow", total, 1 / self.parameter)
-
+class _Powers(Metric):
     def finish(self, total: Value, columns: Columns, query: Query) -> Value:
         """Where the powers overflow or lose digits to underflow, sum them again in units of the largest gap."""
 
@@ -86,7 +113,23 @@ class Minkowski(Metric):
         return largest
 
 
-class Euclidean(Minkowski):
+class Minkowski(_Powers):
+    """``parameter`` is p. Gaps are raised as they are combined, when eight rows' are side by side."""
+
+    def term(self, query: Value, values: Value, factor: Value) -> Value:
+        return (query - values) * factor
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return total + self.power(term)
+
+    def power(self, length: Value) -> Value:
+        return _raised(abs(length), self.parameter)
+
+    def root(self, total: Value) -> Value:
+        return apply("pow", total, 1 / self.parameter)
+
+
+class Euclidean(_Powers):
     def power(self, length: Value) -> Value:
         return length * length
 

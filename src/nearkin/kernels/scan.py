@@ -26,6 +26,7 @@ from nearkin.kernels.simd import (
     minimum,
     stack,
     when,
+    where,
 )
 
 #: The most rows that are filtered at a time.
@@ -67,7 +68,7 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
     code, queries, panels = pairs[:3]
     lanes, n_words = code.register_rows(), panels.shape[1] - 1
     lines, registers = range(height), range(TILE_REGISTERS)
-    start = query * queries.shape[1]
+    start = query * queries.shape[1] - query % TILE_QUERIES * (queries.shape[1] - 1)
 
     def query_word(line: int, word: Any) -> Value:
         return queries.load(start + word * TILE_QUERIES + line).repeat(lanes)
@@ -102,12 +103,13 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
     ]
 
 
-def _each_height(pairs: Pairs, query: Value) -> Iterator[int]:
-    """Writes the code for a whole tile, and again for a query alone, which a tile would slow down."""
-    alone = pairs.n_queries - query == 1
-    for height, applies in ((TILE_QUERIES, ~alone), (1, alone)):
-        with when(applies, rarely=False):
-            yield height
+def _tiles(pairs: Pairs, first: Value) -> Iterator[tuple[Value, int]]:
+    """The first query and the height of a whole tile or, for the last few queries, of each of their pairs."""
+    are_few = pairs.n_queries - first <= TILE_QUERIES - 2
+    with when(~are_few, rarely=False):
+        yield first, TILE_QUERIES
+    for query in loop(first, where(are_few, pairs.n_queries, first), 2):
+        yield query, 2
 
 
 def _append(pairs: Pairs, query: Value, height: int, n_tiles: Value, held: _Held, found: Candidates) -> None:
@@ -131,10 +133,10 @@ def _append(pairs: Pairs, query: Value, height: int, n_tiles: Value, held: _Held
 
 
 @emitted
-def _filter(pairs: Pairs, query: Value, first: Value, last: Value, held: _Held, found: Candidates) -> None:
+def _filter(pairs: Pairs, first_query: Value, first: Value, last: Value, held: _Held, found: Candidates) -> None:
     """A tile is always written down, and the next overwrites it unless a pair passed: a branch would mispredict."""
     width = pairs.code.panel_rows()
-    for height in _each_height(pairs, query):
+    for query, height in _tiles(pairs, first_query):
         n_tiles = Variable(constant(0, INT64))
         for panel in loop(first, last):
             tile = _scores(pairs, query, height, panel)
@@ -160,8 +162,8 @@ def _store(pairs: Pairs, queries: list[Value], panels: list[Value], table: Array
     """Store every score of a range of queries and a range of panels, which has a step, in its place in a table."""
     (first_query, last_query), (first, last, step) = queries, panels
     width, length = pairs.code.panel_rows(), table.shape[1]
-    for query in loop(first_query, last_query, TILE_QUERIES):
-        for height in _each_height(pairs, query):
+    for tile_start in loop(first_query, last_query, TILE_QUERIES):
+        for query, height in _tiles(pairs, tile_start):
             place = Variable((query - first_query) * length + first // step * width)
             for panel in loop(first, last, step):
                 for line, vectors in enumerate(_scores(pairs, query, height, panel)):

@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import GROUP, Collector, accept_group, tighten
+from nearkin.kernels.collectors import GROUP, SORTED_K, Collector, accept_group, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
-from nearkin.kernels.exact import Chosen, Exact, mask_within, offer
+from nearkin.kernels.exact import Chosen, Exact, offer
 from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import Metric, Query, query_at
+from nearkin.kernels.metrics import Euclidean, Metric, Query, query_at
 from nearkin.kernels.reach import Reach, length_of
 from nearkin.kernels.simd import (
     FLOAT64,
+    INT32,
     INT64,
     Array,
     Integer,
@@ -27,6 +28,7 @@ from nearkin.kernels.simd import (
     minimum,
     set_bits,
     stack,
+    when,
     where,
 )
 
@@ -111,19 +113,20 @@ def _child(key: Value) -> Integer:
 @emitted
 def _hits(tree: Tree, first: Value, points: Array, query: Value, limit: Value, totals: Array) -> Integer:
     """Store the totals of a group of rows, and return a mask of those within the limit."""
-
-    def total(lane: Value) -> Value:
-        return tree.norm.total(Panel(tree.panels, (first + lane) // LANES), query_at(points, query))
-
-    return mask_within(total, minimum(tree.numbers.size - first, GROUP), limit, totals)
+    found = tree.norm.total(Panel(tree.panels, first // LANES, GROUP // LANES), query_at(points, query))
+    totals.store(0, found)
+    return (~(found > limit)).bits() & ((constant(1, INT64) << minimum(tree.numbers.size - first, GROUP)) - 1)
 
 
 @emitted
-def _finish(tree: Tree, first: Value, mask: Value, points: Array, query: Value, totals: Array) -> Integer:
-    """Turn a group's totals into distances. Returns the part of the mask whose sums lost nothing to their range."""
-    group, width = totals.load(0, GROUP), points.shape[1]
-    totals.store(0, tree.norm.root(group))
-    finished = Variable(mask & ((group > _SMALLEST) & (group < _LARGEST)).bits())
+def _finish(tree: Tree, first: Value, mask: Value, points: Array, query: Value, totals: Array, roots: Value) -> Integer:
+    """The part of a group's mask whose sums lost nothing to their range. With ``roots``, totals become distances."""
+    group, width, finished = totals.load(0, GROUP), points.shape[1], Variable(mask)
+    leading = (group.view(INT64) >> 32).to(INT32)  # twice as many fit a register
+    low, high = (int(np.float64(end).view(np.int64)) >> 32 for end in (_SMALLEST, _LARGEST))
+    finished.value &= ((leading > low) & (leading < high)).bits()
+    with when(roots, rarely=False):
+        totals.store(0, tree.norm.root(group))
     for lane in set_bits(mask & ~finished.value):  # nearly always a copy of the query
         place, is_copy = first + lane, Variable(constant(1, INT64))
         for column in loop(0, width):
@@ -131,6 +134,11 @@ def _finish(tree: Tree, first: Value, mask: Value, points: Array, query: Value, 
             is_copy.value &= (value == query_at(points, query)(column)).to(INT64)
         finished.value |= is_copy.value << lane
     return finished.value
+
+
+@emitted
+def _is_euclidean(norm: Metric) -> Integer:
+    return constant(isinstance(norm, Euclidean), INT64)
 
 
 @emitted
@@ -151,8 +159,9 @@ def _scan_leaf(
     for first in range(leaf * tree.leaf_rows, min((leaf + 1) * tree.leaf_rows, len(tree.numbers)), GROUP):
         mask = _hits(tree, first, points, query, limit, totals)
         if mask and _holds_rows(tree):
-            finished = _finish(tree, first, mask, points, query, totals)
-            accept_group(collector, query, finished, totals, tree.numbers, first)
+            are_squares = _is_euclidean(tree.norm) != 0 and collector.k <= SORTED_K  # few are kept, so few need a root
+            finished = _finish(tree, first, mask, points, query, totals, not are_squares)
+            accept_group(collector, query, finished, totals, tree.numbers, first, are_squares)
             mask &= ~finished
         if mask:
             count = count_bits(mask)

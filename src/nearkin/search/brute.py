@@ -93,16 +93,14 @@ class Ladder(Searcher):
         return scan + measured * self._miss_cycles + keeping_cycles(k, k) + 2.5 * width + 350
 
     def call_cycles(self, count: int, k: int) -> float:
-        """A tile takes as long with a few queries as with all, and one query alone a third of that."""
-        idle = 2 if count == 1 else -count % TILE_QUERIES
-        unused = idle * len(self.space.rows) * self._cycles[self._first]
+        unused = (count % 2 + (count < TILE_QUERIES)) * len(self.space.rows) * self._cycles[self._first]
         caution = 1 if self._is_tried else 1.2  # the first rung often proves too coarse
         return 1.2e4 + elapsed(caution * count * self.query_cycles(k) + unused, self.threads)
 
     def _schedule(self, count: int, k: int) -> Schedule:
         """As many queries as stay in the cache, and more where each is so quick that Python's share would show."""
         cycles, tiles = self.query_cycles(k), -(-count // TILE_QUERIES)
-        scan = len(self.space.rows) * self._cycles[self._first] * min(3 * count, tiles * TILE_QUERIES)
+        scan = len(self.space.rows) * self._cycles[self._first] * (count + 2)
         threads = threads_for(scan / 2, self.threads)
         if 2 * tiles <= threads and 300 * k < len(self.space.rows):
             return Schedule(count, 1, threads)

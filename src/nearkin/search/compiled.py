@@ -12,12 +12,13 @@ from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
 from nearkin.search.metric import Metric
 from nearkin.search.planner import Planner
 from nearkin.search.results import Floats, Integers, Matches, Nearest
-from nearkin.search.searchers import COLLECTOR_SLOTS, Searcher
+from nearkin.search.searchers import COLLECTOR_SLOTS, Schedule, Searcher
 from nearkin.search.space import space_of, unit_vectors
 from nearkin.search.threads import run, spans, threads_for
 from nearkin.search.trees import Tree, spatial_order
 
 _FEWEST_GROUPED_CELLS = 20_000  # a smaller table is quick to search even if all its rows are tied
+_FEWEST_ALIGNED = 4096
 
 
 class CompiledEngine:
@@ -26,9 +27,8 @@ class CompiledEngine:
         may_tie = len(rows) * (rows.shape[1] + 16) >= _FEWEST_GROUPED_CELLS
         self.duplicates = find_duplicates(rows, factors) if may_tie else None
         are_copies = factors is None or factors.all()
-        if may_tie and metric.name == "cosine" and not self.duplicates:  # multiples of a row tie with it
-            weights, are_copies = np.ones(rows.shape[1]) if factors is None else factors, False
-            self.duplicates = find_duplicates(rows, seen_as=partial(unit_vectors, factors=weights))
+        if metric.name == "cosine" and factors is None and len(rows) >= _FEWEST_ALIGNED and not self.duplicates:
+            self.duplicates, are_copies = find_duplicates(rows, seen_as=unit_vectors), False  # multiples of a row tie
         if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
             self.duplicates = None  # the distinct rows would be a large copy, which the caller asked to avoid
         distinct = rows if self.duplicates is None else rows[self.duplicates.firsts]
@@ -49,37 +49,40 @@ class CompiledEngine:
     def nearest(self, queries: Any, k: int) -> Nearest:
         count, searched = len(queries), self._groups.needed(k) if self._groups else k
         searcher = self.planner.choose(queries, searched, None)
-        size, threads, row_threads = searcher.schedule(count, searched)
-        if size >= count and k <= SORTED_K and not self._groups:
-            distances, indices, _, _, _ = collector = Collector.empty(count, k)
-            searcher.collect(self.space.prepare(queries), collector, row_threads)
-            self.planner.ladder.trim()
-            return distances, indices
-
-        distances, indices = np.empty((count, k)), np.empty((count, k), np.int64)
-
-        def answer(batch: Any, places: Integers) -> None:
-            prepared = self.space.prepare(batch)
-            if self._groups:
-                self._groups.nearest(searcher, prepared, searched, places, distances, indices)
-            else:
-                searcher.collect(prepared, collector := Collector.empty(len(batch), k), row_threads)
-                deliver(collector, places, distances, indices)
-
+        schedule = searcher.schedule(count, searched)
         if self._groups and count * k > 20_000:  # writing the members out is then worth threads
-            threads = max(threads, threads_for(8 * count * k, self.threads))
-            size = min(size, -(-count // threads))
+            threads = max(schedule.threads, threads_for(8 * count * k, self.threads))
+            schedule = Schedule(min(schedule.batch_size, -(-count // threads)), threads)
+        size, threads, row_threads, _ = schedule
+        answer = np.empty((count, k)), np.empty((count, k), np.int64)
         if size >= count:
-            answer(queries, np.arange(count))
+            self._answer(searcher, queries, searched, answer, None, row_threads)
         elif count > 2048 and isinstance(searcher, Tree) and searcher.nbytes > 1 << 20:
             order = self._local_order(queries)
             # take() is far quicker, but would copy any other layout whole
             pick = partial(queries.take, axis=0) if queries.flags.c_contiguous else queries.__getitem__
-            run(lambda span: answer(pick(order[span]), order[span]), spans(count, size), threads)
+            batches = [order[span] for span in schedule.batches(count)]
+            run(lambda places: self._answer(searcher, pick(places), searched, answer, places), batches, threads)
         else:
-            run(lambda span: answer(queries[span], np.arange(span.start, span.stop)), spans(count, size), threads)
+            batches = [(queries[span], (answer[0][span], answer[1][span])) for span in schedule.batches(count)]
+            run(lambda batch: self._answer(searcher, batch[0], searched, batch[1], None), batches, threads)
         self.planner.ladder.trim()
-        return distances, indices
+        return answer
+
+    def _answer(
+        self, searcher: Searcher, queries: Any, k: int, answer: Nearest, places: Integers | None, threads: int = 1
+    ) -> None:
+        """Fill the lines ``places`` of an answer, or all of them, from a search for k rows or groups."""
+        prepared = self.space.prepare(queries)
+        if places is None and k <= SORTED_K and not self._groups:
+            searcher.collect(prepared, Collector.within_answer(*answer), threads)
+            return
+        places = np.arange(len(queries)) if places is None else places
+        if self._groups:
+            self._groups.nearest(searcher, prepared, k, places, *answer)
+        else:
+            searcher.collect(prepared, collector := Collector.empty(len(queries), k), threads)
+            deliver(collector, places, *answer)
 
     def within(self, queries: Any, radii: Floats) -> Matches:
         searcher = self.planner.choose(queries, 0, radii)
@@ -91,8 +94,8 @@ class CompiledEngine:
             capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
             return matches
 
-        size, threads, _ = searcher.schedule(len(queries), 64)
-        parts = run(answer, spans(len(queries), size), threads)
+        schedule = searcher.schedule(len(queries), 64)
+        parts = run(answer, schedule.batches(len(queries)), schedule.threads)
         self.planner.ladder.trim()
         return Matches.chain(parts)
 

@@ -12,7 +12,7 @@ from nearkin.search.results import Floats, Integers
 
 #: Grouping pays once the average row has about this many copies besides itself.
 _COPIES = 2
-_FEWEST_ROWS = 64
+_FEWEST_ROWS, _FIRST_COLUMNS = 64, 24
 
 
 class Duplicates(NamedTuple):
@@ -41,9 +41,10 @@ def find_duplicates(
     columns = slice(None) if factors is None or factors.all() or not factors.any() else factors > 0
     if len(rows) < _FEWEST_ROWS:
         return None
-    sample = seen_as(rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns])  # √n rows meet some equal pairs
-    if _equal_pairs(sample) * len(rows) / len(sample) ** 2 < _COPIES:
-        return None
+    sample = rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns]  # √n rows meet some equal pairs
+    for step in sorted({sample.shape[1] // _FIRST_COLUMNS + 1, 1}, reverse=True):  # a few columns clear most tables
+        if _equal_pairs(seen_as(sample[:, ::step])) * len(rows) / len(sample) ** 2 < _COPIES:
+            return None
     from nearkin.kernels.groups import list_members, number_groups
 
     words = seen_as(rows[:, columns])
@@ -65,5 +66,5 @@ def _multipliers(count: int) -> Any:
 
 
 def _equal_pairs(rows: Any) -> int:
-    texts = rows.view(f"V{rows[0].nbytes}").ravel().tolist()
+    texts = rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
     return 0 if len(set(texts)) == len(texts) else sum(count * (count - 1) for count in Counter(texts).values())

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import lru_cache
 from math import isfinite
 from numbers import Integral
 from typing import Any
@@ -106,12 +107,14 @@ def values_of(X: Any) -> Any:
     return X.view(np.float16) if X.dtype == np.uint16 else X
 
 
+@lru_cache(32)
 def sample_rows(count: int, size: int) -> Any:
     """Up to ``size`` ascending row numbers, one from each stretch of rows, at places that no period lines up with."""
-    if size >= count:
-        return np.arange(count)
+    size = min(size, count)
     edges = np.arange(0, (size + 1) * count, count) // size
-    return edges[:-1] + (np.arange(size) ** 2 * 2654435761 >> 7) % (edges[1:] - edges[:-1])
+    numbers = edges[:-1] + (np.arange(size) ** 2 * 2654435761 >> 7) % (edges[1:] - edges[:-1])
+    numbers.setflags(write=False)
+    return numbers
 
 
 def can_borrow(X: Any) -> bool:

@@ -1,12 +1,13 @@
 """What the ways to search have in common: an estimate of their cost, and a schedule that follows from it."""
 
+from itertools import pairwise
 from math import log
 from typing import Any, NamedTuple
 
 from nearkin.kernels.collectors import SORTED_K, Collector
 from nearkin.search.results import Floats
 from nearkin.search.space import Space
-from nearkin.search.threads import elapsed, threads_for
+from nearkin.search.threads import CYCLES_PER_THREAD, elapsed, threads_for
 
 #: The most neighbours that a batch holds.
 COLLECTOR_SLOTS = 1 << 21
@@ -16,6 +17,12 @@ class Schedule(NamedTuple):
     batch_size: int
     threads: int  #: each takes a batch at a time
     row_threads: int = 1  #: they share the rows of the one batch
+    lead: int = 0  #: the further queries of the first batch, which starts while the other threads are waking
+
+    def batches(self, count: int) -> list[slice]:
+        return [
+            slice(*ends) for ends in pairwise([0, *range(self.batch_size + self.lead, count, self.batch_size), count])
+        ]
 
 
 class Searcher:
@@ -47,10 +54,12 @@ class Searcher:
 
     def _batched(self, count: int, k: int, most: int, multiple: int = 1) -> Schedule:
         """Batches of up to ``most`` queries that give equal work to the threads that are worth waking."""
-        threads = threads_for(count * self.query_cycles(k), self.threads)
-        most = max(1, min(most, COLLECTOR_SLOTS // (2 * k)))
-        size = -(-count // (-(-count // (most * threads)) * threads))
-        return Schedule(-(-size // multiple) * multiple if size > multiple else size, threads)
+        cycles, most = self.query_cycles(k), max(1, min(most, COLLECTOR_SLOTS // (2 * k)))
+        threads = threads_for(count * cycles, self.threads)
+        lead = int(min(CYCLES_PER_THREAD / 2 / cycles, most, count // 2)) if threads > 1 else 0
+        size = -(-(count - lead) // (-(-(count - lead) // (most * threads)) * threads))
+        multiple = multiple if size > 2 * multiple else min(2, multiple, size)
+        return Schedule(-(-size // multiple) * multiple, threads, lead=lead // multiple * multiple)
 
 
 def keeping_cycles(k: int, offered: float) -> float:

@@ -43,8 +43,8 @@ Located = tuple[Floats, Reach]
 class Space:
     """The rows are their own points, and the norm is the metric."""
 
-    #: Cycles for one column of one exact distance, for the planner.
-    column_cycles = 0.45
+    #: Cycles for each column of an exact distance, and for the rest of it.
+    column_cycles, finish_cycles = 0.45, 7.0
     takes_root = False
     #: Whether a point is a new array, rather than the row itself.
     embeds = False
@@ -71,7 +71,7 @@ class Space:
 
     @property
     def exact_cycles(self) -> float:
-        return self.width * self.column_cycles + 7
+        return self.width * self.column_cycles + self.finish_cycles
 
     @cached_property
     def seems_whole(self) -> bool:
@@ -128,10 +128,11 @@ class SquaredSpace(Space):
 class MinkowskiSpace(Space):
     """A p-norm is at least the Chebyshev norm, and is close to it once p is large."""
 
-    column_cycles = 50.0
+    finish_cycles = 60.0
 
     def __init__(self, metric: Metric, rows: Any) -> None:
         super().__init__(metric, rows, metrics.Minkowski, "chebyshev", metric.p)
+        self.column_cycles = 2.0 if metric.p % 0.5 == 0 and metric.p < 9 else 50.0
         if metric.p <= 24:  # higher powers leave the range of float32
             self.ladder, self.exponent = (codes.FloatPowers,), metric.p
 
@@ -209,9 +210,10 @@ class EmbeddedSpace(Space):
         return distances_from(norm, as_kernel_array(rows), np.zeros(self.width))
 
 
-def unit_vectors(rows: Any, factors: Floats) -> Floats:
+def unit_vectors(rows: Any, factors: Floats | None = None) -> Floats:
     """Rows as the cosine's kernel sees them, bit for bit."""
     rows, inverses = as_kernel_array(rows, np.float64), np.empty(len(rows))
+    factors = np.ones(rows.shape[1]) if factors is None else factors
     pinned(invert_lengths, _FLOAT64).call(metrics.Euclidean(factors, 0.0), rows, inverses)
     scale_rows(rows, factors, inverses, units := np.empty(rows.shape))
     return units

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 #: The most that one kernel call should do, so that Ctrl-C is noticed in time.
 CYCLES_PER_CALL = 3e8
 #: The least work that repays waking a thread.
-CYCLES_PER_THREAD = 8e4
+CYCLES_PER_THREAD = 1.5e5
 _MOST_THREADS = 1024
 _task = threading.local()
 

@@ -69,7 +69,7 @@ def walk_cycles(space: Space, k: int, visited: float) -> float:
     """The cycles for a query that visits so many rows."""
     holds_rows = type(space.tree_norm[0]) is type(space.kernel)
     measured = 0 if holds_rows else min(visited, (3 * k + 16) * space.looseness)
-    per_row = len(space.factors) * (0.8 if space.rows.nbytes > 1 << 24 else 0.4) + 100 / leaf_rows(space)
+    per_row = len(space.factors) * (0.8 if space.rows.nbytes > 1 << 24 else 0.33) + 100 / leaf_rows(space)
     return 100 + 28 * k + visited * per_row + measured * (space.exact_cycles + 8)
 
 
@@ -81,8 +81,8 @@ class Tree(Searcher):
         norm, unit = space.tree_norm
         points, width, leaf = self._all_points(), len(space.factors), leaf_rows(space)
         numbers = spatial_order(points, space.factors, leaf, threads)
-        panels = np.empty((-(-len(points) // LANES), width, LANES), space.point_type)
-        blocks = spans(len(panels), BLOCK_CELLS // (width * LANES) + 1)
+        panels = np.empty((-(-len(points) // GROUP) * (GROUP // LANES), width, LANES), space.point_type)
+        blocks = spans(len(panels), (BLOCK_CELLS // (width * GROUP) + 1) * (GROUP // LANES))
         run(
             lambda span: build.fill(points, numbers[span.start * LANES : span.stop * LANES], panels[span]),
             blocks,

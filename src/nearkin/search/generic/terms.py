@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import SHORTEST
+from nearkin.kernels.metrics import SHORTEST, raised
 from nearkin.search.results import Floats, Integers
 
 #: The kinds of term.
@@ -50,7 +50,7 @@ def _term(kind: int, power: float, first: float, second: float, factor: float, u
     gap = abs(first - second) * factor
     if unit != 1:
         gap /= unit
-    return gap * gap if power == 2 else gap if power == 1 else gap**power
+    return gap * gap if power == 2 else gap if power == 1 else raised(gap, power)
 
 
 @helper
