@@ -13,6 +13,7 @@ negative, so their bits order as integers do.
 from typing import Any, NamedTuple
 
 from nearkin.kernels import instructions as cpu
+from nearkin.kernels.metrics import raised
 from nearkin.kernels.simd import (
     FLOAT32,
     INT8,
@@ -92,6 +93,9 @@ class Code(_Fields):
 
     def offset(self, squares: Value, width: Value) -> Value:
         return (width * 0).repeat(squares.lanes)
+
+    def power(self, length: Value) -> Value:
+        return raised.emit(length, self.exponent)
 
     def header(self, squares: Value) -> Value:
         """The header of a point with this int32 sum of squared coordinates."""

@@ -3,33 +3,37 @@
 A collector offers a bound, beyond which no row is wanted, and accepts candidates in any order.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.jit import helper, kernel, pinned, subroutine
+from nearkin.kernels.jit import kernel, pinned
 from nearkin.kernels.network import BLOCK, sorted_lanes
 from nearkin.kernels.select import insert, keep_smallest
 from nearkin.kernels.simd import (
+    BIT,
+    FLOAT64,
     INT32,
     INT64,
     Array,
-    Integer,
     Value,
     Variable,
     apply,
     constant,
-    count_bits,
     emitted,
     line,
-    lowest_bit,
+    loop,
     minimum,
+    scratch,
     set_bits,
-    stack,
+    trailing_zeros,
     when,
     where,
 )
 from nearkin.kernels.sorting import Spare, copy_pairs, sort_first
+
+Root = Callable[[Value], Value]
 
 #: Up to this k the neighbours are kept sorted. Above it they are buffered, and selection keeps the cost linear.
 SORTED_K = 32
@@ -69,44 +73,61 @@ class Collector(NamedTuple):
         return distances, rows
 
 
-@subroutine
-def tighten(collector: Collector, query: int) -> None:
+@emitted
+def tighten(collector: Collector, query: Value) -> None:
     """Bring a buffered query's bound up to date."""
-    k, count = collector.k, collector.counts[query]
-    if k > SORTED_K and count >= k:
-        kept, bound = keep_smallest(line(collector.distances, query), line(collector.rows, query), count, k)
-        collector.counts[query], collector.bounds[query] = kept, bound
+    k, count = collector.k, collector.counts.load(query)
+    with when((k > SORTED_K) & (count >= k), rarely=False):
+        kept, bound = keep_smallest(collector.distances.line(query), collector.rows.line(query), count, k)
+        collector.counts.store(query, kept)
+        collector.bounds.store(query, bound)
 
 
-@helper
-def _take(collector: Collector, query: int, distance: float, row: int) -> None:
-    at, k = np.uint64(query), collector.k
-    if distance > collector.bounds[at]:
-        return
-    distances, rows, count = line(collector.distances, query), line(collector.rows, query), collector.counts[at]
-    if 0 < k <= SORTED_K:
-        last = np.uint64(k - 1)
-        if count == k and distance == distances[last] and row > rows[last]:
-            return
-        collector.counts[at] = count = min(count + 1, k)
-        insert(distances, rows, 0, count - 1, distance, row)
-        if count == k:
-            collector.bounds[at] = distances[last]
-        return
-    if count < len(rows):
-        distances[np.uint64(count)], rows[np.uint64(count)] = distance, row
-    collector.counts[at] = count + 1
+def _insert(collector: Collector, query: Value, distance: Value, row: Value) -> None:
+    """Put a row into a sorted list, if it belongs there."""
+    k, distances, rows = collector.k, collector.distances.line(query), collector.rows.line(query)
+    with when(distance <= collector.bounds.load(query), rarely=False):
+        count, belongs = collector.counts.load(query), Variable(constant(1, BIT))
+        with when((count == k) & (distance == distances.load(k - 1))):
+            belongs.value = row < rows.load(k - 1)
+        with when(belongs.value, rarely=False):
+            collector.counts.store(query, count := minimum(count + 1, k))
+            insert.emit(distances, rows, constant(0, INT64), count - 1, distance, row)
+            with when(count == k, rarely=False):
+                collector.bounds.store(query, distances.load(k - 1))
 
 
-@helper
-def accept(collector: Collector, query: int, distance: float, row: int) -> None:
-    _take(collector, query, distance, row)
-    if collector.k > SORTED_K and collector.counts[query] == collector.rows.shape[1]:
-        tighten(collector, query)
+def _append(collector: Collector, query: Value, pairs: Iterable[tuple[Value, Value]]) -> None:
+    """Add (distance, row) pairs to a buffer, which must have room, or count them in a radius search, which need not."""
+    distances, rows, bound = collector.distances.line(query), collector.rows.line(query), collector.bounds.load(query)
+    count = Variable(collector.counts.load(query))
+    for distance, row in pairs:
+        with when(count.value < rows.size, rarely=False):
+            distances.store(count.value, distance)
+            rows.store(count.value, row)
+        count.value += (distance <= bound).to(INT64)
+    collector.counts.store(query, count.value)
+
+
+def _is_sorted(collector: Collector) -> Value:
+    return (collector.k > 0) & (collector.k <= SORTED_K)
+
+
+def _make_room(collector: Collector, query: Value) -> None:
+    with when(collector.counts.load(query) + GROUP > collector.rows.shape[1]):
+        tighten.emit(collector, query)
 
 
 @emitted
-def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Integer:
+def accept(collector: Collector, query: Value, distance: Value, row: Value) -> None:
+    with when(_is_sorted(collector), rarely=False):
+        _insert(collector, query, distance.to(FLOAT64), row)
+    with when(~_is_sorted(collector), rarely=False):
+        _append(collector, query, [(distance.to(FLOAT64), row)])
+        _make_room(collector, query)
+
+
+def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Value:
     """List a mask's lanes by the leading bits of their distances. Returns how many can be among the k nearest."""
     count = Variable(k)
     for size, applies in ((8, mask < 1 << 8), (GROUP, mask >= 1 << 8)):
@@ -118,44 +139,29 @@ def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Integer:
             keys = where(is_listed, leading & -GROUP, 2**31 - GROUP) | numbers
             lanes.store(0, sorted_lanes(keys, size))
             last = lanes.load(minimum(k, apply("ctpop", mask)) - 1) | (GROUP - 1)
-            count.value = apply("ctpop", (keys <= last + GROUP).bits())  # squares a step apart can have one root
+            count.value = apply("ctpop", (keys <= last + GROUP).bits())  # totals a step apart can have one root
     return count.value
 
 
-@emitted
-def _append(collector: Collector, query: Value, mask: Value, distances: Array, rows: Array, first: Value) -> None:
-    start = query * collector.rows.shape[1]
-    place = Variable(start + collector.counts.load(query))
-    for lane in set_bits(mask):
-        collector.distances.store(place.value, distances.load(lane))
-        collector.rows.store(place.value, rows.load(first + lane))
-        place.value += 1
-    collector.counts.store(query, place.value - start)
-
-
-@helper
 def accept_group(
-    collector: Collector, query: int, mask: int, distances: Any, rows: Any, first: int, are_squares: bool
+    collector: Collector, query: Value, mask: Value, totals: Array, rows: Array, first: Value, root: Root = lambda x: x
 ) -> None:
-    """Accept ``rows[first + lane]`` at ``distances[lane]`` for each lane of a mask of GROUP bits.
+    """Accept ``rows[first + lane]`` at the distance ``root(totals[lane])`` for each lane of a mask of GROUP bits.
 
-    Up to SORTED_K, the distances may come squared. A sorted list takes many rows far quicker in order: each then goes
-    to the end or nowhere, which is predictable.
+    A sorted list takes many rows far quicker in order: each then goes to the end or nowhere, which is predictable.
     """
-    if collector.k > SORTED_K:
-        _append(collector, query, mask, distances, rows, first)
-        if collector.counts[query] + GROUP > collector.rows.shape[1]:
-            tighten(collector, query)
-        return
-    lanes, count = stack(np.int32), count_bits(mask)
-    is_ordered = count > 4 and collector.k > 0
-    if is_ordered:
-        count = _order(distances, mask, collector.k, lanes)
-    for position in range(count):
-        lane = np.int64(lanes[np.uint64(position)] & (GROUP - 1)) if is_ordered else lowest_bit(mask)
-        mask &= mask - 1
-        distance = distances[np.uint64(lane)]
-        _take(collector, query, np.sqrt(distance) if are_squares else distance, rows[np.uint64(first + lane)])
+    with when(_is_sorted(collector), rarely=False):
+        lanes, count, left = scratch(np.int32), Variable(apply("ctpop", mask)), Variable(mask)
+        is_ordered = count.value > 4
+        with when(is_ordered, rarely=False):
+            count.value = _order(totals, mask, collector.k, lanes)
+        for position in loop(0, count.value):
+            lane = where(is_ordered, lanes.load(position).to(INT64) & (GROUP - 1), trailing_zeros(left.value))
+            left.value &= left.value - 1
+            _insert(collector, query, root(totals.load(lane)), rows.load(first + lane))
+    with when(~_is_sorted(collector), rarely=False):
+        _append(collector, query, ((root(totals.load(lane)), rows.load(first + lane)) for lane in set_bits(mask)))
+        _make_room(collector, query)
 
 
 @kernel

@@ -35,7 +35,8 @@ def origin(*_: Any) -> Value:
     return constant(0, FLOAT64)
 
 
-def _raised(base: Value, exponent: Value) -> Value:
+@emitted
+def raised(base: Value, exponent: Value) -> Real:
     """Small whole and half exponents take a few products and a square root, which are far quicker than ``pow``."""
     whole, power = minimum(exponent, 8).to(INT64), Variable(constant(1, FLOAT64, base.lanes))
     fraction = exponent - whole.to(FLOAT64)
@@ -47,12 +48,6 @@ def _raised(base: Value, exponent: Value) -> Value:
     with when(~is_simple, rarely=False):
         power.value = apply("pow", base, exponent)
     return power.value
-
-
-@emitted
-def raised(base: Value, exponent: Value) -> Real:
-    """A Minkowski term, for kernels that take one column at a time."""
-    return _raised(base, exponent)
 
 
 class Metric(NamedTuple):
@@ -123,7 +118,7 @@ class Minkowski(_Powers):
         return total + self.power(term)
 
     def power(self, length: Value) -> Value:
-        return _raised(abs(length), self.parameter)
+        return raised.emit(abs(length), self.parameter)
 
     def root(self, total: Value) -> Value:
         return apply("pow", total, 1 / self.parameter)

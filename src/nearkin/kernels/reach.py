@@ -2,9 +2,7 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from nearkin.kernels.jit import helper
+from nearkin.kernels.simd import Value, apply, maximum, minimum, where
 
 
 class Reach(NamedTuple):
@@ -14,11 +12,9 @@ class Reach(NamedTuple):
     """
 
     terms: Any
-    takes_root: bool
+    takes_root: Any
 
-
-@helper
-def length_of(reach: Reach, query: int, distance: float) -> float:
-    at = np.uint64(min(query, len(reach.terms) - 1))
-    shifted = max(distance + reach.terms[at, 1], 0.0)
-    return reach.terms[at, 0] * (np.sqrt(shifted) if reach.takes_root else shifted) + reach.terms[at, 2]
+    def length(self, query: Value, distance: Value) -> Value:
+        gain, shift, slack = map(self.terms.line(minimum(query, self.terms.shape[0] - 1)).load, range(3))
+        shifted = maximum(distance + shift, 0)
+        return gain * where(self.takes_root, apply("sqrt", shifted), shifted) + slack

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels.jit import helper, subroutine
+from nearkin.kernels.jit import subroutine
 from nearkin.kernels.simd import (
     INT32,
     INT64,
     Array,
     Integer,
-    Real,
     Value,
     Variable,
     constant,
@@ -24,20 +23,33 @@ from nearkin.kernels.simd import (
     maximum,
     minimum,
     stack,
+    when,
     where,
 )
 
 _SHORT = 10
 
 
-@helper
-def insert(keys: Any, rows: Any, start: int, position: int, key: float, row: int) -> None:
+@emitted
+def insert(keys: Array, rows: Array, start: Value, position: Value, key: Value, row: Value) -> None:
     """Put a pair into the sorted range [start, position), which grows by one."""
-    at, first, one = np.uint64(position), np.uint64(start), np.uint64(1)
-    while at > first and (keys[at - one] > key or (keys[at - one] == key and rows[at - one] > row)):
-        keys[at], rows[at] = keys[at - one], rows[at - one]
-        at -= one
-    keys[at], rows[at] = key, row
+    at = Variable(position)
+
+    def follows() -> Value:
+        result = Variable(at.value > start)
+        with when(result.value, rarely=False):
+            before = keys.load(at.value - 1)
+            result.value = before > key
+            with when(before == key):
+                result.value = rows.load(at.value - 1) > row
+        return result.value
+
+    for _ in loop_while(follows):
+        keys.store(at.value, keys.load(at.value - 1))
+        rows.store(at.value, rows.load(at.value - 1))
+        at.value -= 1
+    keys.store(at.value, key)
+    rows.store(at.value, row)
 
 
 @emitted
@@ -151,29 +163,21 @@ def find_limit(keys: Array, count: Value, fewest: Value, most: Value, grain: Any
     return high.value, within.value
 
 
-@emitted
-def _keep_about(keys: Array, rows: Array, count: Value, fewest: Value, most: Value) -> Integer:
-    """Keep the smallest pairs: at least ``fewest`` and, if a limit can be found that does so, at most ``most``."""
-    limit, within = find_limit(keys, count, fewest, most)
-    kept = Variable(constant(0, INT64))
+def keep_smallest(keys: Array, rows: Array, count: Value, wanted: Value) -> tuple[Value, Value]:
+    """Keep the ``wanted`` smallest pairs and few more. Returns their number, and their largest key.
+
+    Where ties or outliers hide a limit that does so, quickselect takes over.
+    """
+    most = wanted + wanted // 16
+    (limit, within), kept = find_limit(keys, count, wanted, most), Variable(constant(0, INT64))
     for position in loop(0, where(within < count, count, 0)):
         keys.store(kept.value, key := keys.load(position))
         rows.store(kept.value, rows.load(position))
         kept.value += (key <= limit).to(INT64)
-    return within
-
-
-@emitted
-def _greatest(keys: Array, count: Value) -> Real:
-    return extreme(keys, count, maximum)
-
-
-@helper
-def keep_smallest(keys: Any, rows: Any, count: int, wanted: int) -> tuple[int, float]:
-    """Keep the ``wanted`` smallest pairs and few more. Returns their number, and their largest key."""
-    most = wanted + wanted // 16
-    count = _keep_about(keys, rows, count, wanted, most)
-    if count > most:
-        arrange(keys, rows, 0, count, wanted - 1, wanted)
-        count = wanted
-    return count, _greatest(keys, count)
+    start, stop = Variable(constant(0, INT64)), Variable(within)
+    for _ in loop_while(lambda: stop.value > most):
+        pivot = _pivot.emit(keys, start.value, stop.value, wanted - 1, minimum(stop.value - start.value, 3))
+        middle = _partition.emit(keys, rows, start.value, stop.value, pivot)
+        start.value = where(middle < wanted, middle + 1, start.value)
+        stop.value = where(middle < wanted - 1, stop.value, maximum(middle, wanted))
+    return stop.value, extreme(keys, stop.value, maximum)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.codes import Code
-from nearkin.kernels.collectors import SORTED_K, Collector, tighten
+from nearkin.kernels.collectors import Collector, tighten
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.exact import Chosen, Exact, offer
-from nearkin.kernels.jit import helper, subroutine
+from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.jit import subroutine
 from nearkin.kernels.marks import STRIDE, Marks
-from nearkin.kernels.reach import Reach, length_of
+from nearkin.kernels.reach import Reach
 from nearkin.kernels.scan import CLOSED, OPEN, Candidates
 from nearkin.kernels.select import find_limit
 from nearkin.kernels.simd import (
@@ -22,6 +22,7 @@ from nearkin.kernels.simd import (
     Integer,
     Value,
     Variable,
+    apply,
     constant,
     emitted,
     line,
@@ -67,26 +68,17 @@ class Pass(NamedTuple):
 
 
 @emitted
-def _float_bits(value: Value) -> Integer:
-    return value.to(FLOAT32).view(INT32)
-
-
-@emitted
-def _has_float_score(code: Code) -> Integer:
-    return constant(code.has_float_score, INT64)
-
-
-@helper
-def _threshold(scoring: Scoring, query: int, bound: float) -> int:
-    code, at = scoring.code, np.uint64(query)
-    if bound == np.inf:
-        return OPEN - 1  # no row scores OPEN, which fills the end of a line
-    length = length_of(scoring.reach, query, bound) * scoring.unit + scoring.margins[0, at] + scoring.error
-    power = length * length if code.exponent == 2 else length if code.exponent == 1 else length**code.exponent
-    score = scoring.gain * power + scoring.margins[1, at]
-    if not score < (1e38 if _has_float_score(code) else OPEN - 1):
-        return OPEN - 1
-    return _float_bits(score) + 1 if _has_float_score(code) else int(np.floor(max(score, CLOSED + 1)))
+def _threshold(scoring: Scoring, query: Value, bound: Value) -> Integer:
+    """The highest score that a row within a distance can have."""
+    code, threshold = scoring.code, Variable(constant(OPEN - 1, INT32))  # no row scores OPEN, which pads a line
+    with when(bound < np.inf, rarely=False):
+        slack, offset = (scoring.margins.load(line * scoring.margins.shape[1] + query) for line in range(2))
+        length = scoring.reach.length(query, bound) * scoring.unit + slack + scoring.error
+        score = scoring.gain * code.power(length) + offset
+        with when(score < (1e38 if code.has_float_score else OPEN - 1), rarely=False):
+            whole = apply("floor", maximum(score, CLOSED + 1))
+            threshold.value = score.to(FLOAT32).view(INT32) + 1 if code.has_float_score else whole.to(INT32)
+    return threshold.value
 
 
 @emitted
@@ -164,13 +156,12 @@ def settle(
         while True:
             cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, bench.minima), threshold)
             size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, bench)
-            offer(exact, Chosen(bench.chosen, size, are_known, bench.totals), query, collector)
+            offer(exact, bench.chosen, size, query, collector, (are_known, bench.totals))
             bench.measured[at] += 0 if are_known else size
             if task.room == 0 and (cut == threshold or size == count):  # a tighter bound would discard nothing
                 count = 0
                 break
-            if collector.k > SORTED_K:
-                tighten(collector, query)
+            tighten(collector, query)
             threshold = _threshold(scoring, query, collector.bounds[at])
             is_done = threshold <= cut or task.room < 0
             count = 0 if is_done else _keep((scores, numbers, count), cut, threshold, rows, bench)

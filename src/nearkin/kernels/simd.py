@@ -6,11 +6,13 @@ never fused or reordered unless ``multiply_add`` asks, so results are the same o
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import config, from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -219,6 +221,15 @@ class Array:
     def store(self, index: Any, value: Value) -> None:
         _builder.store(value.ir, self._address(index, value.lanes), align=1)
 
+    def line(self, number: Value) -> "Array":
+        """One line of a table."""
+        line, width = copy(self), self.shape[1]
+        line.size, line.shape = width, [width]
+        if config.BOUNDSCHECK:
+            cgutils.do_boundscheck(_context, _builder, number.ir, self.shape[0].ir)
+        line._data = _builder.gep(self._data, [(number * width).ir])
+        return line
+
     def prefetch(self, index: Any) -> None:
         address = _builder.bitcast(_builder.gep(self._data, [_index(index).ir]), INT8.as_pointer())
         _call("llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])
@@ -301,7 +312,7 @@ def emitted(function: Callable[..., Any]) -> Any:
     """Let kernels call a function that writes vector code.
 
     Its arguments arrive as ``Value``, ``Array`` or named tuples of those. Its return annotation, ``None``,
-    ``Integer`` or ``Real``, says what the kernel gets back.
+    ``Integer`` or ``Real``, says what the kernel gets back. Other such functions call it as ``.emit``.
     """
     result = {None: types.void, Integer: types.int64, Real: types.float64}[function.__annotations__["return"]]
 
@@ -315,7 +326,9 @@ def emitted(function: Callable[..., Any]) -> Any:
         return result(types.StarArgTuple.from_types(arguments)), generate
 
     declare.__name__ = function.__name__
-    return intrinsic(declare)
+    callee = intrinsic(declare)
+    callee.emit = function
+    return callee
 
 
 def _flat_array(kind: Any, context: Any, builder: Any, data: Any, length: Any) -> Any:
@@ -324,16 +337,22 @@ def _flat_array(kind: Any, context: Any, builder: Any, data: Any, length: Any) -
     return array._getvalue()
 
 
+def _on_stack(kind: Any, context: Any, builder: Any, *_: Any) -> Any:
+    data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=STACK_ITEMS)
+    return _flat_array(kind, context, builder, data, INT64(STACK_ITEMS))
+
+
 @intrinsic
 def stack(_: Any, dtype: Any) -> Any:
     """``stack(np.float64)``: a scratch array of STACK_ITEMS that lives as long as the calling function."""
     kind = types.Array(dtype.dtype, 1, "C")
+    return kind(dtype), partial(_on_stack, kind)
 
-    def generate(context: Any, builder: Any, *_: Any) -> Any:
-        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=STACK_ITEMS)
-        return _flat_array(kind, context, builder, data, INT64(STACK_ITEMS))
 
-    return kind(dtype), generate
+def scratch(dtype: Any) -> Array:
+    """``stack``, for a function that writes vector code."""
+    kind = types.Array(from_dtype(np.dtype(dtype)), 1, "C")
+    return Array(kind, _on_stack(kind, _context, _builder))
 
 
 @intrinsic
@@ -349,14 +368,3 @@ def line(_: Any, table: Any, number: Any) -> Any:
         return _flat_array(kind, context, builder, builder.gep(array.data, [builder.mul(arguments[1], width)]), width)
 
     return kind(table, types.int64), generate
-
-
-@emitted
-def lowest_bit(mask: Value) -> Integer:
-    """The position of the lowest set bit of a mask that is not 0."""
-    return trailing_zeros(mask)
-
-
-@emitted
-def count_bits(mask: Value) -> Integer:
-    return apply("ctpop", mask)

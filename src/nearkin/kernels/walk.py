@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import GROUP, SORTED_K, Collector, accept_group, tighten
+from nearkin.kernels.collectors import GROUP, Collector, accept_group, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
-from nearkin.kernels.exact import Chosen, Exact, offer
-from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import Euclidean, Metric, Query, query_at
-from nearkin.kernels.reach import Reach, length_of
+from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.jit import kernel
+from nearkin.kernels.metrics import Metric, Query, query_at
+from nearkin.kernels.reach import Reach
 from nearkin.kernels.simd import (
     FLOAT64,
     INT32,
@@ -20,12 +20,11 @@ from nearkin.kernels.simd import (
     Value,
     Variable,
     constant,
-    count_bits,
     emitted,
     loop,
-    lowest_bit,
     maximum,
     minimum,
+    scratch,
     set_bits,
     stack,
     when,
@@ -74,20 +73,15 @@ class Tree(NamedTuple):
     leaf_rows: int  #: a multiple of GROUP
 
 
-@emitted
-def _power(norm: Metric, length: Value) -> Real:
-    return norm.power(length) * (1 + _ROUNDING) + _SMALLEST
+def _holds_rows(tree: Tree) -> bool:
+    return type(tree.norm) is type(tree.metric)
 
 
 @emitted
-def _holds_rows(tree: Tree) -> Integer:
-    return constant(type(tree.norm) is type(tree.metric), INT64)
-
-
-@helper
-def _limit(tree: Tree, reach: Reach, query: int, bound: float) -> float:
+def _limit(tree: Tree, reach: Reach, query: Value, bound: Value) -> Real:
     """The highest total that a wanted row can have."""
-    return _power(tree.norm, bound if _holds_rows(tree) else length_of(reach, query, bound) * tree.unit)
+    length = bound if _holds_rows(tree) else reach.length(query, bound) * tree.unit
+    return tree.norm.power(length) * (1 + _ROUNDING) + _SMALLEST
 
 
 @emitted
@@ -110,65 +104,51 @@ def _child(key: Value) -> Integer:
     return key.view(INT64) & (LANES - 1)
 
 
-@emitted
-def _hits(tree: Tree, first: Value, points: Array, query: Value, limit: Value, totals: Array) -> Integer:
-    """Store the totals of a group of rows, and return a mask of those within the limit."""
-    found = tree.norm.total(Panel(tree.panels, first // LANES, GROUP // LANES), query_at(points, query))
-    totals.store(0, found)
-    return (~(found > limit)).bits() & ((constant(1, INT64) << minimum(tree.numbers.size - first, GROUP)) - 1)
-
-
-@emitted
-def _finish(tree: Tree, first: Value, mask: Value, points: Array, query: Value, totals: Array, roots: Value) -> Integer:
-    """The part of a group's mask whose sums lost nothing to their range. With ``roots``, totals become distances."""
-    group, width, finished = totals.load(0, GROUP), points.shape[1], Variable(mask)
-    leading = (group.view(INT64) >> 32).to(INT32)  # twice as many fit a register
+def _trusted(tree: Tree, first: Value, mask: Value, totals: Value, point: Query) -> Value:
+    """The part of a group's mask whose totals lost nothing to overflow or underflow."""
+    leading, width = (totals.view(INT64) >> 32).to(INT32), tree.panels.shape[1]  # twice as many fit a register
     low, high = (int(np.float64(end).view(np.int64)) >> 32 for end in (_SMALLEST, _LARGEST))
-    finished.value &= ((leading > low) & (leading < high)).bits()
-    with when(roots, rarely=False):
-        totals.store(0, tree.norm.root(group))
-    for lane in set_bits(mask & ~finished.value):  # nearly always a copy of the query
+    trusted = Variable(mask & ((leading > low) & (leading < high)).bits())
+    for lane in set_bits(mask & ~trusted.value):  # nearly always a copy of the query
         place, is_copy = first + lane, Variable(constant(1, INT64))
         for column in loop(0, width):
             value = tree.panels.load((place // LANES * width + column) * LANES + place % LANES).to(FLOAT64)
-            is_copy.value &= (value == query_at(points, query)(column)).to(INT64)
-        finished.value |= is_copy.value << lane
-    return finished.value
+            is_copy.value &= (value == point(column)).to(INT64)
+        trusted.value |= is_copy.value << lane
+    return trusted.value
 
 
 @emitted
-def _is_euclidean(norm: Metric) -> Integer:
-    return constant(isinstance(norm, Euclidean), INT64)
-
-
-@emitted
-def _step(norm: Metric, points: Array, query: Value) -> Real:
-    """No less than the distance from the previous query."""
-    previous = query_at(points, query - 1)
-    total = norm.total(
-        Computed(points.shape[1], lambda column: previous(column).repeat(LANES)), query_at(points, query)
-    )
-    return norm.root(total.lane(0) + _SMALLEST)
-
-
-@helper
 def _scan_leaf(
-    tree: Tree, queries: Any, points: Any, leaf: int, query: int, limit: float, collector: Collector
+    tree: Tree, queries: Array, points: Array, leaf: Value, query: Value, limit: Value, collector: Collector
 ) -> None:
-    totals, chosen = stack(np.float64), stack(np.int64)
-    for first in range(leaf * tree.leaf_rows, min((leaf + 1) * tree.leaf_rows, len(tree.numbers)), GROUP):
-        mask = _hits(tree, first, points, query, limit, totals)
-        if mask and _holds_rows(tree):
-            are_squares = _is_euclidean(tree.norm) != 0 and collector.k <= SORTED_K  # few are kept, so few need a root
-            finished = _finish(tree, first, mask, points, query, totals, not are_squares)
-            accept_group(collector, query, finished, totals, tree.numbers, first, are_squares)
-            mask &= ~finished
-        if mask:
-            count = count_bits(mask)
-            for position in range(count):
-                chosen[position] = tree.numbers[np.uint64(first + lowest_bit(mask))]
-                mask &= mask - 1
-            offer(Exact(tree.metric, tree.rows, queries), Chosen(chosen, count, False, totals), query, collector)
+    stored, chosen, point = scratch(np.float64), scratch(np.int64), query_at(points, query)
+    for first in loop(leaf * tree.leaf_rows, minimum((leaf + 1) * tree.leaf_rows, tree.numbers.size), GROUP):
+        totals = tree.norm.total(Panel(tree.panels, first // LANES, GROUP // LANES), point)
+        held = (constant(1, INT64) << minimum(tree.numbers.size - first, GROUP)) - 1
+        mask, count = Variable((~(totals > limit)).bits() & held), Variable(constant(0, INT64))
+        if _holds_rows(tree):
+            with when(mask.value != 0, rarely=False):
+                stored.store(0, totals)
+                trusted = _trusted(tree, first, mask.value, totals, point)
+                accept_group(collector, query, trusted, stored, tree.numbers, first, tree.norm.root)
+                mask.value &= ~trusted
+        with when(mask.value != 0, rarely=_holds_rows(tree)):
+            for lane in set_bits(mask.value):
+                chosen.store(count.value, tree.numbers.load(first + lane))
+                count.value += 1
+            offer.emit(Exact(tree.metric, tree.rows, queries), chosen, count.value, query, collector)
+
+
+@emitted
+def _inherit_bound(tree: Tree, points: Array, query: Value, collector: Collector) -> None:
+    """The previous query's neighbours are no further than its bound and the step from it."""
+    if _holds_rows(tree):
+        with when((collector.k > 0) & (query > 0), rarely=False):
+            previous = query_at(points, query - 1)
+            columns = Computed(points.shape[1], lambda column: previous(column).repeat(LANES))
+            step = tree.norm.root(tree.norm.total(columns, query_at(points, query)).lane(0) + _SMALLEST)
+            collector.bounds.store(query, minimum((collector.bounds.load(query - 1) + step) * (1 + _ROUNDING), np.inf))
 
 
 @kernel
@@ -184,9 +164,7 @@ def walk(
     for query in range(start, len(queries)):
         if visits > budget:
             return query, visits
-        if _holds_rows(tree) and collector.k and query:  # the previous query's neighbours are no further than this
-            bound = (collector.bounds[query - 1] + _step(tree.norm, points, query)) * (1 + _ROUNDING)
-            collector.bounds[query] = bound if bound < np.inf else np.inf
+        _inherit_bound(tree, points, query, collector)
         limit, is_loose = _limit(tree, reach, query, collector.bounds[query]), True
         level, node, key = top, 0, 0.0
         _open(tree, level, node, points, query, keys)
