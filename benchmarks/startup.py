@@ -1,10 +1,13 @@
 """Import, fit and predict in a new process: with an empty kernel cache, and then beside scikit-learn."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
+import nearkin
 from benchmarks.harness import best_time, print_header, print_row
 
 PROGRAM = """
@@ -22,6 +25,7 @@ def seconds(package, shape, cache, repeats):
 
 
 def main():
+    compileall.compile_dir(Path(nearkin.__file__).parent, quiet=1)  # as an installer does
     print_header("Table", "First run, s", "Later runs, s", "scikit-learn, s")
     for shape in ((150, 4), (400, 2), (20_000, 30)):
         with tempfile.TemporaryDirectory() as cache:

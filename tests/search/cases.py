@@ -65,14 +65,18 @@ def table(kind, n_rows, width, n_queries=31, seed=0):
     return both[:n_rows], both[n_rows:]
 
 
-def forced(index, level):
-    """Make an index start at one rung of its ladder, or measure every row if ``level`` is None."""
+def forced(index, level, step=None):
+    """Make an index start at one rung of its ladder, or measure every row if ``level`` is None.
+
+    With a ``step``, a filter takes its first bound from a sample, as it does in a large table.
+    """
     planner = index._parts[0].engine.planner
     ladder = Ladder(planner.space, planner.threads)
-    ladder._first, ladder._needed = level, [10**9] * len(ladder._needed)
+    ladder._first, ladder._coarsest, ladder._needed = level or 0, level or 0, [10**9] * len(ladder._needed)
     ladder._review, ladder._patience = lambda *_: None, np.inf
-    ladder._coarsest = level or 0
     planner.choose = lambda *_: planner.direct if level is None else ladder
+    if step:
+        ladder._filter(level)._sampling = lambda k: (step, min(k, k // step + 1))
     return index
 
 
@@ -82,5 +86,6 @@ def indexes(X, metric, trees=True, **options):
     yield "direct", direct
     for level, code in enumerate(direct._parts[0].engine.space.ladder):
         yield code.__name__, forced(Index(X, metric, "brute", **options), level)
+        yield f"{code.__name__}, sampled", forced(Index(X, metric, "brute", **options), level, step=3)
     for algorithm in ("kd_tree", "ball_tree") * (trees and direct.metric.suits_trees):
         yield algorithm, Index(X, metric, algorithm, **options)

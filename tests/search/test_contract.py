@@ -5,8 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
+from nearkin.kernels.collectors import Collector
+from nearkin.search.searchers import Schedule
 from tests import oracle
-from tests.search.cases import KINDS, METRICS, indexes, table
+from tests.search.cases import KINDS, METRICS, forced, indexes, table
 
 # The oracle computes these with the very operations of the definition.
 BIT_EXACT = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "jaccard", "inner_product")
@@ -97,6 +99,66 @@ def test_repeated_rows_are_searched_as_groups(kind):
     assert Index(X)._parts[0].engine.duplicates
     check(X, Q, ks=(1, 20, 300))
     check(X, Q, weights=np.array([0, 1, 0, 2, 1, 1]))
+
+
+@pytest.mark.parametrize("spread", [2, 9, 60])
+def test_groups_of_uneven_size_that_tie(spread):
+    rng = np.random.default_rng(spread)
+    X, Q = (rng.geometric(1 / spread, (count, 2)) * 1.0 for count in (5000, 40))
+    X[::9] = 0
+    assert Index(X)._parts[0].engine.duplicates
+    check(X, Q, "manhattan", ks=(1, 3, 40, 900))
+
+
+def test_multiples_of_a_row_are_one_group_under_cosine():
+    X, Q = table("gaussian", 5000, 1)
+    X[::100] = 0
+    index = Index(X, "cosine")
+    assert len(index._parts[0].engine.space.rows) < 10
+    assert_array_equal(index.rows, X)
+    check(X, Q, "cosine")
+
+
+@pytest.mark.bounds
+@pytest.mark.parametrize("case", ["euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming"])
+@pytest.mark.parametrize("flaw", [0, 1e-20, 2.0**-50, 0.5, -7, 1e4])
+@pytest.mark.parametrize("most", [1, 5])
+def test_scores_stand_for_distances_only_between_exactly_held_points(case, flaw, most):
+    X, Q = (np.random.default_rng(count).integers(most + 1, size=(count, 70)) * 1.0 for count in (400, 30))
+    Q[:8] = X[:8]
+    Q[1, Q[1].argmin()] = Q[20, 3] = flaw
+    check(X, Q, case)
+    X[2, X[2].argmin()] = flaw
+    check(X, Q, case)
+
+
+@pytest.mark.parametrize("case", ["euclidean", "manhattan", "hamming"])
+def test_whole_numbers_are_not_measured(case):
+    X, Q = table("codes", 500, 30)
+    index = Index(X, case, "brute")
+    ladder = index._parts[0].engine.planner.ladder
+    ladder.prepare(Q, 20, None)
+    assert ladder._filter(ladder._first).collect(Q, Collector.empty(len(Q), 20), 0.0, True, 1).measured == 0
+
+
+@pytest.mark.bounds
+@pytest.mark.parametrize("kind", ["gaussian", "sorted", "heavy tails", "far queries", "codes"])
+@pytest.mark.parametrize("level", [None, 0, 1])
+def test_threads_share_the_rows_of_a_few_queries(kind, level):
+    X, Q = table(kind, 5000, 21, n_queries=5)
+    index = forced(Index(X, algorithm="brute"), level, step=level is not None and 3)
+    index._parts[0].engine.planner.choose().schedule = lambda count, k: Schedule(count, 1, row_threads=3)
+    for k in (1, 12, 70):
+        assert_array_equal(index.query(Q, k), oracle.nearest(Q, X, k))
+
+
+@pytest.mark.parametrize("p", [0.7, 2.5, 4, 8.5, 9])
+def test_minkowski_powers_by_product_and_by_pow(p):
+    X, Q = table("gaussian", 200, 7)
+    distances, rows = Index(X, "minkowski", p=p).query(Q, 9)
+    expected = oracle.nearest(Q, X, 9, "minkowski", p=p)
+    assert_allclose(distances, expected[0], rtol=1e-14)
+    assert_array_equal(rows, expected[1])
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", ">f8", "i1", "u1", "i2", "u4", "i8", "?"])

@@ -245,3 +245,29 @@ def test_index_imports_neither_scikit_learn_nor_torch():
         "import nearkin, sys; nearkin.Index([[1.0]]).query([[2.0]]); assert not {'sklearn', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("place", [(0, 0), (1500, 3), (2999, 6)])
+def test_a_bad_value_is_found_anywhere_and_a_huge_one_is_not_bad(order, place):
+    rows = np.full((3000, 7), 1e30, np.float32, order)
+    index = Index(rows)
+    rows[place] = np.nan
+    for call in (Index, index.query):
+        with pytest.raises(ValueError, match=f"NaN at row {place[0]}, column {place[1]}"):
+            call(rows)
+
+
+def test_a_serving_index_settles_on_a_tree_that_the_first_calls_could_not_repay():
+    rows, queries = table("gaussian", 400_000, 4, n_queries=60)
+    index = Index(rows)
+    for part in np.split(queries, 20):
+        index.query(part, 3)
+    assert planner(index).tree
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "brute"])
+def test_a_long_radius_search(algorithm):
+    rows, queries = table("gaussian", 20_000, 12, n_queries=1000)
+    matches, inside = Index(rows, algorithm=algorithm).matches(queries, 2), oracle.distances(queries[:9], rows) <= 2
+    assert_array_equal(matches.counts[:9], inside.sum(axis=1))

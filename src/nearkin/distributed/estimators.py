@@ -118,7 +118,7 @@ class ClusterVote(NearestVote):
             X = sample(X, "X") if isinstance(X, da.Array) else X._meta
         validate_data(self, X, reset=reset, skip_check_array=True)
 
-    def _queries(self, X: Any) -> Any:
+    def _queries(self, X: Any, *, checks_values: bool = True) -> Any:
         check_is_fitted(self)
         if X is None:
             raise ValueError("A distributed estimator needs the queries X: it does not leave training rows out.")

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from nearkin.distributed.queries import Arrays, Job
 from nearkin.distributed.shards import Shard
 from nearkin.neighbors.polls import Poll
-from nearkin.neighbors.ties import offsets_of
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import row_weights
-from nearkin.search.results import Floats, Matches, Nearest, merge_nearest, merge_within
+from nearkin.search.results import Floats, Matches, Nearest, merge_nearest, merge_within, offsets_of
 
 Decide = Callable[[Rule, Poll, list[int]], NDArray[Any]]
 

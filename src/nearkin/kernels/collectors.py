@@ -47,7 +47,7 @@ class Collector(NamedTuple):
     rows: Any  #: int64, likewise
     counts: Any  #: rows held; in a radius search, rows found, which may exceed the capacity
     bounds: Any
-    k: int  #: 0 in a radius search
+    k: Any  #: 0 in a radius search
 
     @classmethod
     def empty(cls, count: int, k: int, radii: Any = None, capacity: int = 0) -> "Collector":

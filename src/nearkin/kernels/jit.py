@@ -8,9 +8,8 @@ import os
 import pickle
 import sys
 import uuid
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -29,7 +28,7 @@ def _digest(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()
 
 
-_SOURCES = _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = _digest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 class _Files:
@@ -97,28 +96,31 @@ def kernel(function: Function | None = None, **options: Any) -> Any:
 class _Pin:
     def __init__(self, dispatcher: Any) -> None:
         self._dispatcher, self._calls = dispatcher, 0
+        self._compiled: Any = None
         self.call: Callable[..., Any] = self._look_up
 
     def _look_up(self, *arguments: Any) -> Any:
         result = self._dispatcher(*arguments)
         self._calls += 1
-        if self._calls >= PINNED_AFTER:
+        if self._calls >= PINNED_AFTER or numba.config.BOUNDSCHECK:
             compiled = self._dispatcher.get_overload(tuple(map(numba.typeof, arguments)))
-            if not numba.config.BOUNDSCHECK:
-                self.call = compiled
-            elif compiled is not self.__dict__.setdefault("_first", compiled):
+            if self._compiled not in (None, compiled):
                 raise TypeError(f"The arguments of {self._dispatcher.__name__} changed their types.")
+            self._compiled, self.call = compiled, self.call if numba.config.BOUNDSCHECK else compiled
         return result
 
 
-@cache
-def pinned(dispatcher: Any, *kinds: Hashable) -> _Pin:
+_pins: dict[Any, _Pin] = {}
+
+
+def pinned(dispatcher: Any, *kinds: Any) -> _Pin:
     """A kernel, as ``.call``, for callers whose arguments have the same types whenever ``kinds`` are the same.
 
     Numba takes longer to look up the types of nested tuples than a small search takes. So after a few calls, which
-    show that the look-up will repay, the compiled code is called directly. With bounds checks on, it checks the types.
+    show that the look-up will repay, the compiled code is called directly. With bounds checks on, the types are
+    checked at every call instead.
     """
-    return _Pin(dispatcher)
+    return _pins.get((dispatcher, kinds)) or _pins.setdefault((dispatcher, kinds), _Pin(dispatcher))
 
 
 def _callee(function: Function, **options: Any) -> Function:

@@ -138,6 +138,12 @@ def extreme(keys: Array, count: Value, pick: Callable[[Value, Value], Value]) ->
     return _fold(keys, count, keys.load(0, 8), pick, keys.load(0)).reduce(pick)
 
 
+def _count_up_to(keys: Array, count: Value, limit: Value) -> Value:
+    tally = INT64 if limit.is_float else INT32
+    above = _fold(keys, count, constant(0, tally, 8), lambda total, some: total + (some > limit).to(tally), limit)
+    return count - above.reduce(Value.__add__).to(INT64)
+
+
 def find_limit(keys: Array, count: Value, fewest: Value, most: Value, grain: Any = 0) -> tuple[Value, Value]:
     """A limit that at least ``fewest`` of eight or more keys are within, and how many are.
 
@@ -150,13 +156,10 @@ def find_limit(keys: Array, count: Value, fewest: Value, most: Value, grain: Any
         Variable(count),
     )
     is_float, tries = high.value.is_float, Variable(constant(0, INT64))
-    tally, most_tries = (INT64, 16) if is_float else (INT32, 32)
+    most_tries = 16 if is_float else 32
     for _ in loop_while(lambda: (within.value > most) & (low.value + grain < high.value) & (tries.value < most_tries)):
         limit = low.value / 2 + high.value / 2 if is_float else low.value + ((high.value - low.value) >> 1)
-        counts = _fold(
-            keys, count, constant(0, tally, 8), lambda total, some, at=limit: total + (some > at).to(tally), limit
-        )
-        found = count - counts.reduce(Value.__add__).to(INT64)
+        found = _count_up_to(keys, count, limit)
         low.value = where(found < fewest, limit if is_float else limit + 1, low.value)
         high.value, within.value = where(found < fewest, high.value, limit), where(found < fewest, within.value, found)
         tries.value += 1

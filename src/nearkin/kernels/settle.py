@@ -42,7 +42,7 @@ class Scoring(NamedTuple):
     error: float  #: the longest rounding error of a row
     gain: float
     #: If the grid holds every row exactly, what a total of 1 scores; else 0. Whole queries then need no measuring.
-    exact_unit: float
+    exact_unit: Any
     margins: Any  #: three lines: each query's slack, its offset, and 1 if it is whole numbers within the grid
 
 

@@ -77,7 +77,7 @@ def sift(
     found, n_queries, n_rows, n_panels, k = work.found, len(queries), len(sieve.rows), len(sieve.panels), collector.k
     pairs = Pairs(sieve.code, work.words, sieve.panels, n_queries, n_rows)
     scoring = Scoring(sieve.code, reach, sieve.unit, sieve.error, sieve.gain, sieve.exact_unit, work.margins)
-    exact, is_whole = Exact(sieve.metric, sieve.rows, queries), len(plan.sampled) == n_rows
+    exact, is_whole = Exact(sieve.metric, sieve.rows, queries), plan.step == 1
     if start == 0:
         encode_queries(sieve.code, sieve.grid, points, work.cells, work.words, work.margins)
         for query in range(n_queries + TILE_QUERIES):

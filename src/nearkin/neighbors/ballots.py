@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.neighbors import kernels
-from nearkin.neighbors.ties import offsets_of
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.threads import spans
 
 _BLOCK_CELLS = 1 << 18

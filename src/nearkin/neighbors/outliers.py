@@ -10,10 +10,10 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.queries import KNeighborsMixin
-from nearkin.neighbors.ties import TieSearch, offsets_of
+from nearkin.neighbors.ties import TieSearch
 from nearkin.neighbors.weights import row_weights
 from nearkin.search import Index
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, offsets_of
 
 #: scikit-learn adds this to each mean distance, so that a row with k copies has a finite density.
 _FLOOR = 1e-10

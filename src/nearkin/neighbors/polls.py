@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from nearkin.neighbors import kernels
 from nearkin.neighbors.ballots import Ballots, Targets
-from nearkin.neighbors.ties import Neighborhoods, TieSearch, offsets_of
+from nearkin.neighbors.ties import Neighborhoods, TieSearch
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights, shape_of
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.threads import run, spans
 
 #: About how many entries and totals a poll has, so that they stay in the processor's cache.

@@ -8,9 +8,8 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 
 from nearkin.neighbors.base import NeighborsBase
-from nearkin.neighbors.ties import offsets_of
 from nearkin.search import Index
-from nearkin.search.results import Matches
+from nearkin.search.results import Matches, offsets_of
 from nearkin.search.threads import run, spans, thread_count
 
 _SORTED_AT_ONCE = 1 << 15

@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.neighbors import kernels
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import as_radii, is_sparse
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.threads import run, spans, thread_count
 
 #: The most neighbours that one search returns, over all its queries.
@@ -21,13 +20,6 @@ _PIECE_ENTRIES = 1 << 16
 #: So many neighbours for one query suggest that rows repeat, or that they tie in great numbers.
 _CROWD = 256
 _NO_GROUPS = np.empty(0, np.int64)
-
-
-def offsets_of(lengths: NDArray[Any]) -> Integers:
-    """Where runs of these lengths start when laid end to end, and where the last one ends."""
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
 
 
 class Neighborhoods(NamedTuple):

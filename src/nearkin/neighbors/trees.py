@@ -12,8 +12,8 @@ from nearkin.neighbors.labels import check_weights
 from nearkin.neighbors.metrics import VALID_METRICS, build_index, translate
 from nearkin.neighbors.parameters import check_parameters
 from nearkin.neighbors.queries import in_row_order
-from nearkin.neighbors.ties import TieSearch, offsets_of
-from nearkin.search.results import Floats
+from nearkin.neighbors.ties import TieSearch
+from nearkin.search.results import Floats, offsets_of
 
 
 class BinaryTree:

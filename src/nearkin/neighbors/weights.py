@@ -6,8 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from nearkin.neighbors import kernels
-from nearkin.neighbors.ties import offsets_of
-from nearkin.search.results import Floats, Integers, Matches
+from nearkin.search.results import Floats, Integers, Matches, offsets_of
 
 Weights = str | Callable[[Any], Any] | None
 

@@ -2,9 +2,12 @@
 
 index        the public class        inputs, metric   what its arguments must be, and what they mean
 parts        a run of rows with one of three engines: compiled, generic/ or gpu/
-compiled     batches and threads     duplicates       repeated rows are searched once
-space        a metric as a norm on points
-planner      picks one of: brute (every row, or a ladder of filters on grids) and trees
+compiled     batches and threads     shares           threads for a few queries
+duplicates   finds repeated rows     grouped          searches each of them once
+space/       a metric as a norm on points
+planner      picks a searcher        probes           whether a tree would prune
+searchers    their common part       trees            two of them
+brute        the others: every row, or a ladder of filters, which have grids and scratch
 results      the shapes of answers   threads          the one pool
 """
 

@@ -14,7 +14,7 @@ from nearkin.search.filters import Filter, Outcome, row_cycles, sampling
 from nearkin.search.grids import Survey
 from nearkin.search.inputs import sample_rows
 from nearkin.search.results import Floats
-from nearkin.search.searchers import Schedule, Searcher, keeping_cycles
+from nearkin.search.searchers import RADIUS_K, Schedule, Searcher, keeping_cycles
 from nearkin.search.shares import in_shares
 from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, elapsed, threads_for
@@ -115,7 +115,7 @@ class Ladder(Searcher):
             self._survey = Survey(self.space)
             while self._survey.fit(self.space.ladder[self._coarsest]).is_coarse:
                 self._first = self._coarsest = self._coarsest + 1
-        is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k) > 6e6
+        is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k or RADIUS_K) > 6e6
         while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:
             some, level = sample_rows(len(queries), _PILOT), self._first
             prepared = self.space.prepare(queries[some])

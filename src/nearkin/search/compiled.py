@@ -12,7 +12,7 @@ from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
 from nearkin.search.metric import Metric
 from nearkin.search.planner import Planner
 from nearkin.search.results import Floats, Integers, Matches, Nearest
-from nearkin.search.searchers import COLLECTOR_SLOTS, Schedule, Searcher
+from nearkin.search.searchers import COLLECTOR_SLOTS, RADIUS_K, Schedule, Searcher
 from nearkin.search.space import space_of, unit_vectors
 from nearkin.search.threads import run, spans, threads_for
 from nearkin.search.trees import Tree, spatial_order
@@ -26,7 +26,7 @@ class CompiledEngine:
         self.threads, factors = threads, metric.factors()
         may_tie = len(rows) * (rows.shape[1] + 16) >= _FEWEST_GROUPED_CELLS
         self.duplicates = find_duplicates(rows, factors) if may_tie else None
-        are_copies = factors is None or factors.all()
+        are_copies = factors is None or bool(factors.all())
         if metric.name == "cosine" and factors is None and len(rows) >= _FEWEST_ALIGNED and not self.duplicates:
             self.duplicates, are_copies = find_duplicates(rows, seen_as=unit_vectors), False  # multiples of a row tie
         if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
@@ -64,8 +64,8 @@ class CompiledEngine:
             batches = [order[span] for span in schedule.batches(count)]
             run(lambda places: self._answer(searcher, pick(places), searched, answer, places), batches, threads)
         else:
-            batches = [(queries[span], (answer[0][span], answer[1][span])) for span in schedule.batches(count)]
-            run(lambda batch: self._answer(searcher, batch[0], searched, batch[1], None), batches, threads)
+            parts = [(queries[span], (answer[0][span], answer[1][span])) for span in schedule.batches(count)]
+            run(lambda part: self._answer(searcher, part[0], searched, part[1], None), parts, threads)
         self.planner.ladder.trim()
         return answer
 
@@ -94,7 +94,7 @@ class CompiledEngine:
             capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
             return matches
 
-        schedule = searcher.schedule(len(queries), 64)
+        schedule = searcher.schedule(len(queries), RADIUS_K)
         parts = run(answer, schedule.batches(len(queries)), schedule.threads)
         self.planner.ladder.trim()
         return Matches.chain(parts)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.search.inputs import row_blocks, sample_rows
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, offsets_of
 
 #: Grouping pays once the average row has about this many copies besides itself.
 _COPIES = 2
@@ -54,7 +54,7 @@ def find_duplicates(
     multipliers, count = _multipliers(words.shape[1]), 0
     for span in row_blocks(words):
         count = number_groups(words, multipliers, table, groups, span.start, span.stop, count)
-    offsets = np.concatenate(([0], np.cumsum(np.bincount(groups))))
+    offsets = offsets_of(np.bincount(groups))
     members = np.empty_like(groups)
     list_members(groups, offsets[:-1].copy(), members)
     return Duplicates(groups, offsets, members)

@@ -7,11 +7,13 @@ import numpy as np
 from nearkin.kernels import codes
 from nearkin.kernels.encode import Grid
 from nearkin.search.inputs import sample_rows, values_of
+from nearkin.search.results import Floats
 from nearkin.search.space import Space
 
 _OUTLIERS = 2  # sampled rows that may be clipped, so that a wild one does not set the scale
 _ROUNDING = 12**-0.5  # the usual error of a rounded coordinate
 _MOST_BLUR = 0.05  # for bytes that words can replace: the usual rounding error, as a share of the usual point
+_LARGE_TABLE = 400_000  # cells
 
 
 class Fit(NamedTuple):
@@ -43,6 +45,8 @@ class Survey:
             gaps -= self._centre
             if not space.scores_are_totals:
                 gaps *= self._factors
+            # A large table repays a look at how near its rows are to each other, which in clusters is very near.
+            self._nearness = nearness(gaps) if space.rows.size > _LARGE_TABLE else 1.0
             self._widest = self._usual_maximum(np.maximum.reduce(np.abs(gaps, out=gaps), axis=1))
             gaps *= 1 / self._widest
             # The squares of each row's gaps, in units of the widest, summed over each chunk of the narrowest code.
@@ -67,7 +71,8 @@ class Survey:
                 scale = 1.0
             usual = self._lengths[len(self._lengths) // 2] * self._widest * scale
             has_words = issubclass(code, codes.Products) and code is not codes.WordProducts
-            is_coarse = has_words and not is_whole and _ROUNDING * len(factors) ** 0.5 > _MOST_BLUR * usual
+            allowed = usual * min(_MOST_BLUR, self._nearness / 3)
+            is_coarse = has_words and not is_whole and _ROUNDING * len(factors) ** 0.5 > allowed
         is_exact = is_whole and scale % 2 == 0  # so that half a row's squares is whole
         exact_unit = (scale * scale / 2 if issubclass(code, codes.Products) else scale) if is_exact else 0
         return Fit(
@@ -103,6 +108,14 @@ class Survey:
     def _usual_maximum(self, values: Any) -> Any:
         values.sort()
         return values[-1 - self._trim] or values[-1]
+
+
+def nearness(points: Floats) -> float:
+    """How far a usual point's nearest is, as a share of how far its median one is. The points lie around 0."""
+    some, squares = slice(None, None, len(points) // 7 + 1), np.vecdot(points, points)
+    gaps = np.sort(squares[some, None] + squares - 2 * np.vecdot(points[some, None], points))
+    shares = np.sort(gaps[:, min(1, len(points) - 1)] / gaps[:, len(points) // 2])
+    return float(np.sqrt(abs(shares[len(shares) // 2])))
 
 
 def _is_whole(points: Any) -> bool:

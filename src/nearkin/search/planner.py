@@ -9,7 +9,7 @@ from nearkin.search.brute import Ladder
 from nearkin.search.metric import Metric
 from nearkin.search.probes import Prospects
 from nearkin.search.results import Floats
-from nearkin.search.searchers import Searcher
+from nearkin.search.searchers import RADIUS_K, Searcher
 from nearkin.search.space import Space
 from nearkin.search.threads import Lock, elapsed
 from nearkin.search.trees import Tree
@@ -72,7 +72,7 @@ class Planner:
 
     def _options(self, queries: Any, k: int, radii: Floats | None, repeats: float) -> dict[str, tuple[float, float]]:
         """For each way to search, the cycles to build it and the cycles for this call."""
-        count, wanted = len(queries), k or 32
+        count, wanted = len(queries), k or RADIUS_K
         options = {"direct": (0.0, self.direct.call_cycles(count, wanted))}
         if len(self.space.rows) < 2**31 - 64 and len(self.space.factors) <= MOST_COLUMNS:  # scores and rows are int32
             build = 0.0 if self.ladder.nbytes else self.ladder.build_cycles()
@@ -86,12 +86,12 @@ class Planner:
             visited = trees.visited_rows(self.space, wanted, share, dimensions)
             return elapsed(count * trees.walk_cycles(self.space, wanted, visited), self.threads)
 
-        prospects, hope = self._prospects, call_cycles(2)
+        prospects, at_best = self._prospects, call_cycles(2)
         call = call_cycles(prospects.dimensions, prospects.share)
-        while build + repeats * hope < to_beat < build + repeats * call and prospects.look_closer(
-            queries, k, radii, to_beat
-        ):
+        while build + repeats * at_best < to_beat < build + repeats * call:
+            if not prospects.look_closer(queries, k, radii, to_beat):
+                break
             call = call_cycles(prospects.dimensions, prospects.share)
-        if prospects.share is None and call > min(call for _, call in options.values()):  # keeps the question open
-            options["hope"] = inf, hope
+        if prospects.share is None and call > min(call for _, call in options.values()):
+            options["unprobed tree"] = inf, at_best  # never chosen, but no other is known to be the fastest
         return options | {"tree": (build, call)}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels.collectors import Collector
+from nearkin.search.grids import nearness
 from nearkin.search.inputs import sample_rows, values_of
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
@@ -56,11 +57,7 @@ class Prospects:
         This spares most wide tables the probe, and on a first run the compilation of a tree that they will not use.
         """
         with np.errstate(all="ignore"):
-            points = self._sample(256)
-            some, squares = slice(None, None, len(points) // 7 + 1), np.vecdot(points, points)
-            gaps = np.sort(squares[some, None] + squares - 2 * np.vecdot(points[some, None], points))
-            ratios = np.sort(gaps[:, min(1, len(points) - 1)] / gaps[:, len(points) // 2])
-            return bool(ratios[len(ratios) // 2] > 0.25)
+            return nearness(self._sample(256)) > 0.5
 
     def _probe(self, queries: Any, k: int, radii: Floats | None) -> float:
         """The share of the rows that a tree would visit, from a tree on a sample."""

@@ -12,6 +12,13 @@ Integers = NDArray[np.int64]
 Nearest = tuple[Floats, Integers]
 
 
+def offsets_of(lengths: NDArray[Any]) -> Integers:
+    """Where runs of these lengths start when laid end to end, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
 class Matches(NamedTuple):
     """Any number of neighbours for each query, laid end to end and ordered by (distance, row).
 
@@ -24,7 +31,7 @@ class Matches(NamedTuple):
 
     @classmethod
     def from_counts(cls, counts: NDArray[Any], distances: Floats, indices: Integers) -> "Matches":
-        return cls(np.concatenate(([0], np.cumsum(counts, dtype=np.int64))), distances, indices)
+        return cls(offsets_of(counts), distances, indices)
 
     @classmethod
     def from_pairs(cls, n_queries: int, queries: NDArray[Any], distances: Floats, indices: Integers) -> "Matches":

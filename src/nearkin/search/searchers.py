@@ -11,6 +11,8 @@ from nearkin.search.threads import CYCLES_PER_THREAD, elapsed, threads_for
 
 #: The most neighbours that a batch holds.
 COLLECTOR_SLOTS = 1 << 21
+#: A radius search is planned as if each query found so many rows.
+RADIUS_K = 48
 
 
 class Schedule(NamedTuple):

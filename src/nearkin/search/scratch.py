@@ -1,0 +1,66 @@
+"""The memory that a filtered search works in."""
+
+import threading
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.kernels.columns import LANES
+from nearkin.kernels.instructions import TILE_QUERIES
+from nearkin.kernels.marks import STRIDE
+from nearkin.kernels.scan import BLOCK_ROWS, Candidates
+from nearkin.kernels.settle import Bench
+from nearkin.kernels.sieve import Work
+
+_MOST_KEPT = 1 << 22  # words
+_NOTHING: Any = None, 0, None
+_kept = threading.local()
+
+
+class Sizes(NamedTuple):
+    """What the scratch of a search depends on, but for the number of queries."""
+
+    capacity: int  #: the candidates of a query
+    sample: tuple[int, int]  #: the queries whose scores are stored at a time, and the places for each
+    width: int
+    cells: int  #: the width, padded to whole words
+    query_words: int
+    word: Any
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Any:
+    """An empty array that starts on a cache line."""
+    memory = np.empty(prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
+
+
+def new_cells(count: int) -> Any:
+    """Where the encoder places eight points."""
+    return np.zeros((count, LANES), np.float32)
+
+
+def work_for(sizes: Sizes, count: int) -> Work:
+    """Scratch for ``count`` queries. A thread keeps its last, as new scratch costs as much as a small search."""
+    work: Work
+    last_sizes, last_count, work = getattr(_kept, "last", _NOTHING)
+    if sizes == last_sizes and count <= last_count:
+        return work
+    height, longest = count + LANES, max(sizes.capacity, sizes.sample[1])
+    lists, sample = aligned((2, height, sizes.capacity), np.int32), aligned((2, *sizes.sample), np.int32)
+    masks, chosen, counts, measured = (
+        np.empty(size, np.int64) for size in (longest // STRIDE + 2, longest, height, height)
+    )
+    work = Work(
+        found=Candidates(lists[0], lists[1], counts, np.empty(height, np.int32)),
+        sample_scores=sample[0],
+        sample_rows=sample[1],
+        held=aligned((TILE_QUERIES * BLOCK_ROWS,), np.int32),
+        bench=Bench(aligned((longest,), np.int32), masks, chosen, np.empty(longest), measured),
+        cells=new_cells(sizes.cells),
+        words=np.empty((height // TILE_QUERIES + 1, sizes.query_words, TILE_QUERIES), sizes.word),
+        margins=np.empty((3, height)),
+    )
+    is_small = lists.size + sample.size + work.words.size <= _MOST_KEPT
+    _kept.last = (sizes, count, work) if is_small else _NOTHING
+    return work

@@ -1,0 +1,166 @@
+"""Spaces whose points are computed from the rows, and measured by the Euclidean norm."""
+
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from nearkin.kernels import metrics
+from nearkin.kernels.exact import distances_from
+from nearkin.kernels.jit import pinned
+from nearkin.kernels.metrics import SHORTEST
+from nearkin.kernels.reach import Reach
+from nearkin.kernels.units import invert_lengths, scale_rows
+from nearkin.search.inputs import as_kernel_array, row_blocks
+from nearkin.search.metric import Metric
+from nearkin.search.results import Floats
+from nearkin.search.space.norms import Located, Space, ladder_of
+from nearkin.search.threads import run
+
+
+class EmbeddedSpace(Space):
+    """Points are computed from the rows, and their norm is the plain Euclidean one."""
+
+    embeds = True
+
+    def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric], n_axes: int) -> None:
+        super().__init__(metric, rows, kernel, "euclidean")
+        self.factors = np.ones(n_axes)
+        self.ladder = ladder_of("euclidean", n_axes)
+
+    def points(self, which: Any) -> Any:
+        return as_kernel_array(self._embed(self.rows[which]), self.point_type)
+
+    def _embed(self, rows: Any) -> Floats:
+        raise NotImplementedError
+
+    def _lengths(self, rows: Any) -> Floats:
+        norm = metrics.Euclidean(self.kernel.factors, 0.0)
+        return distances_from(norm, as_kernel_array(rows), np.zeros(self.width))
+
+
+def unit_vectors(rows: Any, factors: Floats | None = None) -> Floats:
+    """Rows as the cosine's kernel sees them, bit for bit."""
+    rows, inverses = as_kernel_array(rows, np.float64), np.empty(len(rows))
+    factors = np.ones(rows.shape[1]) if factors is None else factors
+    pinned(invert_lengths).call(metrics.Euclidean(factors, 0.0), rows, inverses)
+    scale_rows(rows, factors, inverses, units := np.empty(rows.shape))
+    return units
+
+
+class CosineSpace(EmbeddedSpace):
+    """Points are unit vectors."""
+
+    column_cycles, takes_root = 0.55, True
+
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
+        super().__init__(metric, rows, metrics.Cosine, rows.shape[1])
+        self._norm = metrics.Euclidean(self.kernel.factors, 0.0)
+        self.kernel = metrics.Cosine(np.empty(self.width + len(rows)), 0.0)
+        self.kernel.factors[: self.width], self._inverses = self._norm.factors, self.kernel.factors[self.width :]
+        run(
+            lambda span: invert_lengths(self._norm, self.kernel_rows[span], self._inverses[span]),
+            row_blocks(rows),
+            threads,
+        )
+
+    def points(self, which: Any) -> Any:
+        rows = as_kernel_array(self.rows[which])
+        scale_rows(rows, self._norm.factors, self._inverses[which], points := np.empty(rows.shape, self.point_type))
+        return as_kernel_array(points)
+
+    def prepare(self, queries: Any) -> Floats:
+        return unit_vectors(queries, self._norm.factors)
+
+    @cached_property
+    def _common_reach(self) -> Reach:
+        return self._reach(1, np.sqrt(2), slack=self._rounding)
+
+
+class HaversineSpace(EmbeddedSpace):
+    """Points lie on the unit sphere, and a chord is never longer than its arc."""
+
+    column_cycles = 80.0
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Haversine, 3)
+
+    def _embed(self, rows: Any) -> Floats:
+        latitudes, longitudes = rows.astype(np.float64).T
+        widths = np.cos(latitudes)
+        return np.column_stack([widths * np.cos(longitudes), widths * np.sin(longitudes), np.sin(latitudes)])
+
+    def locate(self, prepared: Floats) -> Located:
+        # Past a pole, the formula cancels and keeps only half its digits. A huge longitude loses some too.
+        slack = 1e-7 + self._rounding * (1 + np.abs(prepared[:, 1]))
+        return self._embed(prepared), self._reach(len(prepared), slack=slack)
+
+
+class MahalanobisSpace(EmbeddedSpace):
+    """Points are whitened rows, taken from a centre so that an offset costs no digits."""
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Mahalanobis, rows.shape[1])
+        self._whitening = cast(Floats, metric.whitening())
+        self.kernel = metrics.Mahalanobis(np.vstack([self.factors, self._whitening.T]).ravel(), 0.0)
+        self.column_cycles = 0.5 * self.width
+        self._centre = np.median(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=0)
+
+    def _embed(self, rows: Any) -> Floats:
+        return (rows - self._centre) @ self._whitening
+
+    @cached_property
+    def _error(self) -> tuple[Floats, float]:
+        """A gap of 1 in a column moves a point by its scale. Sums cancel by no more than the condition number."""
+        scales = np.linalg.norm(self._whitening, axis=1)
+        used = scales > 0
+        condition = np.linalg.cond(self._whitening[used] / scales[used, None]) if used.any() else 1.0
+        return scales, min(float(condition), 1e30) * self.width**1.5 * 2.0**-50
+
+    def locate(self, prepared: Floats) -> Located:
+        scales, error = self._error
+        points = self._embed(prepared)
+        spans = np.abs(prepared - self._centre) @ scales
+        slack = (self._rounding + self.width * 2.0**-50) * spans
+        if error > 0.1:  # a singular matrix: rows far apart may be at distance 0, so nothing bounds their errors
+            slack = slack + (self._rounding + self.width * 2.0**-50) * self._widest_span
+        return points, self._reach(len(prepared), 1 + (error if error <= 0.1 else 0), slack=slack)
+
+    @cached_property
+    def _widest_span(self) -> float:
+        return max((np.abs(self.rows[span] - self._centre) @ self._error[0]).max() for span in row_blocks(self.rows))
+
+
+class ProductSpace(EmbeddedSpace):
+    """Extra columns lift every row to length 1, after which the largest product is the nearest point."""
+
+    takes_root = True
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        self._extra = rows.shape[1] // 8 + 1  # several, so that they need no wider grid than the others
+        super().__init__(metric, rows, metrics.InnerProduct, rows.shape[1] + self._extra)
+
+    @cached_property
+    def _longest(self) -> float:
+        longest = max(self._lengths(self.rows[span]).max() for span in row_blocks(self.rows))
+        return float(np.clip(longest, SHORTEST, 1e308))
+
+    def _lift(self, rows: Any, lengths: Any, heights: Any) -> Floats:
+        points = np.empty((len(rows), len(self.factors)))
+        points[:, : self.width], points[:, self.width :] = rows * self.kernel.factors / lengths, heights
+        return points
+
+    def _embed(self, rows: Any) -> Floats:
+        shares = np.minimum(self._lengths(rows), self._longest) / self._longest
+        return self._lift(rows, self._longest, np.sqrt((1 - shares**2) / self._extra)[:, None])
+
+    def locate(self, prepared: Floats) -> Located:
+        """With s = ‖q‖ · longest, a row at the distance −q·x has its point at the length √(2 (distance + s) / s)."""
+        lengths = np.maximum(self._lengths(prepared), SHORTEST)
+        with np.errstate(over="ignore"):
+            scales = lengths * self._longest
+        usable = (scales > 1e-304) & (scales < 1e304) & (self._longest < 1e308)
+        scales = np.where(usable, scales, 1)
+        slack = np.where(usable, self._rounding, np.inf)
+        reach = self._reach(len(prepared), np.sqrt(2 / scales), scales * (1 + 4 * self._rounding), slack)
+        return self._lift(prepared, lengths[:, None], 0), reach

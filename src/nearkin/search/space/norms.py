@@ -1,0 +1,179 @@
+"""Spaces whose points are the rows themselves, or their pattern of zeros."""
+
+from functools import cached_property
+from math import exp, lgamma, log
+from typing import Any
+
+import numpy as np
+
+from nearkin.kernels import codes, metrics
+from nearkin.kernels.reach import Reach
+from nearkin.search.inputs import as_kernel_array
+from nearkin.search.metric import Metric
+from nearkin.search.results import Floats
+
+_FLOAT64 = np.dtype(np.float64)
+_NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
+    "euclidean": (metrics.Euclidean, (codes.WordProducts, codes.FloatSquares)),
+    "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.FloatSums)),
+    "chebyshev": (metrics.Chebyshev, (codes.ByteMaxima, codes.FloatMaxima)),
+    "hamming": (metrics.Hamming, (codes.Bits, codes.ByteMismatches, codes.FloatMismatches)),
+}
+
+
+def ladder_of(norm: str, width: int) -> tuple[type[codes.Code], ...]:
+    has_bytes = norm == "euclidean" and width > 4  # below that, words are as quick
+    return (codes.byte_products(width),) * has_bytes + _NORMS[norm][1]
+
+
+#: Queries as an index needs them: their points, and how far to look.
+Located = tuple[Floats, Reach]
+
+
+class Space:
+    """The rows are their own points, and the norm is the metric."""
+
+    #: Cycles for each column of an exact distance, and for the rest of it.
+    column_cycles, finish_cycles = 0.45, 7.0
+    takes_root = False
+    #: Whether a point is a new array, rather than the row itself.
+    embeds = False
+
+    def __init__(
+        self, metric: Metric, rows: Any, kernel: type[metrics.Metric], norm: str, parameter: float = 0
+    ) -> None:
+        self.rows, self.width = rows, rows.shape[1]
+        factors = metric.factors()
+        #: The norm multiplies each column of the points by these.
+        self.factors = np.ones(self.width) if factors is None else factors
+        self.kernel = kernel(self.factors, float(parameter))
+        #: Whether a filter sums the metric's own terms, with no weights.
+        self.scores_are_totals = factors is None and not self.embeds and kernel is not metrics.Minkowski
+        self.kernel_rows = as_kernel_array(rows)
+        #: What the types of the kernel and its rows depend on.
+        self.kind = kernel, self.kernel_rows.dtype
+        self._norm_kernel, self.ladder = _NORMS[norm][0], ladder_of(norm, self.width)
+        #: A filter's score is its norm to this power.
+        self.exponent = 2.0 if norm == "euclidean" else 1.0
+        self.point_type: Any = np.dtype(
+            np.float64 if rows.dtype.itemsize > 2 and rows.dtype != np.float32 else np.float32
+        )
+
+    @property
+    def exact_cycles(self) -> float:
+        return self.width * self.column_cycles + self.finish_cycles
+
+    @cached_property
+    def seems_whole(self) -> bool:
+        """Whether a glance suggests that a filter's scores will be exact."""
+        return self.scores_are_totals and all(float(value).is_integer() for value in self.rows[-1, -8:].tolist())
+
+    @property
+    def tree_norm(self) -> tuple[metrics.Metric, float]:
+        """A tree's norm, and the most by which it exceeds the filter's."""
+        return self._norm_kernel(self.factors, self.kernel.parameter), 1.0
+
+    @property
+    def looseness(self) -> float:
+        """How many rows a tree measures for each one that is wanted."""
+        return 1.0
+
+    @property
+    def grid_factors(self) -> tuple[Floats, float]:
+        """What a filter multiplies each column by, and the most by which its norm then exceeds the length."""
+        return self.factors, 1.0
+
+    def prepare(self, queries: Any) -> Floats:
+        """Queries as the exact kernel takes them."""
+        if queries.dtype is _FLOAT64 and queries.flags.carray:  # any other kind of array would compile anew
+            return queries
+        return queries.astype(np.float64, "C")
+
+    def points(self, which: Any) -> Any:
+        """The points of ``rows[which]``, as kernels read them."""
+        return as_kernel_array(self.rows[which])
+
+    def locate(self, prepared: Floats) -> Located:
+        return prepared, self._common_reach
+
+    @cached_property
+    def _common_reach(self) -> Reach:
+        return self._reach(1)
+
+    def _reach(self, count: int, gain: Any = 1.0, shift: Any = 0.0, slack: Any = 0.0) -> Reach:
+        terms = np.empty((count, 3))
+        terms[:, 0], terms[:, 1], terms[:, 2] = gain * (1 + self._rounding), shift + 1e-305, slack
+        return Reach(terms, self.takes_root)
+
+    @cached_property
+    def _rounding(self) -> float:
+        """A bound on the relative error of a point and of an exact distance."""
+        return (2.0**-22 if self.embeds and self.point_type == np.float32 else 2.0**-51) + (self.width + 8) * 2.0**-51
+
+
+class SquaredSpace(Space):
+    takes_root = True
+
+
+class MinkowskiSpace(Space):
+    """A p-norm is at least the Chebyshev norm, and is close to it once p is large."""
+
+    finish_cycles = 60.0
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Minkowski, "chebyshev", metric.p)
+        self.column_cycles = 2.0 if metric.p % 0.5 == 0 and metric.p < 9 else 50.0
+        if metric.p <= 24:  # higher powers leave the range of float32
+            self.ladder, self.exponent = (codes.FloatPowers,), metric.p
+
+    @property
+    def looseness(self) -> float:
+        """The volume of the tree norm's ball over that of the metric's."""
+
+        def log_volume(p: float) -> float:
+            return self.width * lgamma(1 + 1 / p) - lgamma(1 + self.width / p)
+
+        norm, unit = self.tree_norm
+        outer = log_volume(2 if isinstance(norm, metrics.Euclidean) else np.inf) + self.width * log(unit)
+        return exp(min(50, outer - log_volume(self.kernel.parameter)))
+
+    @property
+    def tree_norm(self) -> tuple[metrics.Metric, float]:
+        p = self.kernel.parameter
+        if p > 4:
+            return super().tree_norm
+        return metrics.Euclidean(self.factors, 0.0), self.width ** max(0.0, 1 / 2 - 1 / p) * (1 + 1e-12)
+
+
+class HammingSpace(Space):
+    def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric] = metrics.Hamming) -> None:
+        factors = metric.factors()
+        super().__init__(metric, rows, kernel, "hamming", rows.shape[1] if factors is None else factors.cumsum()[-1])
+
+    @property
+    def grid_factors(self) -> tuple[Floats, float]:
+        return np.sign(self.factors), self.kernel.parameter / self.factors[self.factors > 0].min()
+
+
+class JaccardSpace(HammingSpace):
+    """Points are the rows as 0 and 1. A tree bounds Jaccard by Hamming, which is never larger."""
+
+    column_cycles, embeds = 1.5, True
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        super().__init__(metric, rows, metrics.Jaccard)
+        self.ladder, self.point_type = (codes.BitOverlap,), np.dtype(np.float32)
+
+    @property
+    def grid_factors(self) -> tuple[Floats, float]:
+        return np.sign(self.factors), self.factors.max() / self.factors[self.factors > 0].min()
+
+    @property
+    def looseness(self) -> float:
+        return 2.0 ** min(self.width, 50)
+
+    def points(self, which: Any) -> Any:
+        return as_kernel_array(self.rows[which] != 0)
+
+    def locate(self, prepared: Floats) -> Located:
+        return super().locate((prepared != 0).astype(np.float64))
