@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
 from nearkin.kernels.collectors import Collector
+from nearkin.search.brute import Ladder
 from nearkin.search.searchers import Schedule
 from tests import oracle
 from tests.search.cases import KINDS, METRICS, forced, indexes, table
@@ -136,7 +137,7 @@ def test_scores_stand_for_distances_only_between_exactly_held_points(case, flaw,
 def test_whole_numbers_are_not_measured(case):
     X, Q = table("codes", 500, 30)
     index = Index(X, case, "brute")
-    ladder = index._parts[0].engine.planner.ladder
+    ladder = Ladder(index._parts[0].engine.planner.direct)
     ladder.prepare(Q, 20, None)
     assert ladder._filter(ladder._first).collect(Q, Collector.empty(len(Q), 20), 0.0, True, 1).measured == 0
 

@@ -176,7 +176,7 @@ def test_auto_builds_only_what_queries_repay():
     index.query(queries[:2])
     assert planner(index).nbytes == 0
     index.query(queries)
-    assert planner(index).tree and not planner(index).ladder.nbytes
+    assert planner(index).tree and not planner(index).ladder
 
 
 def test_auto_builds_for_a_caller_who_keeps_asking():
@@ -193,7 +193,7 @@ def test_calls_of_two_kinds_do_not_rebuild_in_turns(monkeypatch):
     costs = {1: {"tree": (1e8, 1e4), "ladder": (1e7, 1e6)}, 2: {"tree": (1e8, 1e6), "ladder": (1e7, 1e4)}}
 
     def options(_, k, *__):
-        built = {"tree": plans.tree, "ladder": plans.ladder.nbytes}
+        built = {"tree": plans.tree, "ladder": plans.ladder}
         return {name: (0 if built[name] else build, call) for name, (build, call) in costs[k].items()}
 
     monkeypatch.setattr(plans, "_options", options)

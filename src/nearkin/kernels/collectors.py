@@ -4,6 +4,7 @@ A collector offers a bound, beyond which no row is wanted, and accepts candidate
 """
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,17 +130,24 @@ def accept(collector: Collector, query: Value, distance: Value, row: Value) -> N
 
 def _order(distances: Array, mask: Value, k: Value, lanes: Array) -> Value:
     """List a mask's lanes by the leading bits of their distances. Returns how many can be among the k nearest."""
-    count = Variable(k)
-    for size, applies in ((8, mask < 1 << 8), (GROUP, mask >= 1 << 8)):
-        with when(applies, rarely=False):
-            numbers = constant(list(range(size)), INT32)
-            leading = ((distances.load(0, size) + 0.0).view(INT64) >> 32).to(INT32)  # the sum turns -0.0 into 0.0
-            leading ^= leading.shift_signed(31) >> 1  # the bits of negative products run backwards
-            is_listed = (mask.to(INT32).repeat(size) >> numbers) & 1 != 0
-            keys = where(is_listed, leading & -GROUP, 2**31 - GROUP) | numbers
-            lanes.store(0, sorted_lanes(keys, size))
-            last = lanes.load(minimum(k, apply("ctpop", mask)) - 1) | (GROUP - 1)
-            count.value = apply("ctpop", (keys <= last + GROUP).bits())  # totals a step apart can have one root
+    numbers = constant(list(range(GROUP)), INT32)
+    leading = ((distances.load(0, GROUP) + 0.0).view(INT64) >> 32).to(INT32)  # the sum turns -0.0 into 0.0
+    leading ^= leading.shift_signed(31) >> 1  # the bits of negative products run backwards
+    is_listed = (mask.to(INT32).repeat(GROUP) >> numbers) & 1 != 0
+    keys, count = where(is_listed, leading & -GROUP, 2**31 - GROUP) | numbers, Variable(constant(0, INT64))
+
+    def sort(some: Value) -> None:
+        """The count stays 0 if a key that is wanted is not among these."""
+        lanes.store(0, sorted_lanes(some, some.lanes))
+        last = lanes.load(minimum(k, apply("ctpop", mask)) - 1)
+        last = minimum(last | (GROUP - 1), 2**31 - 1 - 2 * GROUP) + GROUP  # totals a step apart can have one root
+        own, wanted = (apply("ctpop", (vector <= last).bits()) for vector in (some, keys))
+        count.value = where(own == wanted, wanted, 0)
+
+    with when((mask < 1 << 8) | (k <= 3), rarely=False):  # the best of each four lanes usually hold all that is wanted
+        sort(reduce(minimum, (keys.pick(range(first, first + 8)) for first in range(0, GROUP, 8))))
+    with when(count.value == 0, rarely=False):
+        sort(keys)
     return count.value
 
 

@@ -7,9 +7,23 @@ the vector width, and wherever its row is stored.
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from nearkin.kernels.simd import FLOAT32, FLOAT64, INT32, Array, Value, Variable, constant, join, loop, minimum, where
+from nearkin.kernels.simd import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    Array,
+    Value,
+    Variable,
+    constant,
+    join,
+    loop,
+    minimum,
+    when,
+    where,
+)
 
 LANES = 8
+_LINE_BYTES, _CACHE_BYTES = 64, 1 << 19
 
 
 class Cells(NamedTuple):
@@ -77,15 +91,19 @@ class Panel(Computed):
 class Gathered(Columns):
     """Any eight rows of a row-major table. Terms are computed along the rows, and then transposed in registers."""
 
-    def __init__(self, rows: Array, numbers: list[Value]) -> None:
-        self.rows, self.width, self.numbers = rows, rows.shape[1], numbers
+    def __init__(self, rows: Array, numbers: list[Value], following: Callable[[], list[Value]] = list) -> None:
+        self.rows, self.width, self.numbers, self._following = rows, rows.shape[1], numbers, following
         self.starts = [number * self.width for number in numbers]
 
     @classmethod
     def run(cls, rows: Array, first: Value, stop: Value, numbers: Array | None = None) -> "Gathered":
         """The rows at positions ``first`` onwards, of the table or of ``numbers``. The last before ``stop`` repeats."""
-        positions = [minimum(first + lane, stop - 1) for lane in range(LANES)]
-        return cls(rows, positions if numbers is None else [numbers.load(position) for position in positions])
+
+        def numbers_from(first: Value) -> list[Value]:
+            positions = [minimum(first + lane, stop - 1) for lane in range(LANES)]
+            return positions if numbers is None else [numbers.load(position) for position in positions]
+
+        return cls(rows, numbers_from(first), lambda: numbers_from(first + LANES))
 
     def column(self, column: Any) -> Value:
         return widened(self.rows, join([self.rows.load(start + column, 1) for start in self.starts]))
@@ -94,8 +112,12 @@ class Gathered(Columns):
         return Computed(self.width, self.column)
 
     def terms(self, term: Term) -> Iterator[tuple[Value, Value]]:
-        whole = self.width & -4
+        whole, size = self.width & -4, self.rows.dtype.itemsize
+        is_large = self.rows.size * size > _CACHE_BYTES
         for first in loop(0, whole, 4):
+            with when(is_large & (first * size % _LINE_BYTES == 0)):  # the next eight rows arrive meanwhile
+                for number in self._following():
+                    self.rows.prefetch(number * self.width + first)
             quads = [
                 term(Cells(widened(self.rows, self.rows.load(start + first, 4)), first, row))
                 for row, start in enumerate(self.starts)

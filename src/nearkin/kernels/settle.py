@@ -53,7 +53,7 @@ class Bench(NamedTuple):
     masks: Any  #: int64
     chosen: Any  #: int64
     totals: Any  #: float64
-    measured: Any  #: for each query, the rows measured so far
+    measured: Any  #: for each query, the rows measured so far, with the idle lanes beside them
 
 
 class Pass(NamedTuple):
@@ -157,7 +157,7 @@ def settle(
             cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, bench.minima), threshold)
             size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, bench)
             offer(exact, bench.chosen, size, query, collector, (are_known, bench.totals))
-            bench.measured[at] += 0 if are_known else size
+            bench.measured[at] += 0 if are_known else (size + LANES - 1) & -LANES
             if task.room == 0 and (cut == threshold or size == count):  # a tighter bound would discard nothing
                 count = 0
                 break

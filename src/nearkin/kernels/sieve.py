@@ -90,7 +90,7 @@ def sift(
             last = min(first + len(sample.scores), n_queries)
             for panel in range(0, n_panels if len(plan.sampled) else 0, span):
                 store_scores(pairs, (first, last), (panel, min(panel + span, n_panels), plan.step), sample.scores)
-            task = Pass(first, last, True, -1, 0 if is_whole else -1, k + 16 + int(allowance * n_rows))
+            task = Pass(first, last, True, -1, 0 if is_whole else -1, k + 32 + int(allowance * n_rows))
             settle(scoring, exact, ranked, sample, plan.sampled, task, work.bench)
         for query in range(0 if is_whole else n_queries):  # only the bound is kept, as the scan meets these rows again
             collector.counts[query] = work.bench.measured[query] = 0

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels.collectors import Collector
+from nearkin.kernels.columns import LANES
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import pinned
@@ -19,6 +20,9 @@ from nearkin.search.shares import in_shares
 from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, elapsed, threads_for
 
+#: What the first rung of the smallest table costs, most of it in Python.
+LADDER_BUILD_CYCLES = 7e5
+X_ROWS, X_REST, X_TILES = 5e4, 1.4, 3
 _PILOT = 2 * TILE_QUERIES
 
 
@@ -59,9 +63,9 @@ class Direct(Searcher):
 class Ladder(Searcher):
     """The filters of a space, from coarse to fine. Each is built when enough queries have needed it."""
 
-    def __init__(self, space: Space, threads: int) -> None:
-        super().__init__(space, threads)
-        self.direct = Direct(space, threads)
+    def __init__(self, direct: Direct) -> None:
+        super().__init__(space := direct.space, direct.threads)
+        self.direct = direct
         self._cycles = [row_cycles(code, len(space.factors)) for code in space.ladder] + [space.exact_cycles]
         self._miss_cycles = space.exact_cycles + (100 if space.rows.nbytes > 1 << 22 else 20)
         self._survey: Survey | None = None
@@ -81,7 +85,9 @@ class Ladder(Searcher):
         """The cycles that pass while all threads build a rung."""
         n_rows, width = len(self.space.rows), len(self.space.factors)
         shared = n_rows * (width * (3.0 if self.space.embeds else 2.0) + 10)
-        return elapsed(shared, self.threads) + 3e5 + (0 if self._survey else 3e5 + 300 * width)
+        return elapsed(shared, self.threads) + (
+            LADDER_BUILD_CYCLES / 2 if self._survey else LADDER_BUILD_CYCLES + 300 * width
+        )
 
     def query_cycles(self, k: int) -> float:
         n_rows, width, per_row = len(self.space.rows), len(self.space.factors), self._cycles[self._first]
@@ -100,21 +106,24 @@ class Ladder(Searcher):
     def _schedule(self, count: int, k: int) -> Schedule:
         """As many queries as stay in the cache, and more where each is so quick that Python's share would show."""
         cycles, tiles = self.query_cycles(k), -(-count // TILE_QUERIES)
-        scan = len(self.space.rows) * self._cycles[self._first] * (count + 2)
-        threads = threads_for(scan / 2, self.threads)
-        if 2 * tiles <= threads and 300 * k < len(self.space.rows):
+        n_rows, per_row = len(self.space.rows), self._cycles[self._first]
+        is_sampled = sampling(n_rows, k, per_row, self.space.exact_cycles)[1] > 1
+        threads = threads_for(n_rows * per_row * (count + 2) * 0.7, self.threads)
+        # Threads that share the queries each read all the rows, which a large table cannot deliver fast enough.
+        is_streamed = n_rows * per_row > X_ROWS and cycles < X_REST * n_rows * per_row
+        if is_sampled and tiles <= (X_TILES if is_streamed else 0.5) * threads:
             return Schedule(count, 1, threads)
         size = min(4e6 / cycles + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
-        if 100 * k > len(self.space.rows):  # one call of the kernel then scans all the rows
+        if not is_sampled:  # one call of the kernel then scans all the rows
             size = min(size, CYCLES_PER_CALL / cycles + TILE_QUERIES)
         return self._batched(count, k, int(size), TILE_QUERIES)
 
     def prepare(self, queries: Any, k: int, radii: Floats | None) -> None:
         """Build the first rung. Before a long search, try a few queries on it, and move on while it does badly."""
         if not self._survey:
-            self._survey = Survey(self.space)
-            while self._survey.fit(self.space.ladder[self._coarsest]).is_coarse:
-                self._first = self._coarsest = self._coarsest + 1
+            self._survey = survey = Survey(self.space)
+            self._coarsest = next(at for at, code in enumerate(self.space.ladder) if not survey.fit(code).is_coarse)
+            self._start_at(self._coarsest)
         is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k or RADIUS_K) > 6e6
         while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:
             some, level = sample_rows(len(queries), _PILOT), self._first
@@ -127,7 +136,11 @@ class Ladder(Searcher):
     def _review(self, level: int, outcome: Outcome, collector: Collector, weight: float = 1.0) -> None:
         """Leave the first rung once the rows measured in vain have cost more than the next rung and its build."""
         count, n_rows = len(collector.counts), len(self.space.rows)
-        in_vain = outcome.measured - count * (1.15 * collector.k + 7) - (0 if collector.k else collector.counts.sum())
+        in_vain = (
+            outcome.measured
+            - count * ((collector.k * 1.1 + 10) // LANES * LANES)
+            - (0 if collector.k else collector.counts.sum())
+        )
         own, finer = n_rows * self._cycles[level], n_rows * self._cycles[level + 1]
         given_up = 0 if outcome.given_up is None else np.count_nonzero(outcome.given_up)
         excess = in_vain * self._miss_cycles + given_up * finer - count * (finer - own)
@@ -179,7 +192,8 @@ class Ladder(Searcher):
             self.direct.collect(prepared, collector, threads)
             return
         outcome = rung.collect(prepared, collector, self._allowance(level), gamble, threads)
-        if level == self._first and gamble:
+        is_spotless = outcome.measured <= len(prepared) * (collector.k + LANES) and outcome.given_up is None
+        if level == self._first and gamble and (self._excess or not is_spotless):
             self._review(level, outcome, collector)
         if not outcome.short and outcome.given_up is None:
             return

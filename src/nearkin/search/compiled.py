@@ -17,14 +17,15 @@ from nearkin.search.space import space_of, unit_vectors
 from nearkin.search.threads import run, spans, threads_for
 from nearkin.search.trees import Tree, spatial_order
 
-_FEWEST_GROUPED_CELLS = 20_000  # a smaller table is quick to search even if all its rows are tied
+_FEWEST_GROUPED_CELLS = 20_000  # a smaller table is quick to search anyway, unless it has only a few values
 _FEWEST_ALIGNED = 4096
 
 
 class CompiledEngine:
     def __init__(self, rows: Any, metric: Metric, algorithm: str, threads: int, *, owns_rows: bool = True) -> None:
         self.threads, factors = threads, metric.factors()
-        may_tie = len(rows) * (rows.shape[1] + 16) >= _FEWEST_GROUPED_CELLS
+        cells = len(rows) * (rows.shape[1] + 16)
+        may_tie = cells >= _FEWEST_GROUPED_CELLS or (rows.shape[1] < 8 and float(rows[-1, -1]).is_integer())
         self.duplicates = find_duplicates(rows, factors) if may_tie else None
         are_copies = factors is None or bool(factors.all())
         if metric.name == "cosine" and factors is None and len(rows) >= _FEWEST_ALIGNED and not self.duplicates:
@@ -66,7 +67,7 @@ class CompiledEngine:
         else:
             parts = [(queries[span], (answer[0][span], answer[1][span])) for span in schedule.batches(count)]
             run(lambda part: self._answer(searcher, part[0], searched, part[1], None), parts, threads)
-        self.planner.ladder.trim()
+        searcher.trim()
         return answer
 
     def _answer(
@@ -96,7 +97,7 @@ class CompiledEngine:
 
         schedule = searcher.schedule(len(queries), RADIUS_K)
         parts = run(answer, schedule.batches(len(queries)), schedule.threads)
-        self.planner.ladder.trim()
+        searcher.trim()
         return Matches.chain(parts)
 
     def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int) -> Matches:

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.search.inputs import row_blocks, sample_rows
 from nearkin.search.results import Floats, Integers, offsets_of
 
-#: Grouping pays once the average row has about this many copies besides itself.
+#: Grouping pays once the average row has about this many copies besides itself, and more in a small table.
 _COPIES = 2
 _FEWEST_ROWS, _FIRST_COLUMNS = 64, 24
 
@@ -41,9 +41,10 @@ def find_duplicates(
     columns = slice(None) if factors is None or factors.all() or not factors.any() else factors > 0
     if len(rows) < _FEWEST_ROWS:
         return None
+    copies = _COPIES if len(rows) * rows.shape[1] > 4096 else 4 * _COPIES
     sample = rows[sample_rows(len(rows), 3 * isqrt(len(rows)))][:, columns]  # √n rows meet some equal pairs
     for step in sorted({sample.shape[1] // _FIRST_COLUMNS + 1, 1}, reverse=True):  # a few columns clear most tables
-        if _equal_pairs(seen_as(sample[:, ::step])) * len(rows) / len(sample) ** 2 < _COPIES:
+        if _equal_pairs(seen_as(sample[:, ::step])) * len(rows) / len(sample) ** 2 < copies:
             return None
     from nearkin.kernels.groups import list_members, number_groups
 

@@ -103,7 +103,8 @@ class Survey:
             scale = min(scale, code.radius / np.sqrt(squares / min(code.parts, len(self._factors))))
         elif code.radius:
             scale = min(scale, code.radius / self._usual_maximum(self._lengths))
-        return scale / self._widest / (3 if code is codes.WordProducts else 1)  # words keep digits for far queries
+        has_spare_digits = code.columns_per_word == 2 and self._nearness > 0.2  # which then go to far queries
+        return scale / self._widest / (3 if has_spare_digits else 1)
 
     def _usual_maximum(self, values: Any) -> Any:
         values.sort()

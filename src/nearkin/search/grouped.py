@@ -27,6 +27,7 @@ class GroupSearch:
         self, searcher: Searcher, prepared: Floats, n_groups: int, places: Integers, distances: Floats, rows: Integers
     ) -> None:
         """Fill the lines ``places`` of an answer. Queries that ``n_groups`` do not settle go again with more."""
+        n_groups = max(n_groups, self.needed(rows.shape[1]))  # earlier batches may have met more ties
         enough = min(rows.shape[1], self._n_groups)
         searcher.collect(prepared, found := Collector.empty(len(prepared), n_groups))
         finish(found)

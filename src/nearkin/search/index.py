@@ -176,7 +176,7 @@ class Index:
         if self.device != "cpu":
             return X  # the upload is the copy, and the values are checked on the device
         if borrowed:
-            inputs.check_finite(X, name, allow_nan=self._allows_nan)
+            inputs.check_finite(X, name, allow_nan=self._allows_nan, threads=self._threads)
             return X
         return inputs.own_copy(X, name, self._threads, is_graph=is_graph, allow_nan=self._allows_nan)
 
@@ -193,7 +193,7 @@ class Index:
         if Q.shape[1] != self.n_columns:
             raise ValueError(f"{name} has {Q.shape[1]} columns, but the index has {self.n_columns}.")
         if on_host:
-            inputs.check_finite(Q, name, allow_nan=self._allows_nan)
+            inputs.check_finite(Q, name, allow_nan=self._allows_nan, threads=self._threads)
         check_domain(self.metric, Q, name)
         return Q
 

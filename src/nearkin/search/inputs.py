@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import isfinite
 from numbers import Integral
 from typing import Any
@@ -65,6 +65,7 @@ def as_table(X: Any, name: str, *, keep_tensor: bool = False) -> Any:
     return X
 
 
+@cache
 def storage_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The narrowest of the three types that the kernels read which loses nothing that float64 would keep."""
     if dtype.kind in "bu" and dtype.itemsize == 1:
@@ -135,9 +136,15 @@ def dense_block(X: Any, span: slice) -> Any:
     return X[span].toarray() if is_sparse(X) else X[span]
 
 
-def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int = 0) -> None:
+def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int = 0, threads: int = 1) -> None:
     """Raise for the first NaN or infinity, naming its place. ``first_row`` is the number of X's first row."""
-    if X.dtype.kind != "f" or (type(X) is np.ndarray and _is_surely_finite(X)):
+    if X.dtype.kind != "f":
+        return
+    if type(X) is np.ndarray and (
+        _is_surely_finite(X)
+        if X.size < 4 * BLOCK_CELLS or not X.flags.c_contiguous
+        else all(run(lambda span: _is_surely_finite(X[span]), row_blocks(X, 2), threads))
+    ):
         return
     if not isinstance(X, np.ndarray):
         bad = np.flatnonzero(np.isinf(X.data) if allow_nan else ~np.isfinite(X.data))

@@ -52,6 +52,7 @@ GENERIC_METRICS = (
     "sokalsneath",
     "yule",
 )
+_NAMES = {*COMPILED_METRICS, *GENERIC_METRICS, *ALIASES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +70,9 @@ class Metric:
     @property
     def p(self) -> float:
         """The power that each column's difference is raised to."""
-        powers = {**_POWERS, "hamming": 1.0, "jaccard": 1.0, "minkowski": self.params.get("p", 2.0)}
-        return float(powers.get(self.name, 2.0)) if isinstance(self.name, str) else 2.0
+        if self.name == "minkowski":
+            return float(self.params.get("p", 2.0))
+        return 1.0 if self.name in ("manhattan", "hamming", "jaccard") else np.inf if self.name == "chebyshev" else 2.0
 
     def factors(self) -> Floats | None:
         """What each column is multiplied by, with ``feature_weights``, ``w`` and ``V`` folded in (compiled metrics)."""
@@ -112,7 +114,7 @@ def resolve(
     if callable(metric):
         return Metric(metric, params, weights)
     name = canonical_name(metric)
-    if name in COMPILED_METRICS:
+    if params and name in COMPILED_METRICS:
         _check_parameter_names(name, params)
     if weights is not None and name in ("haversine", "precomputed"):
         raise ValueError(f"feature_weights has no meaning for metric={name!r}.")
@@ -135,10 +137,10 @@ def resolve(
 
 
 def canonical_name(metric: Any) -> str:
-    known = (*COMPILED_METRICS, *GENERIC_METRICS, *ALIASES)
-    if not isinstance(metric, str) or metric not in known:
+    if not isinstance(metric, str) or metric not in _NAMES:
+        known = sorted(_NAMES)
         close = get_close_matches(str(metric).lower(), known, 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Pass a callable, or one of {', '.join(sorted(known))}."
+        hint = f"Did you mean {close[0]!r}?" if close else f"Pass a callable, or one of {', '.join(known)}."
         raise ValueError(f"Unknown metric {metric!r}. {hint}")
     return ALIASES.get(metric, metric)
 

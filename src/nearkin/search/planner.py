@@ -5,7 +5,7 @@ from typing import Any
 
 from nearkin.kernels.codes import MOST_COLUMNS
 from nearkin.search import trees
-from nearkin.search.brute import Ladder
+from nearkin.search.brute import LADDER_BUILD_CYCLES, Direct, Ladder
 from nearkin.search.metric import Metric
 from nearkin.search.probes import Prospects
 from nearkin.search.results import Floats
@@ -22,8 +22,8 @@ class Planner:
 
     def __init__(self, space: Space, metric: Metric, algorithm: str, threads: int) -> None:
         self.space, self.metric, self.algorithm, self.threads = space, metric, algorithm, threads
-        self.ladder = Ladder(space, threads)
-        self.direct = self.ladder.direct
+        self.direct = Direct(space, threads)
+        self.ladder: Ladder | None = None
         self.tree = Tree(space, threads, balls=algorithm == "ball_tree") if algorithm.endswith("tree") else None
         self._calls = self._queries = self._reversals = 0
         self._prospects = Prospects(space, metric, threads)
@@ -32,7 +32,7 @@ class Planner:
 
     @property
     def nbytes(self) -> int:
-        return self.ladder.nbytes + (self.tree.nbytes if self.tree else 0)
+        return sum(searcher.nbytes for searcher in (self.ladder, self.tree) if searcher)
 
     def choose(self, queries: Any, k: int, radii: Floats | None) -> Searcher:
         """The searcher for a call, ready to use. k is 0 in a radius search."""
@@ -52,7 +52,7 @@ class Planner:
             choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
             searcher = self._make_ready(choice, queries, k, radii)
             is_fastest = options[choice][1] <= min(call for _, call in options.values()) + _NEGLIGIBLE_CYCLES
-            if is_fastest and self._calls > 1 and len(self._settled) < 256:
+            if is_fastest and repeats > 1 and len(self._settled) < 256:
                 self._settled[kind] = searcher
             return searcher
 
@@ -61,22 +61,27 @@ class Planner:
             return self.direct
         if choice == "tree":
             if not self.tree:
-                if self.ladder.nbytes:
-                    self.ladder, self._settled = Ladder(self.space, self.threads), {}
+                self.ladder, self._settled = None, {}
                 self.tree = Tree(self.space, self.threads, share=self._prospects.share)
             return self.tree
         if self.tree:
             self.tree, self._settled, self._reversals = None, {}, self._reversals + 1
-        self.ladder.prepare(queries, k, radii)
+        self._ladder().prepare(queries, k, radii)
+        return self._ladder()
+
+    def _ladder(self) -> Ladder:
+        self.ladder = self.ladder or Ladder(self.direct)
         return self.ladder
 
     def _options(self, queries: Any, k: int, radii: Floats | None, repeats: float) -> dict[str, tuple[float, float]]:
         """For each way to search, the cycles to build it and the cycles for this call."""
         count, wanted = len(queries), k or RADIUS_K
         options = {"direct": (0.0, self.direct.call_cycles(count, wanted))}
-        if len(self.space.rows) < 2**31 - 64 and len(self.space.factors) <= MOST_COLUMNS:  # scores and rows are int32
-            build = 0.0 if self.ladder.nbytes else self.ladder.build_cycles()
-            options["ladder"] = build, self.ladder.call_cycles(count, wanted)
+        is_tiny = repeats == 1 and options["direct"][1] < LADDER_BUILD_CYCLES  # the estimate itself would show
+        fits = len(self.space.rows) < 2**31 - 64 and len(self.space.factors) <= MOST_COLUMNS  # rows, scores: int32
+        if fits and (self.ladder or not is_tiny):
+            ladder = self._ladder()
+            options["ladder"] = 0.0 if ladder.nbytes else ladder.build_cycles(), ladder.call_cycles(count, wanted)
         if self.algorithm != "auto" or not self.metric.suits_trees:
             return options
         build = 0.0 if self.tree else trees.build_cycles(self.space, self.threads)

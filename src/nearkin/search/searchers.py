@@ -43,6 +43,9 @@ class Searcher:
         """Fill an empty collector."""
         raise NotImplementedError
 
+    def trim(self) -> None:
+        """After a call, drop what was built for it and is too large to keep."""
+
     def schedule(self, count: int, k: int) -> Schedule:
         """How to run ``count`` queries. It is remembered, as working it out takes as long as a small search."""
         if not (schedule := self._schedules.get((count, k))):

@@ -11,7 +11,7 @@ negative, so their bits order as integers do.
 """
 
 from nearkin.kernels.codes.base import MOST_COLUMNS, Code
-from nearkin.kernels.codes.gaps import ByteMaxima, ByteSums, FloatMaxima, FloatPowers, FloatSquares, FloatSums
+from nearkin.kernels.codes.gaps import ByteMaxima, ByteSums, FloatMaxima, FloatPowers, FloatSquares, FloatSums, WordSums
 from nearkin.kernels.codes.mismatches import BitOverlap, Bits, ByteMismatches, FloatMismatches
 from nearkin.kernels.codes.products import NarrowByteProducts, Products, WordProducts, byte_products
 
@@ -31,5 +31,6 @@ __all__ = [
     "NarrowByteProducts",
     "Products",
     "WordProducts",
+    "WordSums",
     "byte_products",
 ]

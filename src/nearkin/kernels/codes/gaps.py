@@ -5,10 +5,12 @@ from nearkin.kernels.codes.base import Code
 from nearkin.kernels.simd import (
     FLOAT32,
     INT8,
+    INT16,
     INT32,
     INT64,
     Value,
     apply,
+    constant,
     maximum,
     minimum,
     multiply_add,
@@ -23,6 +25,16 @@ class ByteSums(Code):
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         return partial + cpu.sum_of_byte_gaps(query, rows)
+
+
+class WordSums(Code):
+    """Manhattan, for up to 2¹⁶ columns."""
+
+    columns_per_word, limit, cycles = 2, 16000.0, 1.0
+
+    def step(self, partial: Value, query: Value, rows: Value) -> Value:
+        gaps = query.view(INT16) - rows.view(INT16)
+        return cpu.add_word_products(partial, maximum(gaps, 0 - gaps), constant(1, INT16, gaps.lanes))
 
 
 class ByteMaxima(Code):

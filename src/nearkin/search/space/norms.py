@@ -15,13 +15,15 @@ from nearkin.search.results import Floats
 _FLOAT64 = np.dtype(np.float64)
 _NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
     "euclidean": (metrics.Euclidean, (codes.WordProducts, codes.FloatSquares)),
-    "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.FloatSums)),
+    "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.WordSums, codes.FloatSums)),
     "chebyshev": (metrics.Chebyshev, (codes.ByteMaxima, codes.FloatMaxima)),
     "hamming": (metrics.Hamming, (codes.Bits, codes.ByteMismatches, codes.FloatMismatches)),
 }
 
 
 def ladder_of(norm: str, width: int) -> tuple[type[codes.Code], ...]:
+    if norm == "manhattan" and width > 1 << 16:
+        return codes.ByteSums, codes.FloatSums
     has_bytes = norm == "euclidean" and width > 4  # below that, words are as quick
     return (codes.byte_products(width),) * has_bytes + _NORMS[norm][1]
 
