@@ -22,7 +22,6 @@ from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, elapsed, t
 
 #: What the first rung of the smallest table costs, most of it in Python.
 LADDER_BUILD_CYCLES = 7e5
-X_ROWS, X_REST, X_TILES = 5e4, 1.4, 3
 _PILOT = 2 * TILE_QUERIES
 
 
@@ -108,10 +107,11 @@ class Ladder(Searcher):
         cycles, tiles = self.query_cycles(k), -(-count // TILE_QUERIES)
         n_rows, per_row = len(self.space.rows), self._cycles[self._first]
         is_sampled = sampling(n_rows, k, per_row, self.space.exact_cycles)[1] > 1
-        threads = threads_for(n_rows * per_row * (count + 2) * 0.7, self.threads)
+        scan = n_rows * per_row
+        threads = threads_for(scan * (count + 2) * 0.7, self.threads)
         # Threads that share the queries each read all the rows, which a large table cannot deliver fast enough.
-        is_streamed = n_rows * per_row > X_ROWS and cycles < X_REST * n_rows * per_row
-        if is_sampled and tiles <= (X_TILES if is_streamed else 0.5) * threads:
+        is_streamed = scan > 1e5 and tiles <= 16 and (cycles - scan) * threads < 0.8 * scan
+        if is_sampled and (2 * tiles <= threads or is_streamed):
             return Schedule(count, 1, threads)
         size = min(4e6 / cycles + 240, 250_000 / len(self.space.factors) + 24, 1e6 / (k + 100))
         if not is_sampled:  # one call of the kernel then scans all the rows
