@@ -62,13 +62,9 @@ def main():
         case = draw(rng)
         X, Q = load(*case[:4], case.dtype, seed=number)
         ours, theirs, name = race(case, X, Q, budget=0.15)
-        best = ours
-        for algorithm in ("brute", "kd_tree"):
-            other = case._replace(algorithm=algorithm)
-            if is_within_reach(other, X, Q, ours):
-                best = min(best, seconds(other.build, X, Q, case.k, 0.1)[0])
-        results.append((theirs / ours, ours - theirs, ours / best, theirs, case))
-        print_row(case, ours * 1e3, name, theirs * 1e3, theirs / ours, ours / best)
+        regret = auto_over_best(case, X, Q, ours)
+        results.append((theirs / ours, ours - theirs, regret, theirs, case))
+        print_row(case, ours * 1e3, name, theirs * 1e3, theirs / ours, regret)
     ratios, losses, regrets, peer_times = np.array([result[:4] for result in results]).T
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.2f}×. Slower by over 1 ms: {(losses > 1e-3).sum()}.")
     print("Minimum, deciles 1, 5 and 9, maximum:", np.quantile(ratios, [0, 0.1, 0.5, 0.9, 1]).round(2).tolist())
@@ -78,6 +74,14 @@ def main():
     print(f"auto is within 1.3× of our best algorithm on {(regrets <= 1.3).mean():.0%} of cases. The worst five:")
     for ratio, loss, *_, case in sorted(results)[:5]:
         print(f"  {ratio:.2f}× ({loss * 1e3:+.3f} ms) {case}")
+
+
+def auto_over_best(case, X, Q, auto):
+    """One of the others usually does just what auto does. So auto is timed again beside them, or noise would count."""
+    others = [case._replace(algorithm=algorithm) for algorithm in ("brute", "kd_tree")]
+    times = [seconds(other.build, X, Q, case.k, 0.1)[0] for other in others if is_within_reach(other, X, Q, auto)]
+    auto = min(auto, seconds(case.build, X, Q, case.k, 0.1)[0])
+    return auto / min([auto, *times])
 
 
 def is_within_reach(case, X, Q, to_beat):

@@ -72,7 +72,7 @@ def forced(index, level, step=None):
     """
     planner = index._parts[0].engine.planner
     ladder = Ladder(planner.direct)
-    ladder._first, ladder._coarsest, ladder._needed = level or 0, level or 0, [10**9] * len(ladder._needed)
+    ladder._first, ladder._needed = level or 0, [10**9] * len(ladder._needed)
     ladder._review, ladder._patience = lambda *_: None, np.inf
     planner.choose = lambda *_: planner.direct if level is None else ladder
     if step:

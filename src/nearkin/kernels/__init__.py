@@ -12,7 +12,7 @@
     sieve        a whole brute-force search: those three in turn       marks    lists kept as bit masks
 
     build        rows to a tree       walk      one walk for both trees
-    groups       repeated rows        units     rows as unit vectors
+    groups       repeated rows        units     rows as unit vectors     project  rows on a few axes
 
     simd/        vectors as Python objects, over LLVM
     instructions what differs between processors

@@ -66,7 +66,7 @@ def _are_whole(points: Gathered) -> Value:
     return are_whole.value
 
 
-def _place(code: Code, grid: Grid, points: Gathered, cells: Array) -> Value:
+def place(code: Code, grid: Grid, points: Gathered, cells: Array) -> Value:
     """Store the points' float32 coordinates, clipped to the box. Returns whether any was clipped."""
 
     def coordinates(at: Cells) -> Value:
@@ -123,7 +123,7 @@ def _encode(code: Code, grid: Grid, points: Gathered, cells: Array, store: Store
 
     ``cells`` is scratch that is 0 in the columns past the last. Words are stored from the end, headers from the start.
     """
-    are_exact = Variable(~_place(code, grid, points, cells) & grid.is_whole)
+    are_exact = Variable(~place(code, grid, points, cells) & grid.is_whole)
     with when(are_exact.value, rarely=False):
         are_exact.value = _are_whole(points)
     n_words = cells.shape[0] // code.columns_per_word

@@ -8,6 +8,7 @@ space/       a metric as a norm on points
 planner      picks a searcher        probes           whether a tree would prune
 searchers    their common part       trees            two of them
 brute        the others: every row, or a ladder of filters, which have grids and scratch
+axes         a first filter on principal axes, where they hold most of each distance
 results      the shapes of answers   threads          the one pool
 """
 

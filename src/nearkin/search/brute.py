@@ -2,15 +2,18 @@
 
 import sys
 from functools import partial
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
 
+from nearkin.kernels.codes import Code
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.exact import scan_exact
 from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import pinned
+from nearkin.search.axes import principal_space
 from nearkin.search.filters import Filter, Outcome, row_cycles, sampling
 from nearkin.search.grids import Survey
 from nearkin.search.inputs import sample_rows
@@ -22,6 +25,7 @@ from nearkin.search.threads import CYCLES_PER_CALL, Lock, checkpoint, elapsed, t
 
 #: What the first rung of the smallest table costs, most of it in Python.
 LADDER_BUILD_CYCLES = 7e5
+_LONG_SCAN_CYCLES = 2e7
 _PILOT = 2 * TILE_QUERIES
 
 
@@ -65,16 +69,30 @@ class Ladder(Searcher):
     def __init__(self, direct: Direct) -> None:
         super().__init__(space := direct.space, direct.threads)
         self.direct = direct
-        self._cycles = [row_cycles(code, len(space.factors)) for code in space.ladder] + [space.exact_cycles]
         self._miss_cycles = space.exact_cycles + (100 if space.rows.nbytes > 1 << 22 else 20)
-        self._survey: Survey | None = None
+        self._surveys: dict[Space, Survey] = {}
         self._filters: dict[int, Filter] = {}
-        self._needed = [0] * len(self._cycles)
-        self._first = self._coarsest = 0
+        self._set_rungs([(space, code) for code in space.ladder])
         self._is_tried = False
         self._excess = 0.0  # cycles lost because the first rung is too coarse
         self._forgone, self._patience = 0.0, 100  # cycles lost if it is too fine, and how many builds' worth to bear
         self._lock = Lock()
+
+    def _set_rungs(self, rungs: list[tuple[Space, type[Code]]]) -> None:
+        self._rungs, self._first, self._needed = rungs, 0, [0] * (len(rungs) + 1)
+        self._cycles = [row_cycles(code, len(space.factors)) for space, code in rungs] + [self.space.exact_cycles]
+
+    def _choose_rungs(self, k: int, n_queries: float) -> None:
+        """Leave out the rungs that a survey shows to be too coarse, and start on principal axes if that pays."""
+        survey = self._survey(self.space)
+        self._set_rungs(list(dropwhile(lambda rung: survey.fit(rung[1]).is_coarse, self._rungs)))
+        if n_queries * len(self.space.rows) * self._cycles[0] > _LONG_SCAN_CYCLES:
+            principal = principal_space(self.space, k, self._cycles[0], n_queries, self.threads)
+            if principal:
+                self._set_rungs([(principal, principal.ladder[0]), *self._rungs])
+
+    def _survey(self, space: Space) -> Survey:
+        return self._surveys.get(space) or self._surveys.setdefault(space, Survey(space))
 
     @property
     def nbytes(self) -> int:
@@ -84,13 +102,12 @@ class Ladder(Searcher):
         """The cycles that pass while all threads build a rung."""
         n_rows, width = len(self.space.rows), len(self.space.factors)
         shared = n_rows * (width * (3.0 if self.space.embeds else 2.0) + 10)
-        return elapsed(shared, self.threads) + (
-            LADDER_BUILD_CYCLES / 2 if self._survey else LADDER_BUILD_CYCLES + 300 * width
-        )
+        fixed = LADDER_BUILD_CYCLES / 2 if self._surveys else LADDER_BUILD_CYCLES + 300 * width
+        return fixed + elapsed(shared, self.threads)
 
     def query_cycles(self, k: int) -> float:
         n_rows, width, per_row = len(self.space.rows), len(self.space.factors), self._cycles[self._first]
-        if self._first == len(self.space.ladder):
+        if self._first == len(self._rungs):
             return self.direct.query_cycles(k)
         first = self._filters.get(self._first)
         measured = 0 if (first.is_exact if first else self.space.seems_whole) else min(n_rows, 1.3 * k + 6)
@@ -118,14 +135,12 @@ class Ladder(Searcher):
             size = min(size, CYCLES_PER_CALL / cycles + TILE_QUERIES)
         return self._batched(count, k, int(size), TILE_QUERIES)
 
-    def prepare(self, queries: Any, k: int, radii: Floats | None) -> None:
+    def prepare(self, queries: Any, k: int, radii: Floats | None, repeats: float = 1) -> None:
         """Build the first rung. Before a long search, try a few queries on it, and move on while it does badly."""
-        if not self._survey:
-            self._survey = survey = Survey(self.space)
-            self._coarsest = next(at for at, code in enumerate(self.space.ladder) if not survey.fit(code).is_coarse)
-            self._start_at(self._coarsest)
+        if not self._surveys:
+            self._choose_rungs(k or RADIUS_K, len(queries) * repeats)
         is_long = len(queries) >= 8 * _PILOT and len(queries) * self.query_cycles(k or RADIUS_K) > 6e6
-        while self._first < len(self.space.ladder) and self._filter(self._first) and is_long and not self._is_tried:
+        while self._first < len(self._rungs) and self._filter(self._first) and is_long and not self._is_tried:
             some, level = sample_rows(len(queries), _PILOT), self._first
             prepared = self.space.prepare(queries[some])
             collector = Collector.empty(_PILOT, k, None if radii is None else radii[some], 1)
@@ -136,14 +151,10 @@ class Ladder(Searcher):
     def _review(self, level: int, outcome: Outcome, collector: Collector, weight: float = 1.0) -> None:
         """Leave the first rung once the rows measured in vain have cost more than the next rung and its build."""
         count, n_rows = len(collector.counts), len(self.space.rows)
-        in_vain = (
-            outcome.measured
-            - count * ((collector.k * 1.1 + 10) // LANES * LANES)
-            - (0 if collector.k else collector.counts.sum())
-        )
+        wanted = count * ((collector.k * 1.1 + 10) // LANES * LANES) + (0 if collector.k else collector.counts.sum())
         own, finer = n_rows * self._cycles[level], n_rows * self._cycles[level + 1]
         given_up = 0 if outcome.given_up is None else np.count_nonzero(outcome.given_up)
-        excess = in_vain * self._miss_cycles + given_up * finer - count * (finer - own)
+        excess = (outcome.measured - wanted) * self._miss_cycles + given_up * finer - count * (finer - own)
         self._excess = max(0.0, self._excess + weight * excess)
         if self._excess and level == self._first and self._excess > self.build_cycles() * self.threads:
             self._needed[level + 1] = sys.maxsize
@@ -155,22 +166,22 @@ class Ladder(Searcher):
         self._schedules.clear()
 
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> None:
-        if self._first > self._coarsest:  # the queries that a coarser rung failed may have been unusual
-            gain = self._cycles[self._first] - self._cycles[self._coarsest]
-            self._forgone += len(prepared) * len(self.space.rows) * gain
+        if self._first:  # the queries that a coarser rung failed may have been unusual, so it gets new chances
+            self._forgone += len(prepared) * len(self.space.rows) * (self._cycles[self._first] - self._cycles[0])
             if self._forgone > self._patience * self.build_cycles() * self.threads:
                 self._patience *= 4
-                self._start_at(self._coarsest)
+                self._start_at(0)
         self._descend(self._first, prepared, collector, True, threads)
 
     def _allowance(self, level: int) -> float:
-        return self._cycles[level + 1] / self._miss_cycles
+        """The share of the rows whose measuring costs as much as the next rung, or its build after principal axes."""
+        return self._cycles[level + 1] / self._miss_cycles * (1 if self._rungs[level][0] is self.space else 5)
 
     def _filter(self, level: int) -> Filter:
         with self._lock:
             if level not in self._filters:
-                self._survey, code = self._survey or Survey(self.space), self.space.ladder[level]
-                self._filters[level] = Filter(self.space, code, self._survey.fit(code), self.threads)
+                space, code = self._rungs[level]
+                self._filters[level] = Filter(space, code, self._survey(space).fit(code), self.threads)
             return self._filters[level]
 
     def trim(self) -> None:
@@ -184,7 +195,7 @@ class Ladder(Searcher):
     def _if_worth_building(self, level: int, n_queries: int) -> Filter | None:
         self._needed[level] += n_queries
         repays = self._needed[level] * self.direct.query_cycles(1) > self.build_cycles() * self.threads
-        return self._filter(level) if repays and level < len(self.space.ladder) else None
+        return self._filter(level) if repays and level < len(self._rungs) else None
 
     def _descend(self, level: int, prepared: Floats, collector: Collector, gamble: bool, threads: int) -> None:
         rung = self._filters.get(level) or self._if_worth_building(level, len(prepared))

@@ -89,8 +89,8 @@ class Filter:
                 code(space.exponent), grid, points, cells, self.panels[span]
             )
 
-        threads = threads_for(1.5 * len(space.rows) * len(space.factors), threads)
-        size = min(2 * BLOCK_CELLS // (height * len(space.factors)), len(self.panels) // threads) + 1
+        threads = threads_for(1.5 * len(space.rows) * space.width, threads)
+        size = min(2 * BLOCK_CELLS // (height * space.width), len(self.panels) // threads) + 1
         errors, are_exact = zip(*run(encode, spans(len(self.panels), size), threads), strict=True)
         return max(errors), all(are_exact)
 

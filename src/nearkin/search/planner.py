@@ -50,13 +50,13 @@ class Planner:
             repeats = max(1.0, expected / len(queries))
             options = self._options(queries, k, radii, repeats)
             choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
-            searcher = self._make_ready(choice, queries, k, radii)
+            searcher = self._make_ready(choice, queries, k, radii, repeats)
             is_fastest = options[choice][1] <= min(call for _, call in options.values()) + _NEGLIGIBLE_CYCLES
             if is_fastest and repeats > 1 and len(self._settled) < 256:
                 self._settled[kind] = searcher
             return searcher
 
-    def _make_ready(self, choice: str, queries: Any, k: int, radii: Floats | None) -> Searcher:
+    def _make_ready(self, choice: str, queries: Any, k: int, radii: Floats | None, repeats: float) -> Searcher:
         if choice == "direct":
             return self.direct
         if choice == "tree":
@@ -66,7 +66,7 @@ class Planner:
             return self.tree
         if self.tree:
             self.tree, self._settled, self._reversals = None, {}, self._reversals + 1
-        self._ladder().prepare(queries, k, radii)
+        self._ladder().prepare(queries, k, radii, repeats)
         return self._ladder()
 
     def _ladder(self) -> Ladder:
