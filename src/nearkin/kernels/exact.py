@@ -47,7 +47,7 @@ def offer(exact: Exact, numbers: Array, count: Value, query: Value, collector: C
                 columns = Gathered.run(exact.rows, first + lane, count, numbers)
                 found.value = exact.metric.measure(columns, query_at(exact.queries, query))
             if known:
-                with when(known[0], rarely=False):
+                with when(known[0], rarely=False, is_costly=True):
                     found.value = exact.metric.root(known[1].load(first + lane, LANES))
             distances.store(lane, finite := minimum(found.value, np.inf))  # overflows can give NaN
             mask.value |= (finite <= bound).bits() << lane

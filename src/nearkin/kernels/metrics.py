@@ -41,11 +41,11 @@ def raised(base: Value, exponent: Value) -> Real:
     whole, power = minimum(exponent, 8).to(INT64), Variable(constant(1, FLOAT64, base.lanes))
     fraction = exponent - whole.to(FLOAT64)
     is_simple = (fraction == 0) | (fraction == 0.5)
-    with when(fraction == 0.5, rarely=False):
+    with when(fraction == 0.5, rarely=False, is_costly=True):
         power.value = apply("sqrt", base)
     for _ in loop(0, where(is_simple, whole, 0)):
         power.value *= base
-    with when(~is_simple, rarely=False):
+    with when(~is_simple, is_costly=True):
         power.value = apply("pow", base, exponent)
     return power.value
 

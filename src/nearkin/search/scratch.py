@@ -13,9 +13,15 @@ from nearkin.kernels.scan import BLOCK_ROWS, Candidates
 from nearkin.kernels.settle import Bench
 from nearkin.kernels.sieve import Work
 
-_MOST_KEPT = 1 << 22  # words
-_NOTHING: Any = None, 0, None
-_kept = threading.local()
+_MOST_KEPT, _LARGEST_KEPT = 3, 1 << 21  # sets of scratch, and the words of one
+
+
+class _Kept(threading.local):
+    def __init__(self) -> None:
+        self.works: dict[Sizes, Work] = {}
+
+
+_kept = _Kept()
 
 
 class Sizes(NamedTuple):
@@ -41,10 +47,9 @@ def new_cells(count: int) -> Any:
 
 
 def work_for(sizes: Sizes, count: int) -> Work:
-    """Scratch for ``count`` queries. A thread keeps its last, as new scratch costs as much as a small search."""
-    work: Work
-    last_sizes, last_count, work = getattr(_kept, "last", _NOTHING)
-    if sizes == last_sizes and count <= last_count:
+    """Scratch for ``count`` queries. A thread keeps its last few, as new scratch costs as much as a small search."""
+    kept = _kept.works
+    if (work := kept.get(sizes)) and count + LANES <= len(work.found.counts):
         return work
     height, longest = count + LANES, max(sizes.capacity, sizes.sample[1])
     lists, sample = aligned((2, height, sizes.capacity), np.int32), aligned((2, *sizes.sample), np.int32)
@@ -61,6 +66,8 @@ def work_for(sizes: Sizes, count: int) -> Work:
         words=np.empty((height // TILE_QUERIES + 1, sizes.query_words, TILE_QUERIES), sizes.word),
         margins=np.empty((3, height)),
     )
-    is_small = lists.size + sample.size + work.words.size <= _MOST_KEPT
-    _kept.last = (sizes, count, work) if is_small else _NOTHING
+    if len(kept) >= _MOST_KEPT:
+        kept.clear()
+    if lists.size + sample.size + work.words.size <= _LARGEST_KEPT:
+        kept[sizes] = work
     return work

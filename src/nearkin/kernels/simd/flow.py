@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from nearkin.kernels.simd.values import Value, apply, as_index, now, trailing_zeros
+from nearkin.kernels.simd.values import Value, apply, as_index, call, now, trailing_zeros
 
 
 class Variable:
@@ -56,9 +56,14 @@ def _keep_rolled(branch: Any) -> None:
 
 
 @contextmanager
-def when(condition: Value, *, rarely: bool = True) -> Iterator[None]:
-    """A branch of the compiled code."""
+def when(condition: Value, *, rarely: bool = True, is_costly: bool = False) -> Iterator[None]:
+    """A branch of the compiled code.
+
+    LLVM takes ``pow`` and ``sqrt`` for cheap, and runs a short branch whatever its condition unless it ``is_costly``.
+    """
     with now.builder.if_then(condition.ir, likely=False if rarely else None):
+        if is_costly:
+            call("llvm.sideeffect", ir.VoidType(), [])
         yield
 
 
