@@ -80,7 +80,7 @@ class CompiledEngine:
             return
         places = np.arange(len(queries)) if places is None else places
         if self._groups:
-            self._groups.nearest(searcher, prepared, k, places, *answer)
+            self._groups.nearest(searcher, prepared, k, places, answer, threads)
         else:
             searcher.collect(prepared, collector := Collector.empty(len(queries), k), threads)
             deliver(collector, places, *answer)

@@ -8,7 +8,7 @@ from nearkin.kernels.collectors import Collector, finish
 from nearkin.kernels.groups import Members, expand
 from nearkin.kernels.jit import pinned
 from nearkin.search.duplicates import Duplicates
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, Nearest
 from nearkin.search.searchers import Searcher
 
 
@@ -24,18 +24,19 @@ class GroupSearch:
         return min(k, self._n_groups, int(1.25 * k / self._usual_size) + self._spare)
 
     def nearest(
-        self, searcher: Searcher, prepared: Floats, n_groups: int, places: Integers, distances: Floats, rows: Integers
+        self, searcher: Searcher, prepared: Floats, n_groups: int, places: Integers, answer: Nearest, threads: int
     ) -> None:
         """Fill the lines ``places`` of an answer. Queries that ``n_groups`` do not settle go again with more."""
-        n_groups = max(n_groups, self.needed(rows.shape[1]))  # earlier batches may have met more ties
-        enough = min(rows.shape[1], self._n_groups)
-        searcher.collect(prepared, found := Collector.empty(len(prepared), n_groups))
+        k = answer[1].shape[1]
+        n_groups = max(n_groups, self.needed(k))  # earlier batches may have met more ties
+        enough = min(k, self._n_groups)
+        searcher.collect(prepared, found := Collector.empty(len(prepared), n_groups), threads)
         finish(found)
-        if unsettled := self._expand(found, n_groups == enough, places, distances, rows):
+        if unsettled := self._expand(found, n_groups == enough, places, *answer):
             if 8 * unsettled > len(prepared):
                 self._spare = max(self._spare, n_groups + 2)
             again = found.counts < 0
-            self.nearest(searcher, prepared[again], min(enough, 3 * n_groups), places[again], distances, rows)
+            self.nearest(searcher, prepared[again], min(enough, 3 * n_groups), places[again], answer, threads)
 
     def within(self, found: Collector) -> Collector:
         """The rows of the groups that a radius search found and sorted."""
