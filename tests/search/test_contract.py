@@ -227,3 +227,14 @@ def test_threads_and_batches_change_no_bit(algorithm, width):
     index = Index(X, algorithm=algorithm, n_jobs=3)
     assert_array_equal(index.query(Q, 6), whole)
     assert_array_equal(np.hstack([index.query(part, 6) for part in np.split(Q, [1, 3, 10, 500])]), whole)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_auto_on_a_random_case(seed):
+    rng = np.random.default_rng(seed)
+    n_rows, width, n_queries, k = np.exp(rng.uniform(0, np.log([20_000, 100, 1000, 500]))).astype(int).tolist()
+    X, Q = table(rng.choice(list(KINDS)), n_rows, width, n_queries, seed)
+    metric, k = str(rng.choice(["euclidean", "manhattan", "hamming"])), min(k, n_rows)
+    index, expected = Index(X, metric, n_jobs=int(rng.choice([1, 2, 9]))), oracle.nearest(Q[-3:], X, k, metric)
+    for _ in range(4):  # the plan changes as calls keep coming
+        assert_array_equal(np.array(index.query(Q, k))[:, -3:], expected)

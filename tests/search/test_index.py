@@ -271,3 +271,12 @@ def test_a_long_radius_search(algorithm):
     rows, queries = table("gaussian", 20_000, 12, n_queries=1000)
     matches, inside = Index(rows, algorithm=algorithm).matches(queries, 2), oracle.distances(queries[:9], rows) <= 2
     assert_array_equal(matches.counts[:9], inside.sum(axis=1))
+
+
+def test_a_serving_index_stops_planning_after_a_change_of_mind():
+    rows, queries = table("codes", 500, 16, n_queries=6)
+    index = Index(rows)
+    planner(index)._reversals = 1
+    for _ in range(10):
+        index.query(queries, 50)
+    assert planner(index)._calls == 2

@@ -14,7 +14,7 @@ from nearkin.search.space import Space
 from nearkin.search.threads import Lock, elapsed
 from nearkin.search.trees import Tree
 
-_NEGLIGIBLE_CYCLES = 3e3
+_NEGLIGIBLE_CYCLES, _LONG_CYCLES = 3e3, 3e7
 
 
 class Planner:
@@ -52,7 +52,7 @@ class Planner:
             choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
             searcher = self._make_ready(choice, queries, k, radii, repeats)
             is_fastest = options[choice][1] <= min(call for _, call in options.values()) + _NEGLIGIBLE_CYCLES
-            if is_fastest and repeats > 1 and len(self._settled) < 256:
+            if (is_fastest or self._reversals) and self._calls > 1 and len(self._settled) < 256:
                 self._settled[kind] = searcher
             return searcher
 
@@ -77,7 +77,7 @@ class Planner:
         """For each way to search, the cycles to build it and the cycles for this call."""
         count, wanted = len(queries), k or RADIUS_K
         options = {"direct": (0.0, self.direct.call_cycles(count, wanted))}
-        is_tiny = repeats == 1 and options["direct"][1] < LADDER_BUILD_CYCLES  # the estimate itself would show
+        is_tiny = self._calls == 1 and options["direct"][1] < LADDER_BUILD_CYCLES  # the estimate itself would show
         fits = len(self.space.rows) < 2**31 - 64 and len(self.space.factors) <= MOST_COLUMNS  # rows, scores: int32
         if fits and (self.ladder or not is_tiny):
             ladder = self._ladder()
@@ -91,12 +91,14 @@ class Planner:
             visited = trees.visited_rows(self.space, wanted, share, dimensions)
             return elapsed(count * trees.walk_cycles(self.space, wanted, visited), self.threads)
 
-        prospects, at_best = self._prospects, call_cycles(2)
+        prospects, at_best = self._prospects, call_cycles(2) * (0.5 if to_beat > _LONG_CYCLES else 1)
         call = call_cycles(prospects.dimensions, prospects.share)
         while build + repeats * at_best < to_beat < build + repeats * call:
             if not prospects.look_closer(queries, k, radii, to_beat):
                 break
             call = call_cycles(prospects.dimensions, prospects.share)
+        if prospects.is_clustered and "ladder" in options and not self._ladder().nbytes:  # bytes will be too coarse
+            options["ladder"] = options["ladder"][0], 2 * options["ladder"][1]
         if prospects.share is None and call > min(call for _, call in options.values()):
             options["unprobed tree"] = inf, at_best  # never chosen, but no other is known to be the fastest
         return options | {"tree": (build, call)}

@@ -25,6 +25,7 @@ class Prospects:
         self._space, self._metric, self._threads = space, metric, threads
         self.dimensions: float | None = None
         self.share: float | None = None
+        self.is_clustered = False
 
     def look_closer(self, queries: Any, k: int, radii: Floats | None, search_cycles: float) -> bool:
         """Take the next step, if there is one that a search of so many cycles can afford."""
@@ -32,7 +33,11 @@ class Prospects:
         if self.dimensions is None and 1e5 + 200 * width < _BUDGET * search_cycles:
             self.dimensions = self._spanned_dimensions()
         elif self.share is None and 4e5 + min(n_rows, 256) * 30 * width < _BUDGET * search_cycles:
-            self.share = 1.0 if self._is_evenly_spread() else self._probe(queries, k, radii)
+            with np.errstate(all="ignore"):
+                near = nearness(self._sample(256))
+            # Above 12 dimensions a row's nearest is over half as far as the usual one. That spares most wide tables
+            # the probe, and on a first run the compilation of a tree that they will not use.
+            self.is_clustered, self.share = near < 0.1, 1.0 if near > 0.5 else self._probe(queries, k, radii)
         else:
             return False
         return True
@@ -50,14 +55,6 @@ class Prospects:
             halvings = log2(len(self._space.rows) / leaf_rows(self._space) + 1)
             leaf = np.fmax.reduce((logs.cumsum() - halvings) / np.arange(1, len(logs) + 1))
             return max(1.0, float(np.fmin(4 ** (logs - leaf), 1).sum()))
-
-    def _is_evenly_spread(self) -> bool:
-        """Whether a row's nearest in a sample is over half as far as the typical one, as it is above 12 dimensions.
-
-        This spares most wide tables the probe, and on a first run the compilation of a tree that they will not use.
-        """
-        with np.errstate(all="ignore"):
-            return nearness(self._sample(256)) > 0.5
 
     def _probe(self, queries: Any, k: int, radii: Floats | None) -> float:
         """The share of the rows that a tree would visit, from a tree on a sample."""

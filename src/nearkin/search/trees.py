@@ -69,7 +69,7 @@ def walk_cycles(space: Space, k: int, visited: float) -> float:
     """The cycles for a query that visits so many rows."""
     holds_rows = type(space.tree_norm[0]) is type(space.kernel)
     measured = 0 if holds_rows else min(visited, (3 * k + 16) * space.looseness)
-    per_row = len(space.factors) * (0.8 if space.rows.nbytes > 1 << 24 else 0.33) + 100 / leaf_rows(space)
+    per_row = len(space.factors) * (0.6 if space.rows.nbytes > 1 << 24 else 0.33) + 100 / leaf_rows(space)
     return 100 + 28 * k + visited * per_row + measured * (space.exact_cycles + 8)
 
 
