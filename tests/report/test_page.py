@@ -15,8 +15,9 @@ import pytest
 from nearkin.analysis.fitting import fit
 from nearkin.analysis.request import Request
 from nearkin.analysis.summary import ClassScore, Finding
+from nearkin.columns import ReadOptions
 from nearkin.report import render
-from nearkin.tables import ReadOptions, read_table
+from nearkin.tables import read_table
 from tests.report import browser
 
 MARKUP = '<script>alert("x")</script>'

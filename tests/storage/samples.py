@@ -20,7 +20,7 @@ from nearkin.analysis import applying, fitting
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.request import Request
 from nearkin.auto import plain
-from nearkin.tables import Table
+from nearkin.columns import Table
 
 VERSION_1 = Path(__file__).parent / "version1"
 

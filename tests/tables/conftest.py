@@ -1,6 +1,7 @@
 import pytest
 
-from nearkin.tables import ColumnReader, ReadOptions, read_table
+from nearkin.columns import ColumnReader, ReadOptions
+from nearkin.tables import read_table
 
 
 @pytest.fixture

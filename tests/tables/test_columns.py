@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from nearkin.tables import ColumnReader, ColumnType, TableError
+from nearkin.columns import ColumnReader, ColumnType, TableError
 
 
 @pytest.mark.parametrize(

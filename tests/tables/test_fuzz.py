@@ -11,7 +11,8 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
-from nearkin.tables import ColumnReader, ColumnType, TableError, write_csv
+from nearkin.columns import ColumnReader, ColumnType, TableError
+from nearkin.tables import write_csv
 
 SEEDS = range(int(os.environ.get("NEARKIN_FUZZ", "1")) * 3)
 PIECES = [

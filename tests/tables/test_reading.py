@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 from xlsxwriter import Workbook
 
-from nearkin.tables import ColumnReader, TableError, limits
+from nearkin.columns import ColumnReader, TableError
+from nearkin.tables import limits
 
 HEADER = ["city", "code", "price", "kind"]
 ROWS = [

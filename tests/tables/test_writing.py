@@ -6,7 +6,8 @@ import openpyxl
 import polars as pl
 import pytest
 
-from nearkin.tables import TableError, write_table
+from nearkin.columns import TableError
+from nearkin.tables import write_table
 
 FORMULAS = ["=SUM(A1)", "+A1", "-2+3", "@cmd", " =1", "\tx"]
 HARMLESS = ["-5", "+1.5e3", "-1.234,5", "-$4", "-5%", "+", "-", "007", "a=b", 'say "hi",\nthen go', ""]

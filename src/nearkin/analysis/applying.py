@@ -13,9 +13,9 @@ from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.scores import evaluation, outcome_of
 from nearkin.analysis.summary import Explanation, Finding, Summary
-from nearkin.tables import Table, TableError
-from nearkin.tables.names import unique_names
-from nearkin.tables.wording import counted, quote
+from nearkin.columns import Table, TableError
+from nearkin.columns.names import unique_names
+from nearkin.wording import counted, quote
 
 _BATCH = 50_000
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.scores import Outcome, class_names, score
 from nearkin.analysis.summary import Evaluation, Finding, Score, Task
-from nearkin.tables.wording import counted, listing, quote
+from nearkin.wording import counted, listing, quote
 
 _LEAK_ROWS = 5000
 #: A column leaks if, alone, it leaves less than this share of the error of a random neighbour.

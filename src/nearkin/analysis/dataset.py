@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from nearkin.analysis.summary import Finding, Task
 from nearkin.analysis.target import are_whole
-from nearkin.tables import Column, Table, TableError
-from nearkin.tables.numbers import number_text
-from nearkin.tables.wording import counted, listing, quote
+from nearkin.columns import Column, Table, TableError
+from nearkin.columns.numbers import number_text
+from nearkin.wording import counted, listing, quote
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from nearkin.analysis.model import TableModel
 from nearkin.analysis.roles import Roles
 from nearkin.analysis.scores import Outcome, class_names, error_label
 from nearkin.analysis.summary import ColumnSummary, Curve, Evidence, Summary
-from nearkin.tables import ColumnReader, TableError
-from nearkin.tables.wording import counted
+from nearkin.columns import ColumnReader, TableError
+from nearkin.wording import counted
 
 
 def summarize(model: TableModel, data: Dataset, **findings: Any) -> Summary:

@@ -11,7 +11,7 @@ from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.scores import Outcome, class_names
 from nearkin.analysis.summary import Explanation, Neighbor, show_number
-from nearkin.tables.columns import as_text
+from nearkin.columns.reader import as_text
 
 _MISTAKES, _SUCCESSES, _NEIGHBORS = 3, 2, 10
 _CANDIDATES = 500

@@ -14,8 +14,8 @@ from nearkin.analysis.scores import Outcome, evaluation, outcome_of, scikit_lear
 from nearkin.analysis.splitting import group_codes, split
 from nearkin.analysis.summary import Evidence, Score, Summary
 from nearkin.analysis.target import read_target
-from nearkin.tables import ColumnReader, Table
-from nearkin.tables.wording import counted, listing, quote
+from nearkin.columns import ColumnReader, Table
+from nearkin.wording import counted, listing, quote
 
 
 @dataclass(frozen=True, eq=False)

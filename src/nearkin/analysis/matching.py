@@ -8,9 +8,9 @@ import polars as pl
 from nearkin.analysis.dataset import Dataset, frame_of, labelled, remarks, require_complete
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.summary import Finding
-from nearkin.tables import Column, ColumnReader, ColumnType, Table, TableError
-from nearkin.tables.names import match_names, suggest
-from nearkin.tables.wording import counted, listing, quote
+from nearkin.columns import Column, ColumnReader, ColumnType, Table, TableError
+from nearkin.columns.names import match_names, suggest
+from nearkin.wording import counted, listing, quote
 
 _OTHER_SCALE = 50
 _MANY_LABELS = 100  # with more, new ones are to be expected

@@ -17,8 +17,9 @@ from nearkin.analysis.summary import Task
 from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.auto.plain import PlainKNNClassifier, PlainKNNRegressor
 from nearkin.auto.plain_encoding import UNSCALED_METRICS
-from nearkin.tables import ColumnType, ReadOptions, Table, read_table
-from nearkin.tables.columns import as_text
+from nearkin.columns import ColumnType, ReadOptions, Table
+from nearkin.columns.reader import as_text
+from nearkin.tables import read_table
 
 _DTYPES = {"number": np.dtype(np.float64), "date": np.dtype("datetime64[us]")}
 #: By the task, and by whether the method is --plain.

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from nearkin.analysis.request import Request
-from nearkin.tables import Table
-from nearkin.tables.columns import as_text
-from nearkin.tables.wording import quote
+from nearkin.columns import Table
+from nearkin.columns.reader import as_text
+from nearkin.wording import quote
 
 _LONGITUDE = re.compile(r"longitud|(?<![a-z])(lon|long|lng)(?![a-z])", re.IGNORECASE)
 

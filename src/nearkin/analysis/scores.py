@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.analysis.summary import ClassScore, Evaluation, Score, Task, show_number
 from nearkin.auto.scoring import canonical_scoring, positive_class
-from nearkin.tables.wording import quote
+from nearkin.wording import quote
 
 Floats = NDArray[np.float64]
 #: A score as a function of how often each row counts, which is all that a bootstrap changes.

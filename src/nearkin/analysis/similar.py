@@ -9,10 +9,10 @@ from nearkin.analysis.matching import place_columns, read_columns
 from nearkin.analysis.request import Request
 from nearkin.analysis.roles import assign_roles
 from nearkin.auto.plain_encoding import UNSCALED_METRICS, PlainEncoding
+from nearkin.columns import ColumnReader, Table
+from nearkin.columns.names import unique_names
 from nearkin.neighbors import NearestNeighbors
-from nearkin.tables import ColumnReader, Table
-from nearkin.tables.names import unique_names
-from nearkin.tables.wording import counted, listing, quote
+from nearkin.wording import counted, listing, quote
 
 _EARTH_RADIUS_KM = 6371.0088
 

@@ -12,7 +12,7 @@ from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.request import Request
 from nearkin.analysis.roles import Roles
 from nearkin.analysis.summary import Task
-from nearkin.tables.wording import counted, quote
+from nearkin.wording import counted, quote
 
 _TEST_SHARE = 0.25
 _ENOUGH_TEST_ROWS = 50_000  # an accuracy is then known to within half a point

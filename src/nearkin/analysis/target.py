@@ -3,9 +3,9 @@
 import polars as pl
 
 from nearkin.analysis.summary import Task
-from nearkin.tables import Column, ColumnReader, ColumnType, TableError
-from nearkin.tables.columns import as_text
-from nearkin.tables.wording import counted, quote
+from nearkin.columns import Column, ColumnReader, ColumnType, TableError
+from nearkin.columns.reader import as_text
+from nearkin.wording import counted, quote
 
 _MAX_CLASSES = 2000
 _FEW_VALUES = 20

@@ -163,7 +163,7 @@ def _open(model: Path, data: Path, reading: "ReadOptions", device: str) -> tuple
 def _write(result: "Output", table: "Table", output: Path | None, raw: bool) -> None:
     from nearkin.cli.terminal import tell, visible_cells
     from nearkin.tables import write_csv, write_table
-    from nearkin.tables.wording import counted
+    from nearkin.wording import counted
 
     tell("Note", f"Read {counted(len(table), 'row')} of {table.source} ({table.reading}).")
     for warning in result.warnings:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from nearkin.analysis.summary import ColumnSummary, Evaluation, Explanation, Summary, show_number
 from nearkin.cli.terminal import console, remark, streams_meet, tell, visible
-from nearkin.tables.wording import counted, listing
+from nearkin.wording import counted, listing
 
 _MOST_COLUMNS, _MOST_NAMES, _MOST_CLASSES, _MOST_IN_MATRIX = 25, 80, 40, 26
 _BEST_KS, _SHOWN_FEATURES = 5, 6

@@ -7,9 +7,10 @@ from collections import Counter
 import chardet
 import polars as pl
 
+from nearkin.columns.table import ReadOptions, TableError
+from nearkin.tables.grid import Grid
 from nearkin.tables.limits import check_shape
-from nearkin.tables.table import Grid, ReadOptions, TableError
-from nearkin.tables.wording import quote
+from nearkin.wording import quote
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}

@@ -7,11 +7,12 @@ from statistics import median
 
 import polars as pl
 
-from nearkin.tables.labels import NUMBER_GAPS
-from nearkin.tables.names import column_names, match_names
-from nearkin.tables.numbers import parse_numbers
-from nearkin.tables.table import Grid, ReadOptions, Table, TableError
-from nearkin.tables.wording import counted, listing
+from nearkin.columns.labels import NUMBER_GAPS
+from nearkin.columns.names import column_names, match_names
+from nearkin.columns.numbers import parse_numbers
+from nearkin.columns.table import ReadOptions, Table, TableError
+from nearkin.tables.grid import Grid
+from nearkin.wording import counted, listing
 
 HEAD_ROWS = 40  # the header is looked for among so many rows
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 300, 200

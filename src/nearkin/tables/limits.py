@@ -1,6 +1,6 @@
 """The largest table that is read."""
 
-from nearkin.tables.table import TableError
+from nearkin.columns.table import TableError
 
 MAX_BYTES = 2 << 30
 MAX_CELLS = 250_000_000

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import polars as pl
 
+from nearkin.columns.names import column_names, match_names
+from nearkin.columns.table import ReadOptions, Table, TableError
 from nearkin.tables import limits
 from nearkin.tables.delimited import read_delimited
 from nearkin.tables.layout import find_table
-from nearkin.tables.names import column_names, match_names
-from nearkin.tables.table import ReadOptions, Table, TableError
 from nearkin.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -12,11 +12,12 @@ from typing import Any
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from nearkin.columns.names import match_names, suggest
+from nearkin.columns.table import ReadOptions, Table, TableError
+from nearkin.tables.grid import Grid
 from nearkin.tables.layout import HEAD_ROWS, find_table
 from nearkin.tables.limits import check_shape, check_size
-from nearkin.tables.names import match_names, suggest
-from nearkin.tables.table import Grid, ReadOptions, Table, TableError
-from nearkin.tables.wording import listing, quote
+from nearkin.wording import listing, quote
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*>(?!</c>)')
 

@@ -10,10 +10,10 @@ from typing import BinaryIO
 import polars as pl
 
 from nearkin.atomic import replacing
-from nearkin.tables.columns import as_text
-from nearkin.tables.names import unique_names
-from nearkin.tables.table import TableError
-from nearkin.tables.wording import quote
+from nearkin.columns.names import unique_names
+from nearkin.columns.reader import as_text
+from nearkin.columns.table import TableError
+from nearkin.wording import quote
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 #: Starts as a formula does, but a spreadsheet takes it for a number or a label.

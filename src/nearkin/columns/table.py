@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from nearkin.tables.names import match_names, suggest
-from nearkin.tables.wording import quote
+from nearkin.columns.names import match_names, suggest
+from nearkin.wording import quote
 
 
 class TableError(ValueError):
@@ -24,18 +24,6 @@ class ReadOptions:
     decimal: str | None = None  # "." or ","
     dates: str | None = None  # "dmy" or "mdy"
     keep_case: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """The rows of a file that are not blank, before anything is known about titles and headers."""
-
-    cells: pl.DataFrame  # text; null where empty
-    lines: pl.Series  # where each row starts in the file
-    widths: pl.Series  # how many cells each row had, which may be more than ``cells`` has columns
-    reading: str
-    line_word: str = "line"
-    decimal: str | None = "."  # the decimal mark that this kind of file implies
 
 
 @dataclass(frozen=True, eq=False)

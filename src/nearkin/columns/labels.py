@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from nearkin.tables.wording import listing, quote
+from nearkin.wording import listing, quote
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 #: Among labels, only these mean "missing": "None", "unknown" and "Na" are often real answers.

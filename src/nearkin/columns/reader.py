@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from nearkin.tables.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
-from nearkin.tables.labels import NUMBER_GAPS, match_labels, read_labels
-from nearkin.tables.numbers import (
+from nearkin.columns.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
+from nearkin.columns.labels import NUMBER_GAPS, match_labels, read_labels
+from nearkin.columns.numbers import (
     CODE,
     decimal_marks,
     is_multiple,
@@ -20,8 +20,8 @@ from nearkin.tables.numbers import (
     plain_numbers,
     unit_keys,
 )
-from nearkin.tables.table import Table, TableError
-from nearkin.tables.wording import counted, quote
+from nearkin.columns.table import Table, TableError
+from nearkin.wording import counted, quote
 
 Kind = Literal["number", "date", "category"]
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
-from nearkin.tables.wording import listing, quote
+from nearkin.wording import listing, quote
 
 
 def column_names(names: Sequence[str]) -> list[str]:
