@@ -1,5 +1,6 @@
 import csv
 import gzip
+import zipfile
 from datetime import datetime
 
 import openpyxl
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 
 from nearkin.columns import TableError
-from nearkin.tables import write_table
+from nearkin.tables import limits, write_table
 
 FORMULAS = ["=SUM(A1)", "+A1", "-2+3", "@cmd", " =1", "\tx"]
 HARMLESS = ["-5", "+1.5e3", "-1.234,5", "-$4", "-5%", "+", "-", "007", "a=b", 'say "hi",\nthen go', ""]
@@ -60,3 +61,10 @@ def test_a_refused_write_leaves_the_old_file(tmp_path):
     with pytest.raises(TableError, match="too long for xlsx"):
         write_table(pl.DataFrame({"a": ["x" * 40_000]}), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(("module", "limit"), [(limits, "MAX_BYTES"), (zipfile, "ZIP64_LIMIT")])
+def test_a_sheet_past_the_limit_of_size_is_refused(tmp_path, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 50_000)
+    with pytest.raises(TableError, match="2 GiB"):
+        write_table(pl.DataFrame({"a": ["x" * 1000] * 100}), tmp_path / "out.xlsx")

@@ -16,6 +16,8 @@ from nearkin import __version__
 from nearkin.cli import applying, fitting
 from nearkin.cli.options import Version
 
+_NATIVE_ERRORS = ("polars", "pyo3_runtime")
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -57,11 +59,27 @@ def main(arguments: list[str] | None = None) -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except OSError as error:
-        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}." if error.filename else str(error))
+        _drop_unwritten_output()
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        _fail(f"{place}{error.strerror}." if error.strerror else str(error))
     except MemoryError as error:
         _fail(f"There is not enough memory. {error}")
     except ValueError as error:
         _fail(str(error))
+    except BaseException as error:
+        # The errors of polars, and a Rust library's panic, are not imported here. Their text is for programmers.
+        if type(error).__module__.partition(".")[0] not in _NATIVE_ERRORS:
+            raise
+        _fail("The table could not be processed, which is a fault in nearkin. Saving it as CSV may get around that.")
+
+
+def _drop_unwritten_output() -> None:
+    """If standard output is a full disk, Python would try it again at exit and print a second error."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _tell(kind: str, message: str) -> None:

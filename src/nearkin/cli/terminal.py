@@ -26,10 +26,11 @@ def visible(text: str) -> str:
 
 
 def visible_cells(frame: "pl.DataFrame") -> "pl.DataFrame":
-    import polars as pl
+    from nearkin.columns.reader import as_text
 
-    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    shown = frame.with_columns(text.cast(pl.String).str.replace_all(_CONTROLS, "\ufffd"))
+    # Text may also stand inside a category, a list or a struct.
+    texts = (as_text(cells) for cells in frame if not cells.dtype.is_numeric())
+    shown = frame.with_columns(text.str.replace_all(_CONTROLS, "\ufffd") for text in texts)
     shown.columns = [visible(name) for name in frame.columns]
     return shown
 
