@@ -78,10 +78,11 @@ def test_any_cells_are_kept_and_typed(table_of, seed):
         base = draw.choice(["", "1,234.5", "$12", "45%", "2024-01-31T10:00:00+01:00", "31/01/24", "3 kg", "007"])
         cells = [mutated(draw, base) if draw.random() < 0.5 else base for _ in range(draw.randint(1, 12))]
         content = io.StringIO()
-        rows = [["x", "n", "m"], *([cell, 1, 2] for cell in cells), ["1", 1, 2]]
+        rows = [["x", "n", "m"], *([cell, 0, 0] for cell in cells), ["1", 1, 2]]
         csv.writer(content, quoting=csv.QUOTE_ALL).writerows(rows)
         table = table_of(content.getvalue(), header=1, separator=",", encoding="utf-8")
         kept = [cell.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "") for cell in cells]
+        kept = [cell.replace("\n\ufeff", "\n") for cell in kept]  # where joined files have their byte-order marks
         assert table.cells["x"].to_list()[:-1] == kept
         check_typing(table, draw)
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import sys
 from datetime import date, datetime
 
 import polars as pl
@@ -7,7 +8,7 @@ import pytest
 from xlsxwriter import Workbook
 
 from nearkin.columns import ColumnReader, TableError
-from nearkin.tables import limits
+from nearkin.tables import limits, read_table
 
 HEADER = ["city", "code", "price", "kind"]
 ROWS = [
@@ -251,3 +252,10 @@ def test_parquet_keeps_its_types(table_of):
         "kind": ["a", "b"],
         "tags": ["[1]", "[2, 3]"],
     }
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_dash_reads_the_standard_input_itself(monkeypatch, pack):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pack(text().encode()))))
+    table = read_table("-")
+    assert (table.source, typed(table)) == ("stdin", CLEAN)

@@ -1,22 +1,18 @@
 """Opening a file of any supported kind. The kind comes from the first bytes, since names often mislead."""
 
-import gzip
-import io
-import zlib
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
-import polars as pl
-
-from nearkin.columns.names import column_names, match_names
+from nearkin.columns.names import match_names
 from nearkin.columns.table import ReadOptions, Table, TableError
-from nearkin.tables import limits
+from nearkin.tables.content import first_bytes, open_content, source_name, whole
 from nearkin.tables.delimited import read_delimited
-from nearkin.tables.layout import find_table
 from nearkin.tables.workbook import read_workbook
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_STARTS = (b"PAR1", b"PARE")
 
 
 def read_table(
@@ -27,6 +23,7 @@ def read_table(
     Parameters
     ----------
     path : str or Path
+        ``-`` is standard input.
     options : ReadOptions, optional
     expected : collection of str
         Column names that the file should have. They help to find the sheet and the header.
@@ -38,47 +35,24 @@ def read_table(
     Table
         The data rows, with their cells as typed.
     """
-    source, options = Path(path).name, options or ReadOptions()
-    content = _unpacked(Path(path))
-    table = _parse(content, source, options, expected)
-    names = set(table.cells.columns)
-    if options.header is None and 2 * len(names.intersection(labels)) > len(names) and not match_names(expected, names):
-        table = _parse(content, source, replace(options, header=0), expected)
+    source, options = source_name(Path(path)), options or ReadOptions()
+    with open_content(Path(path)) as content:
+        table = _parse(content, source, options, expected)
+        names = set(table.cells.columns)
+        are_labels = 2 * len(names.intersection(labels)) > len(names) and not match_names(expected, names)
+        if options.header is None and are_labels:
+            table = _parse(content, source, replace(options, header=0), expected)
     if not len(table):
         raise TableError(f"{source} has a header, but no rows of data. If it has no header, say --header 0.")
     return table
 
 
-def _parse(content: bytes, source: str, options: ReadOptions, expected: Collection[str]) -> Table:
-    if content.startswith(_WORKBOOK_STARTS):
-        return read_workbook(content, source, options, expected)
-    if content.startswith(b"PAR1") and b"\0" in content:
-        return _read_parquet(content, source, options)
-    return find_table(read_delimited(content, source, options), source, options, expected)
+def _parse(content: IO[bytes], source: str, options: ReadOptions, expected: Collection[str]) -> Table:
+    start = first_bytes(content)
+    if start.startswith(_WORKBOOK_STARTS):
+        return read_workbook(whole(content, source), source, options, expected)
+    if start.startswith(_PARQUET_STARTS) and b"\0" in start:
+        from nearkin.tables.parquet import read_parquet  # pyarrow is slow to import
 
-
-def _unpacked(path: Path) -> bytes:
-    limits.check_size(path.name, path.stat().st_size)
-    content = path.read_bytes()
-    if not content.startswith(b"\x1f\x8b"):
-        return content
-    try:
-        with gzip.open(io.BytesIO(content)) as file:
-            size = file.seek(limits.MAX_BYTES + 1)  # measures without keeping anything
-            limits.check_size(path.name, size)
-            file.seek(0)
-            return file.read(size)
-    except (OSError, EOFError, zlib.error) as error:
-        raise TableError(f"{path.name} is a damaged or incomplete gzip file: {error}.") from None
-
-
-def _read_parquet(content: bytes, source: str, options: ReadOptions) -> Table:
-    try:
-        scan = pl.scan_parquet(content)
-        limits.check_shape(source, scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-        cells = scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise TableError(f"{source} is a damaged or incomplete Parquet file: {error}") from None
-    cells.columns = column_names(cells.columns)
-    lines = pl.int_range(1, cells.height + 1, eager=True)
-    return Table(source, cells, lines, "Parquet", options, line_word="row")
+        return read_parquet(whole(content, source), source, options)
+    return read_delimited(content, source, options, expected)
