@@ -93,3 +93,19 @@ def test_the_learner_frees_a_pipeline_from_noise_columns(task):
 
 def test_the_cost_of_learning_is_bounded():
     assert learning._effort(10**6) == learning._effort(10**9)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", ["separable", "leaky class", "leaky number", "constant", "wide"])
+def test_learning_stays_finite_where_a_column_decides_the_target(kind):
+    X = np.random.default_rng(0).normal(size=(500, 400) if kind == "wide" else (2500, 150))
+    y = X[:, 0] if kind == "leaky number" else X[:, 0] > 0
+    if kind == "leaky class":
+        X[:, 1] = y
+    elif kind == "constant":
+        X[:, 1:] = 7
+    train, test = slice(len(X) * 4 // 5), slice(len(X) * 4 // 5, None)
+    model = (KNeighborsRegressor if kind == "leaky number" else KNeighborsClassifier)(p=1)
+    pipeline = make_pipeline(MetricLearner(), model).fit(X[train], y[train])
+    assert np.abs(pipeline[0].transform(X)).max() < 1e7
+    assert pipeline.score(X[test], y[test]) > 0.95

@@ -23,6 +23,9 @@ _QUERIES = 96
 _VOTERS = 640
 _STEPS = 200
 _RATE = 0.1
+#: The range of each kind of parameter. Where a column decides the target, the loss falls for as long as that column is
+#: stretched, and three kinds are logarithms: without bounds they overflow. Tables with noise seldom reach these.
+_BOUNDS = {"weights": (-20, 4), "warps": (-5, 5), "mixes": (-30, 30), "gates": (-20, 3)}
 _Arrays = dict[str, NDArray[Any]]
 
 
@@ -214,7 +217,7 @@ def _blur(prior: Prior) -> NDArray[np.float64]:
 
 
 class _Adam:
-    """Adam, with a rate that warms up and then falls to zero.
+    """Adam, with a rate that warms up and then falls to zero. It keeps each parameter within ``_BOUNDS``.
 
     Warps share one step size, and so do mixes. Those for which there is little evidence then move little.
     """
@@ -237,3 +240,4 @@ class _Adam:
             self.squares[name] += 0.02 * (square - self.squares[name])
             size = np.sqrt(self.squares[name] / (1 - 0.98**self.done)) + 1e-9
             self.values[name] -= self.means[name] * ((rate / 2 if name == "gates" else rate) / size)
+            np.clip(self.values[name], *_BOUNDS[name], out=self.values[name])
