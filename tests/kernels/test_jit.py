@@ -70,3 +70,15 @@ def test_full_disk(toy):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (99, 99)); "
     assert result(start(toy, before=limit)) == ("2", False)
     assert not cached(toy)
+
+
+@pytest.mark.parametrize("replacement", ["", "open('toy/__pycache__', 'w'); "], ids=["removed", "blocked"])
+def test_a_folder_that_vanishes_after_the_import(toy, replacement):
+    removal = "import shutil, toy.caller; shutil.rmtree('toy/__pycache__'); "
+    assert result(start(toy, before=removal + replacement)) == ("2", False)
+
+
+def test_a_disabled_compiler_is_named():
+    command = [sys.executable, "-c", "import nearkin; nearkin.Index([[0.0]]).query([[1.0]])"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
+    assert "cannot search with NUMBA_DISABLE_JIT=1" in done.stderr.splitlines()[-1]

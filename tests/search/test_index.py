@@ -13,7 +13,6 @@ from scipy.spatial.distance import cdist
 
 from nearkin import Index
 from nearkin.kernels.collectors import Collector
-from nearkin.search.threads import thread_count
 from tests import oracle
 from tests.search.cases import table
 
@@ -151,7 +150,7 @@ def test_copy_false_searches_a_memory_map_in_place(tmp_path):
     rows, queries = table("gaussian", 5000, 64, n_queries=200)
     np.save(tmp_path / "rows.npy", rows)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    index = Index(mapped, algorithm="brute", copy=False)
+    index = Index(mapped, algorithm="brute", n_jobs=1, copy=False)
     assert_array_equal(index.query(queries, 3)[1][:9], oracle.nearest(queries[:9], rows, 3)[1])
     assert np.shares_memory(index.rows, mapped)
     assert 0 < planner(index).nbytes < rows.nbytes / 4
@@ -172,7 +171,7 @@ def test_index_is_at_most_twice_the_data(algorithm, kind, width):
 
 def test_auto_builds_only_what_queries_repay():
     rows, queries = table("gaussian", 200_000, 3, n_queries=5000)
-    index = Index(rows)
+    index = Index(rows, n_jobs=1)
     index.query(queries[:2])
     assert planner(index).nbytes == 0
     index.query(queries)
@@ -181,7 +180,7 @@ def test_auto_builds_only_what_queries_repay():
 
 def test_auto_builds_for_a_caller_who_keeps_asking():
     rows, queries = table("gaussian", 200_000, 3)
-    index = Index(rows)
+    index = Index(rows, n_jobs=1)
     for query in queries:
         index.query([query])
     assert planner(index).tree
@@ -211,11 +210,15 @@ def test_ladder_recovers_from_unusual_queries():
     assert planner(index).ladder._first == 0
 
 
-@pytest.mark.parametrize(("rank", "wants_tree"), [(4, True), (50, False)])
-def test_auto_sees_the_real_dimensions(rank, wants_tree):
+@pytest.mark.parametrize(("rank", "shares"), [(4, (0, 0.1)), (50, (0.5, 1))])
+def test_the_probe_sees_the_real_dimensions(rank, shares):
+    """Whether a tree then wins depends on how fast the processor's filter is."""
     mixing = np.random.default_rng(0).normal(size=(rank, 50))
     rows, queries = (part @ mixing for part in table("gaussian", 200_000, rank, n_queries=5000))
-    assert (planner(index := Index(rows)).choose(queries, 5, None) is planner(index).tree) == wants_tree
+    prospects = planner(Index(rows))._prospects
+    while prospects.look_closer(queries, 5, None, np.inf):
+        pass
+    assert shares[0] < prospects.share <= shares[1]
 
 
 @pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree"])
@@ -233,11 +236,6 @@ def test_one_large_group_of_equal_rows_is_searched_once():
     assert len(distinct) == 20_000 - len(rows[::7]) + 1
     assert_array_equal(distinct.rows[groups.group_of_row], rows)
     assert_array_equal(Index(rows).query([[0, 0, 0]], 4)[1], [[0, 7, 14, 21]])
-
-
-def test_threads_follow_omp_num_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert (thread_count(None), thread_count(3), thread_count(-999)) == (1, 3, 1)
 
 
 def test_index_imports_neither_scikit_learn_nor_torch():
@@ -260,7 +258,7 @@ def test_a_bad_value_is_found_anywhere_and_a_huge_one_is_not_bad(order, place):
 
 def test_a_serving_index_settles_on_a_tree_that_the_first_calls_could_not_repay():
     rows, queries = table("gaussian", 400_000, 4, n_queries=60)
-    index = Index(rows)
+    index = Index(rows, n_jobs=1)
     for part in np.split(queries, 20):
         index.query(part, 3)
     assert planner(index).tree
@@ -275,7 +273,7 @@ def test_a_long_radius_search(algorithm):
 
 def test_a_serving_index_stops_planning_after_a_change_of_mind():
     rows, queries = table("codes", 500, 16, n_queries=6)
-    index = Index(rows)
+    index = Index(rows, n_jobs=1)
     planner(index)._reversals = 1
     for _ in range(10):
         index.query(queries, 50)

@@ -112,7 +112,7 @@ def test_ctrl_c_stops_a_build_that_the_next_query_repeats(monkeypatch):
 
 def test_ctrl_c_stops_an_automatic_fit(monkeypatch):
     X, _ = table("gaussian", 500, 4)
-    model = AutoKNNRegressor(random_state=0)
+    model = AutoKNNRegressor(random_state=0, n_jobs=2)
     with monkeypatch.context() as patch:
         interrupt_at_second_call(patch, Index, "query")
         with pytest.raises(KeyboardInterrupt):

@@ -17,6 +17,12 @@ import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 
+if numba.config.DISABLE_JIT:
+    raise ImportError(
+        "nearkin cannot search with NUMBA_DISABLE_JIT=1: its kernels are vector code that exists only once it is "
+        "compiled. Unset the variable for this program."
+    )
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and pays for no reference counts.
@@ -81,6 +87,10 @@ class _Cache(FunctionCache):
         if self._allocates:
             return super().load_overload(signature, context)
         return self._load_overload(signature, context)  # spares a third of a second of loading the compiler
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # Numba makes the folder again if it has vanished, and raises if it cannot
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Function | None = None, **options: Any) -> Any:

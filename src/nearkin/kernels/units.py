@@ -7,6 +7,9 @@ from nearkin.kernels.jit import kernel
 from nearkin.kernels.metrics import SHORTEST, Metric, origin
 from nearkin.kernels.simd import Array, emitted, loop, maximum, minimum
 
+#: Beyond this length, or below its inverse, a row must be rescaled before its unit vector keeps all its digits.
+EXTREME_LENGTH = 1e280
+
 
 @emitted
 def _invert_lengths(norm: Metric, rows: Array, inverses: Array) -> None:
@@ -17,8 +20,13 @@ def _invert_lengths(norm: Metric, rows: Array, inverses: Array) -> None:
 
 
 @kernel
-def invert_lengths(norm: Metric, rows: Any, inverses: Any) -> None:
+def invert_lengths(norm: Metric, rows: Any, inverses: Any) -> int:
+    """Write the inverse of each row's length. Returns how many lengths are extreme, 0 among them."""
     _invert_lengths(norm, rows, inverses)
+    extreme = 0
+    for inverse in inverses:
+        extreme += not 1 / EXTREME_LENGTH < inverse < EXTREME_LENGTH
+    return extreme
 
 
 @emitted

@@ -31,8 +31,8 @@ from nearkin.kernels.simd import (
     where,
 )
 
-_ROUNDING = 1e-9  # covers the rounding of a sum of millions of terms
-_SMALLEST, _LARGEST = 1e-305, 1e305
+ROUNDING = 1e-9  # covers the rounding of a sum of millions of terms
+SMALLEST, LARGEST = 1e-305, 1e305
 
 
 class Boxes(NamedTuple):
@@ -46,6 +46,17 @@ class Boxes(NamedTuple):
         nearest = Computed(lows.width, lambda j: minimum(maximum(lows.values(j), point(j)), highs.values(j)))
         return norm.total(nearest, point)
 
+    def most_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+        def farthest(column: Value) -> Value:
+            low, high, own = (
+                Panel(self.lows, node).values(column),
+                Panel(self.highs, node).values(column),
+                point(column),
+            )
+            return where(own - low > high - own, low, high)
+
+        return norm.total(Computed(self.lows.shape[1], farthest), point)
+
 
 class Balls(NamedTuple):
     """A ball tree's cells, in panels of eight siblings."""
@@ -54,10 +65,14 @@ class Balls(NamedTuple):
     radii: Any
 
     def least_totals(self, norm: Metric, node: Value, point: Query) -> Value:
-        lengths = norm.root(minimum(norm.total(Panel(self.centres, node), point), _LARGEST))
+        lengths = norm.root(minimum(norm.total(Panel(self.centres, node), point), LARGEST))
         radii = self.radii.load(node * LANES, LANES)
-        depths = (1 + minimum(lengths / radii, 1)) * (_SMALLEST / 4)  # too small to prune; they order overlapping balls
-        return maximum(norm.power(maximum(lengths * (1 - _ROUNDING) - radii, 0)), depths)
+        depths = (1 + minimum(lengths / radii, 1)) * (SMALLEST / 4)  # too small to prune; they order overlapping balls
+        return maximum(norm.power(maximum(lengths * (1 - ROUNDING) - radii, 0)), depths)
+
+    def most_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+        lengths = norm.root(norm.total(Panel(self.centres, node), point) + SMALLEST)
+        return norm.power(lengths + self.radii.load(node * LANES, LANES))
 
 
 class Tree(NamedTuple):
@@ -78,10 +93,10 @@ def _holds_rows(tree: Tree) -> bool:
 
 
 @emitted
-def _limit(tree: Tree, reach: Reach, query: Value, bound: Value) -> Real:
+def outer_limit(tree: Tree, reach: Reach, query: Value, bound: Value) -> Real:
     """The highest total that a wanted row can have."""
     length = bound if _holds_rows(tree) else reach.length(query, bound) * tree.unit
-    return tree.norm.power(length) * (1 + _ROUNDING) + _SMALLEST
+    return tree.norm.power(length) * (1 + ROUNDING) + SMALLEST
 
 
 @emitted
@@ -89,7 +104,7 @@ def _open(tree: Tree, level: Value, node: Value, points: Array, query: Value, ke
     """Store a key for each child of a node: its lower bound, with its number in the lowest bits."""
     totals = tree.cells.least_totals(tree.norm, tree.first_nodes.load(level) + node, query_at(points, query))
     lanes = constant(list(range(LANES)), INT64)
-    marked = (minimum(maximum(totals, _SMALLEST / 4), _LARGEST).view(INT64) & -LANES | lanes).view(FLOAT64)
+    marked = (minimum(maximum(totals, SMALLEST / 4), LARGEST).view(INT64) & -LANES | lanes).view(FLOAT64)
     keys.store(level * LANES, where(lanes < tree.n_cells.load(level) - node * LANES, marked, float("inf")))
 
 
@@ -107,7 +122,7 @@ def _child(key: Value) -> Integer:
 def _trusted(tree: Tree, first: Value, mask: Value, totals: Value, point: Query) -> Value:
     """The part of a group's mask whose totals lost nothing to overflow or underflow."""
     leading, width = (totals.view(INT64) >> 32).to(INT32), tree.panels.shape[1]  # twice as many fit a register
-    low, high = (int(np.float64(end).view(np.int64)) >> 32 for end in (_SMALLEST, _LARGEST))
+    low, high = (int(np.float64(end).view(np.int64)) >> 32 for end in (SMALLEST, LARGEST))
     trusted = Variable(mask & ((leading > low) & (leading < high)).bits())
     for lane in set_bits(mask & ~trusted.value):  # nearly always a copy of the query
         place, is_copy = first + lane, Variable(constant(1, INT64))
@@ -147,8 +162,8 @@ def _inherit_bound(tree: Tree, points: Array, query: Value, collector: Collector
         with when((collector.k > 0) & (query > 0), rarely=False):
             previous = query_at(points, query - 1)
             columns = Computed(points.shape[1], lambda column: previous(column).repeat(LANES))
-            step = tree.norm.root(tree.norm.total(columns, query_at(points, query)).lane(0) + _SMALLEST)
-            collector.bounds.store(query, minimum((collector.bounds.load(query - 1) + step) * (1 + _ROUNDING), np.inf))
+            step = tree.norm.root(tree.norm.total(columns, query_at(points, query)).lane(0) + SMALLEST)
+            collector.bounds.store(query, minimum((collector.bounds.load(query - 1) + step) * (1 + ROUNDING), np.inf))
 
 
 @kernel
@@ -165,12 +180,12 @@ def walk(
         if visits > budget:
             return query, visits
         _inherit_bound(tree, points, query, collector)
-        limit, is_loose = _limit(tree, reach, query, collector.bounds[query]), True
+        limit, is_loose = outer_limit(tree, reach, query, collector.bounds[query]), True
         level, node, key = top, 0, 0.0
         _open(tree, level, node, points, query, keys)
         while level <= top:
             key = _next_key(keys, level, key)
-            if key > min(limit, 2 * _LARGEST):
+            if key > min(limit, 2 * LARGEST):
                 level, node = level + 1, node // LANES
                 key = taken[np.uint64(level)]
                 continue
@@ -181,7 +196,7 @@ def walk(
                 if is_loose and collector.counts[query] >= collector.k:
                     tighten(collector, query)
                     is_loose = False
-                limit = _limit(tree, reach, query, collector.bounds[query])
+                limit = outer_limit(tree, reach, query, collector.bounds[query])
             else:
                 taken[np.uint64(level)] = key
                 level, node, key = level - 1, cell, 0.0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels.collectors import SORTED_K, Collector, deliver, finish
+from nearkin.search.answer_size import Quota
 from nearkin.search.duplicates import find_duplicates
 from nearkin.search.grouped import GroupSearch
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
@@ -85,13 +86,13 @@ class CompiledEngine:
             searcher.collect(prepared, collector := Collector.empty(len(queries), k), threads)
             deliver(collector, places, *answer)
 
-    def within(self, queries: Any, radii: Floats) -> Matches:
+    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
         searcher = self.planner.choose(queries, 0, radii)
         capacity = 256
 
         def answer(span: slice) -> Matches:
             nonlocal capacity
-            matches = self._within(searcher, queries[span], radii[span], capacity)
+            matches = self._within(searcher, queries[span], radii[span], capacity, quota)
             capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
             return matches
 
@@ -100,7 +101,7 @@ class CompiledEngine:
         searcher.trim()
         return Matches.chain(parts)
 
-    def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int) -> Matches:
+    def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int, quota: Quota) -> Matches:
         """Queries that find more rows than ``capacity`` are searched again, with room for them."""
         parts = []
         for span in spans(len(queries), max(1, COLLECTOR_SLOTS // capacity)):
@@ -111,12 +112,26 @@ class CompiledEngine:
             crowded = collector.counts > collector.rows.shape[1]
             larger = int(collector.counts.max())
             collector.counts[crowded] = 0
+            quota.spend(int(collector.counts.sum()))
             parts.append(Matches.from_counts(collector.counts, *collector.held()))
             if crowded.any():
                 parts[-1] = parts[-1].filled(
-                    crowded, self._within(searcher, queries[span][crowded], radii[span][crowded], larger)
+                    crowded, self._within(searcher, queries[span][crowded], radii[span][crowded], larger, quota)
                 )
         return Matches.chain(parts)
+
+    def count(self, queries: Any, radii: Floats) -> Integers:
+        searcher = self.planner.choose(queries, 0, radii)
+        sizes = None if self.duplicates is None else self.duplicates.sizes
+        schedule = searcher.schedule(len(queries), RADIUS_K)
+        counter = searcher.counter(sizes)
+        parts = run(
+            lambda span: counter(self.space.prepare(queries[span]), radii[span]),
+            schedule.batches(len(queries)),
+            schedule.threads,
+        )
+        searcher.trim()
+        return np.concatenate(parts)
 
     def _local_order(self, queries: Any) -> Integers:
         """An order in which consecutive queries visit the same leaves, which are then in the cache."""

@@ -1,26 +1,29 @@
 """The public index: checks the arguments, and hands the search to engines."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from itertools import accumulate
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.search import inputs
+from nearkin.search.answer_size import SMALL_ANSWER, check_nearest_fits, matches_that_fit
 from nearkin.search.duplicates import Duplicates, find_duplicates
+from nearkin.search.frames import ColumnNames, as_column_names, column_names_of, in_column_order
 from nearkin.search.metric import check_algorithm, check_domain, resolve
-from nearkin.search.parts import Part, open_part, stack_rows
-from nearkin.search.results import Matches, Nearest, merge_nearest, merge_within
-from nearkin.search.threads import thread_count
+from nearkin.search.parts import Contents, Part, open_part, stack_rows
+from nearkin.search.results import Floats, Integers, Matches, Nearest
+from nearkin.search.threads import Lock, most_threads, obeying_limits
 
 
 class Index:
     """Exact nearest-neighbour search over the rows of a table.
 
     Neighbours are ordered by (distance, row number), and distances are float64 direct differences. The algorithm,
-    the threads and the processor change no bit of an answer. Any number of threads may query one index.
+    the threads and the instruction set change no bit of an answer, though another system's ``pow``, ``log``, ``sin``
+    and ``cos`` can change the last one. Any number of threads may query one index, and add to it.
+
+    A data frame's columns are matched by name. NaN, None, ``pd.NA`` and masked cells are missing.
 
     Parameters
     ----------
@@ -31,7 +34,8 @@ class Index:
     algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default "auto"
         ``"auto"`` chooses from the data and the queries, and builds only what the queries repay.
     n_jobs : int, optional
-        Threads. None is the cores that the process may use, or ``OMP_NUM_THREADS`` if that is lower.
+        Threads. None is the cores that the process may use, or fewer under ``OMP_NUM_THREADS`` or
+        ``threadpoolctl.threadpool_limits``.
     p : float, default 2
         The power of ``metric="minkowski"``.
     metric_params : dict, optional
@@ -43,6 +47,8 @@ class Index:
         not change afterwards.
     device : str, default "cpu"
         ``"cuda"`` or ``"cuda:N"`` searches on a GPU.
+    column_names : sequence, optional
+        The names by which later data frames are matched. By default, those of X if it is a data frame.
 
     Examples
     --------
@@ -51,8 +57,6 @@ class Index:
     >>> distances.tolist(), indices.tolist()
     ([[0.0, 1.0, 5.0]], [[0, 2, 1]])
     """
-
-    _distinct: tuple["Index | None", Duplicates | None] | None
 
     def __init__(
         self,
@@ -66,24 +70,27 @@ class Index:
         feature_weights: Any = None,
         copy: bool = True,
         device: str = "cpu",
+        column_names: Sequence[Any] | None = None,
     ) -> None:
         self.algorithm, self.n_jobs, self.device = algorithm, n_jobs, device
-        self._threads = thread_count(n_jobs)
-        columns = getattr(X, "columns", None)
+        self._threads, self._lock = most_threads(n_jobs), Lock()
+        names = column_names_of(X) if column_names is None else column_names
+        labels = X.columns if hasattr(X, "iloc") and X.ndim == 2 else names  # as the keys of feature_weights are
         X = inputs.as_table(X, "X", keep_tensor=device != "cpu")
         if not X.shape[0]:
             raise ValueError("X has no rows.")
         self.n_columns: int = X.shape[1]
+        self.name_columns(None if metric == "precomputed" else names)  # the labels of distances name rows
         self._allows_nan = metric == "nan_euclidean"
         borrowed = not copy and inputs.can_borrow(X)
-        rows = self._keep(X, "X", borrowed, is_graph=metric == "precomputed")
-        self.metric = resolve(metric, p, metric_params, feature_weights, rows, columns)
+        rows = obeying_limits(n_jobs, self._keep, X, "X", borrowed, metric == "precomputed")
+        self.metric = resolve(metric, p, metric_params, feature_weights, rows, labels)
         check_algorithm(self.metric, algorithm, sparse=inputs.is_sparse(X))
         check_domain(self.metric, rows, "X")
-        self._set_parts([self._open(rows, borrowed)])
+        self._contents = Contents([obeying_limits(n_jobs, self._open, rows, borrowed)])
 
     def __len__(self) -> int:
-        return self._contents[1]
+        return self._contents.n_rows
 
     def __repr__(self) -> str:
         return f"<Index of {len(self)} rows × {self.n_columns} columns, metric={self.metric.name!r}>"
@@ -91,12 +98,22 @@ class Index:
     @property
     def rows(self) -> Any:
         """The indexed rows, on the host. Do not write to them."""
-        return stack_rows([part.rows for part in self._parts], sparse=self._parts[0].is_sparse)
+        return self._contents.rows
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._parts[0].is_sparse
 
     @property
     def nbytes(self) -> int:
         """The memory that the rows take, with all that has been built on them so far."""
         return sum(part.nbytes for part in self._parts)
+
+    def name_columns(self, names: Sequence[Any] | None) -> None:
+        """Set ``column_names``, by which data frames are matched. With None, they go by position."""
+        if names is not None and len(names) != self.n_columns:
+            raise ValueError(f"There are {len(names)} column names, but the index has {self.n_columns} columns.")
+        self.column_names: ColumnNames | None = None if names is None else as_column_names(names)
 
     def query(self, Q: Any, k: int = 1) -> Nearest:
         """Find each query's k nearest rows.
@@ -107,13 +124,14 @@ class Index:
         indices : int64 array of shape (queries, k)
             Row numbers, ordered by (distance, row number).
         """
-        parts, n_rows = self._contents
-        Q, k = self._queries(Q), k if type(k) is int and 0 < k <= n_rows else inputs.check_k(k, n_rows)
-        if Q.shape[0] * k > 1 << 24:
-            inputs.check_answer_fits(Q.shape[0], k)
-        if len(parts) == 1:
-            return parts[0].nearest(Q, k)
-        return merge_nearest([part.nearest(Q, min(k, len(part))) for part in parts], _starts(parts), k)
+        return obeying_limits(self.n_jobs, self._nearest, Q, k)
+
+    def _nearest(self, Q: Any, k: int) -> Nearest:
+        contents, Q = self._contents, self._queries(Q)
+        k = k if type(k) is int and 0 < k <= contents.n_rows else inputs.check_k(k, contents.n_rows)
+        if Q.shape[0] * k > SMALL_ANSWER:
+            check_nearest_fits(Q.shape[0], k)
+        return contents.nearest(Q, k)
 
     def query_radius(self, Q: Any, radius: Any) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
         """Find all rows within ``radius`` (inclusive), which is one number or one for each query.
@@ -128,35 +146,50 @@ class Index:
 
     def matches(self, Q: Any, radius: Any) -> Matches:
         """``query_radius`` with the answers laid end to end, as ``offsets``, ``distances`` and ``indices``."""
-        Q, parts = self._queries(Q), self._parts
-        radii = inputs.as_radii(radius, Q.shape[0])
-        found = [part.within(Q, radii) for part in parts]
-        return found[0] if len(parts) == 1 else merge_within(found, _starts(parts))
+        contents = self._contents
+        return obeying_limits(self.n_jobs, matches_that_fit, contents.within, contents.count, *self._balls(Q, radius))
+
+    def count_within(self, Q: Any, radius: Any) -> Integers:
+        """The number of rows within ``radius`` of each query. The rows themselves are never held."""
+        return obeying_limits(self.n_jobs, self._contents.count, *self._balls(Q, radius))
+
+    def _balls(self, Q: Any, radius: Any) -> tuple[Any, Floats]:
+        Q = obeying_limits(self.n_jobs, self._queries, Q)
+        return Q, inputs.as_radii(radius, Q.shape[0])
 
     def add(self, rows: Any) -> Self:
-        """Append rows, at an amortised cost that follows their number. What the metric estimated at fit stays."""
+        """Append rows, at an amortised cost that follows their number.
+
+        What the metric estimated at fit stays. So does the type of the rows, unless it cannot hold the new values.
+        """
         if self.metric.name == "precomputed":
             raise ValueError("Rows cannot be added to precomputed distances. Build a new index.")
-        rows = self._keep(self._queries(rows, "rows", on_host=True), "rows")
+        with self._lock:
+            obeying_limits(self.n_jobs, self._add, rows)
+        return self
+
+    def _add(self, rows: Any) -> None:
+        rows, parts = self._queries(rows, "rows", on_host=True), list(self._parts)
         if not rows.shape[0]:
-            return self
+            return
+        dtype = parts[0].dtype if self.device == "cpu" else parts[0].rows.dtype
+        merged = [self._keep(inputs.narrowed(rows, dtype), "rows")]
         # Each part stays over twice the size of the next, so there are few, and a row is copied log n times.
-        parts, merged = list(self._parts), [rows]
         while parts and (self.device != "cpu" or len(parts[-1]) <= 2 * sum(block.shape[0] for block in merged)):
             merged.insert(0, parts.pop().rows)
-        self._set_parts([*parts, self._open(stack_rows(merged, sparse=self._parts[0].is_sparse))])
-        return self
+        self._contents = Contents([*parts, self._open(stack_rows(merged, sparse=self.is_sparse))])
 
     def distinct(self) -> tuple["Index", Duplicates | None]:
         """An index of one row for each group of equal rows, and the groups; or itself and None if few repeat."""
-        if self._distinct is None:
-            rows = self.rows
+        contents = self._contents
+        if contents.distinct is None:
+            rows = contents.rows
             plain = isinstance(rows, np.ndarray) and self.metric.name != "precomputed"
             groups = (
                 find_duplicates(rows, self.metric.factors() if self.metric.is_compiled else None) if plain else None
             )
-            self._distinct = groups and Index(rows[groups.firsts], **self.settings(), copy=False), groups
-        return self._distinct[0] or self, self._distinct[1]
+            contents.distinct = groups and Index(rows[groups.firsts], **self.settings(), copy=False), groups
+        return contents.distinct[0] or self, contents.distinct[1]
 
     def settings(self) -> dict[str, Any]:
         """The arguments with which ``Index(index.rows, **settings)`` answers bit for bit as this one does."""
@@ -167,36 +200,48 @@ class Index:
             "metric_params": self.metric.params,
             "feature_weights": self.metric.feature_weights,
             "device": self.device,
+            "column_names": self.column_names,
         }
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Index, **self.settings()), (self.rows,)
+    def __getstate__(self) -> dict[str, Any]:
+        return {"X": self.rows, **self.settings()}
 
-    def _keep(self, X: Any, name: str, borrowed: bool = False, *, is_graph: bool = False) -> Any:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Index.__init__(self, **state)
+
+    def __copy__(self) -> Self:
+        """An index that shares all that has been built, and to which rows can be added apart."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _lock=Lock())
+        return twin
+
+    @property
+    def _parts(self) -> list[Part]:
+        return self._contents.parts
+
+    def _keep(self, X: Any, name: str, borrowed: bool = False, is_graph: bool = False) -> Any:
         if self.device != "cpu":
             return X  # the upload is the copy, and the values are checked on the device
         if borrowed:
-            inputs.check_finite(X, name, allow_nan=self._allows_nan, threads=self._threads)
+            self._check_finite(X, name)
             return X
-        return inputs.own_copy(X, name, self._threads, is_graph=is_graph, allow_nan=self._allows_nan)
+        checks = {"allow_nan": self._allows_nan, "columns": self.column_names}
+        return inputs.own_copy(X, name, self._threads, is_graph=is_graph, **checks)
+
+    def _check_finite(self, X: Any, name: str) -> None:
+        inputs.check_finite(X, name, allow_nan=self._allows_nan, columns=self.column_names, threads=self._threads)
 
     def _open(self, rows: Any, borrowed: bool = False) -> Part:
         return open_part(rows, self.metric, self.algorithm, self._threads, self.device, borrowed=borrowed)
 
-    def _set_parts(self, parts: list[Part]) -> None:
-        self._parts, self._contents = parts, (parts, sum(map(len, parts)))  # one read gives a query both
-        self._distinct = None
-
     def _queries(self, Q: Any, name: str = "Q", *, on_host: bool = False) -> Any:
         on_host = on_host or self.device == "cpu"
+        if type(Q) is not np.ndarray:
+            Q = in_column_order(Q, self.column_names, name)
         Q = inputs.as_table(Q, name, keep_tensor=not on_host)
         if Q.shape[1] != self.n_columns:
             raise ValueError(f"{name} has {Q.shape[1]} columns, but the index has {self.n_columns}.")
         if on_host:
-            inputs.check_finite(Q, name, allow_nan=self._allows_nan, threads=self._threads)
+            self._check_finite(Q, name)
         check_domain(self.metric, Q, name)
         return Q
-
-
-def _starts(parts: list[Part]) -> list[int]:
-    return [0, *accumulate(map(len, parts[:-1]))]

@@ -1,7 +1,7 @@
 """Checks and conversions of what callers pass in. Kernels check nothing, so everything goes through here."""
 
-import os
 import sys
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from math import isfinite
 from numbers import Integral
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.search.frames import as_array, describe_column
 from nearkin.search.results import Floats
 from nearkin.search.threads import run, spans
 
@@ -39,21 +40,11 @@ def as_table(X: Any, name: str, *, keep_tensor: bool = False) -> Any:
             return X
         if is_tensor(X):
             X = dense_block(X, slice(None))
-        if np.ma.is_masked(X):
-            raise ValueError(f"{name} has masked cells. Fill or drop them first.")
-        if not is_sparse(X):
-            try:
-                X = np.asarray(X)
-            except ValueError as error:
-                raise ValueError(f"{name} must be a table with rows of equal length: {error}") from None
+    if not is_sparse(X):
+        X = as_array(X, name)
     if X.ndim != 2:
         hint = " Use reshape(1, -1) for a single row, or reshape(-1, 1) for a single column." * (X.ndim == 1)
         raise ValueError(f"{name} must be two-dimensional (rows × columns), but has shape {X.shape}.{hint}")
-    if X.dtype.kind == "O":
-        try:
-            X = X.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"{name} must hold numbers only: {error}") from None
     if X.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, but its type is {X.dtype}.")
     if not X.shape[1]:
@@ -73,13 +64,13 @@ def storage_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if dtype.itemsize <= (4 if dtype.kind == "f" else 2) else np.float64)
 
 
-def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False, is_graph: bool = False) -> Any:
-    """A checked, read-only copy of a table, in C order and in its storage type."""
+def own_copy(X: Any, name: str, threads: int, *, is_graph: bool = False, **checks: Any) -> Any:
+    """A checked, read-only copy of a table, in C order and in its storage type. ``checks`` go to ``check_finite``."""
     if is_sparse(X):
         X = X.astype(np.float64, copy=True)
         if not is_graph:  # whose entries are ordered by distance
             X.sum_duplicates()
-        check_finite(X, name, allow_nan=allow_nan)
+        check_finite(X, name, **checks)
         return X
     rows = np.empty(X.shape, storage_type(X.dtype))
 
@@ -88,9 +79,18 @@ def own_copy(X: Any, name: str, threads: int, *, allow_nan: bool = False, is_gra
         return X.dtype.kind != "f" or _is_surely_finite(rows[span])
 
     if not all(run(copy, row_blocks(X), threads)):
-        check_finite(rows, name, allow_nan=allow_nan)
+        check_finite(rows, name, **checks)
     rows.flags.writeable = False
     return rows
+
+
+def narrowed(rows: Any, dtype: np.dtype[Any]) -> Any:
+    """Dense rows in another type if that holds every value exactly, or else as they are."""
+    if not isinstance(rows, np.ndarray) or rows.dtype == dtype:
+        return rows
+    with np.errstate(all="ignore"):
+        converted = rows.astype(dtype)
+    return converted if np.array_equal(converted, rows, equal_nan=True) else rows
 
 
 def as_kernel_array(X: Any, dtype: Any = None) -> Any:
@@ -136,7 +136,15 @@ def dense_block(X: Any, span: slice) -> Any:
     return X[span].toarray() if is_sparse(X) else X[span]
 
 
-def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int = 0, threads: int = 1) -> None:
+def check_finite(
+    X: Any,
+    name: str,
+    *,
+    allow_nan: bool = False,
+    first_row: int = 0,
+    columns: Sequence[Any] | None = None,
+    threads: int = 1,
+) -> None:
     """Raise for the first NaN or infinity, naming its place. ``first_row`` is the number of X's first row."""
     if X.dtype.kind != "f":
         return
@@ -150,13 +158,15 @@ def check_finite(X: Any, name: str, *, allow_nan: bool = False, first_row: int =
         bad = np.flatnonzero(np.isinf(X.data) if allow_nan else ~np.isfinite(X.data))
         if len(bad):
             row = np.searchsorted(X.indptr, bad[0], side="right") - 1
-            raise _not_finite(name, X.data[bad[0]], first_row + row, X.indices[bad[0]])
+            raise _not_finite(name, X.data[bad[0]], first_row + row, describe_column(X.indices[bad[0]], columns))
         return
     for span in row_blocks(X):
         good = ~np.isinf(X[span]) if allow_nan else np.isfinite(X[span])
         if not good.all():
             row, column = np.argwhere(~good)[0]
-            raise _not_finite(name, X[span][row, column], first_row + span.start + row, column)
+            raise _not_finite(
+                name, X[span][row, column], first_row + span.start + row, describe_column(column, columns)
+            )
 
 
 def _is_surely_finite(X: Any) -> bool:
@@ -171,9 +181,12 @@ def _is_surely_finite(X: Any) -> bool:
         return isfinite(np.vecdot(pieces, pieces).sum() + np.vdot(rest, rest))
 
 
-def _not_finite(name: str, value: float, row: Any, column: Any) -> ValueError:
-    what = "NaN" if np.isnan(value) else "infinity"
-    return ValueError(f"Input {name} contains {what} at row {row}, column {column} (counting from 0).")
+def _not_finite(name: str, value: float, row: Any, column: str) -> ValueError:
+    place = f"at row {row}, {column} (counting from 0)"
+    if not np.isnan(value):
+        return ValueError(f"Input {name} contains infinity {place}.")
+    remedy = "" if name == "y" else ", or use metric='nan_euclidean', which accepts gaps"
+    return ValueError(f"Input {name} contains NaN {place}: the cell is missing or masked. Fill or drop it{remedy}.")
 
 
 def check_k(k: Any, n_rows: int) -> int:
@@ -184,18 +197,8 @@ def check_k(k: Any, n_rows: int) -> int:
     return int(k)
 
 
-def check_answer_fits(n_queries: int, k: int) -> None:
-    """Refuse at once an answer that the operating system would promise and then kill the process for."""
-    needed = 16 * n_queries * k
-    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-        raise MemoryError(
-            f"{k:,} neighbours for each of {n_queries:,} queries need {needed / 2**30:,.1f} GiB, more than this "
-            "machine has. Ask for fewer neighbours, or pass the queries in parts."
-        )
-
-
 def as_radii(radius: Any, n_queries: int) -> Floats:
-    radii: NDArray[Any] = np.asarray(radius, dtype=np.float64)
+    radii: NDArray[Any] = as_array(radius, "radius").astype(np.float64, copy=False)
     if radii.shape not in ((), (1,), (n_queries,)):
         raise ValueError(f"radius must be one number, or one for each of the {n_queries} queries.")
     if np.isnan(radii).any():

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from nearkin.search.inputs import dense_block, row_blocks
+from nearkin.search import covariance
+from nearkin.search.inputs import dense_block
 from nearkin.search.results import Floats
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
@@ -78,22 +80,16 @@ class Metric:
         """What each column is multiplied by, with ``feature_weights``, ``w`` and ``V`` folded in (compiled metrics)."""
         parts = [] if self.feature_weights is None else [self.feature_weights]
         if "w" in self.params:
-            w = self.params["w"]
-            parts.append((w > 0) * 1.0 if self.p == np.inf else w ** (1 / self.p))
+            parts.append(_roots(self.params["w"], self.p))
         if self.name == "seuclidean":
             parts.append(1 / np.sqrt(self.params["V"]))
         return np.prod(parts, axis=0) if parts else None
 
+    @cached_property
     def whitening(self) -> Floats | None:
         """For Mahalanobis, the matrix W such that the distance is ‖(q − x) W‖; None if ``VI`` is indefinite."""
-        inverse = (self.params["VI"] + self.params["VI"].T) / 2
-        scale = np.sqrt(np.abs(np.diag(inverse)))
-        scale[scale == 0] = 1
-        values, vectors = np.linalg.eigh(inverse / np.outer(scale, scale))
-        if values[0] < -1e-12 * abs(values[-1]):
-            return None
-        factors = scale if self.feature_weights is None else scale * self.feature_weights
-        return np.ascontiguousarray(factors[:, None] * vectors * np.sqrt(values.clip(0)))
+        root = covariance.square_root(self.params["VI"])
+        return root if root is None or self.feature_weights is None else self.feature_weights[:, None] * root
 
     @property
     def suits_trees(self) -> bool:
@@ -101,7 +97,14 @@ class Metric:
 
     @property
     def is_compiled(self) -> bool:
-        return self.name in COMPILED_METRICS and (self.name != "mahalanobis" or self.whitening() is not None)
+        return self.name in COMPILED_METRICS and (self.name != "mahalanobis" or self.whitening is not None)
+
+
+def _roots(w: Any, p: float) -> Floats:
+    """Each weight's p-th root, by the system's ``pow``: NumPy's differs between instruction sets."""
+    if p == np.inf:
+        return (w > 0) * 1.0
+    return w if p == 1 else np.sqrt(w) if p == 2 else np.array([weight ** (1 / p) for weight in w.tolist()])
 
 
 def resolve(
@@ -212,22 +215,8 @@ def _vector(values: Any, width: int, name: str) -> Floats:
     return vector
 
 
-def _scatter(X: Any, name: str, *, full: bool) -> Floats:
-    """The sample covariance of X's columns, or only its diagonal."""
-    if X.shape[0] < 2:
-        raise ValueError(f"metric={name!r} needs at least 2 rows to estimate variances, but got 1 sample.")
-
-    def blocks() -> Iterable[Floats]:
-        return (dense_block(X, span).astype(np.float64) for span in row_blocks(X))
-
-    origin = next(iter(blocks()))[0]  # taken off first, so that an offset costs no digits and a constant gives 0
-    mean = sum((block - origin).sum(axis=0) for block in blocks()) / X.shape[0]
-    centred = (block - origin - mean for block in blocks())
-    return np.asarray(sum(block.T @ block if full else (block**2).sum(axis=0) for block in centred)) / (X.shape[0] - 1)
-
-
 def _variances(given: Any, X: Any) -> Floats:
-    variances = _vector(_scatter(X, "seuclidean", full=False) if given is None else given, X.shape[1], "V")
+    variances = _vector(covariance.scatter(X, "seuclidean") if given is None else given, X.shape[1], "V")
     if len(constant := np.flatnonzero(variances == 0)):
         raise ValueError(f"metric='seuclidean' divides by variances, but that of column {constant[0]} is 0. Drop it.")
     return variances
@@ -235,7 +224,7 @@ def _variances(given: Any, X: Any) -> Floats:
 
 def _inverse_covariance(params: Mapping[str, Any], X: Any) -> Floats:
     key = "VI" if "VI" in params else "V"
-    matrix = np.array(params[key], dtype=np.float64) if params else _scatter(X, "mahalanobis", full=True)
+    matrix = np.array(params[key], dtype=np.float64) if params else covariance.scatter(X, "mahalanobis")
     if matrix.shape != (X.shape[1],) * 2 or not np.isfinite(matrix).all():
         raise ValueError(f"{key} must be a finite {X.shape[1]} × {X.shape[1]} matrix, but has shape {matrix.shape}.")
     if key == "VI":
@@ -247,4 +236,4 @@ def _inverse_covariance(params: Mapping[str, Any], X: Any) -> Floats:
             "metric='mahalanobis' inverts the covariance matrix, which is singular: a column is constant or follows "
             "from others, or there are too few rows. Drop such columns, or pass metric_params={'VI': ...}."
         )
-    return np.linalg.inv(matrix / scale) / scale
+    return covariance.inverse(matrix / scale) / scale

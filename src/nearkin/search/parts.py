@@ -1,19 +1,25 @@
 """A run of an index's rows with the engine that searches it. ``Index.add`` makes more than one."""
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from nearkin.search.answer_size import Quota
+from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import dense_block, is_sparse, row_blocks
 from nearkin.search.metric import Metric
-from nearkin.search.results import Floats, Matches, Nearest
+from nearkin.search.results import Floats, Integers, Matches, Nearest, merge_nearest, merge_within
+
+_NO_GPU_RADIUS = "Radius queries do not run on the GPU. Use device='cpu'."
 
 
 class Part:
-    """Rows in host memory, for the generic engine."""
+    """Rows in host memory, for the generic engine. Engines take checked arguments, and at least one query."""
 
     def __init__(self, engine: Any, rows: Any) -> None:
         self.engine, self.n_rows, self.is_sparse = engine, rows.shape[0], is_sparse(rows)
+        self.dtype = rows.dtype
 
     def __len__(self) -> int:
         return self.n_rows
@@ -32,10 +38,13 @@ class Part:
             return np.empty((0, k)), np.empty((0, k), np.int64)
         return self.engine.nearest(queries, k)
 
-    def within(self, queries: Any, radii: Floats) -> Matches:
+    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
         if not queries.shape[0]:
             return Matches(np.zeros(1, np.int64), np.empty(0), np.empty(0, np.int64))
-        return self.engine.within(queries, radii)
+        return self.engine.within(queries, radii, quota)
+
+    def count(self, queries: Any, radii: Floats) -> Integers:
+        return self.engine.count(queries, radii) if queries.shape[0] else np.empty(0, np.int64)
 
 
 class CompiledPart(Part):
@@ -53,11 +62,17 @@ class CompiledPart(Part):
         answers = [self.engine.nearest(dense_block(queries, span), k) for span in row_blocks(queries, 32)]
         return np.vstack([answer[0] for answer in answers]), np.vstack([answer[1] for answer in answers])
 
-    def within(self, queries: Any, radii: Floats) -> Matches:
+    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
         if isinstance(queries, np.ndarray) or not queries.shape[0]:
-            return super().within(queries, radii)
+            return super().within(queries, radii, quota)
         blocks = row_blocks(queries, 32)
-        return Matches.chain([self.engine.within(dense_block(queries, span), radii[span]) for span in blocks])
+        return Matches.chain([self.engine.within(dense_block(queries, span), radii[span], quota) for span in blocks])
+
+    def count(self, queries: Any, radii: Floats) -> Integers:
+        if isinstance(queries, np.ndarray) or not queries.shape[0]:
+            return super().count(queries, radii)
+        blocks = row_blocks(queries, 32)
+        return np.concatenate([self.engine.count(dense_block(queries, span), radii[span]) for span in blocks])
 
 
 class GpuPart(Part):
@@ -68,8 +83,37 @@ class GpuPart(Part):
     def nearest(self, queries: Any, k: int) -> Nearest:
         return self.engine.nearest(queries, k)
 
-    def within(self, queries: Any, radii: Floats) -> Matches:
-        raise ValueError("Radius queries do not run on the GPU. Use device='cpu'.")
+    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
+        raise ValueError(_NO_GPU_RADIUS)
+
+    def count(self, queries: Any, radii: Floats) -> Integers:
+        raise ValueError(_NO_GPU_RADIUS)
+
+
+class Contents:
+    """The rows of an index at one moment. A change replaces all of it at once, so a query sees it before or after."""
+
+    def __init__(self, parts: list[Part]) -> None:
+        self.parts, self.n_rows = parts, sum(map(len, parts))
+        self.starts = [0, *accumulate(map(len, parts[:-1]))]
+        #: What ``Index.distinct`` has found for these rows.
+        self.distinct: tuple[Any, Duplicates | None] | None = None
+
+    @property
+    def rows(self) -> Any:
+        return stack_rows([part.rows for part in self.parts], sparse=self.parts[0].is_sparse)
+
+    def nearest(self, Q: Any, k: int) -> Nearest:
+        if len(self.parts) == 1:
+            return self.parts[0].nearest(Q, k)
+        return merge_nearest([part.nearest(Q, min(k, len(part))) for part in self.parts], self.starts, k)
+
+    def within(self, Q: Any, radii: Floats, quota: Quota) -> Matches:
+        found = [part.within(Q, radii, quota) for part in self.parts]
+        return found[0] if len(found) == 1 else merge_within(found, self.starts)
+
+    def count(self, Q: Any, radii: Floats) -> Integers:
+        return np.sum([part.count(Q, radii) for part in self.parts], axis=0)
 
 
 def open_part(rows: Any, metric: Metric, algorithm: str, threads: int, device: str, *, borrowed: bool) -> Part:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Nearest = tuple[Floats, Integers]
+
+_MOVED_AT_ONCE = 1 << 16
 
 
 def offsets_of(lengths: NDArray[Any]) -> Integers:
@@ -66,20 +68,26 @@ class Matches(NamedTuple):
             column[from_others], column[~from_others] = other, own
         return merged
 
+    def without_own_rows(self) -> "Matches":
+        """For queries that are the rows themselves, the matches with other rows. They are moved together in place."""
+        counts, used = self.counts, 0
+        for start in range(0, len(self.indices), _MOVED_AT_ONCE):
+            entries = slice(start, start + _MOVED_AT_ONCE)
+            first, last = np.searchsorted(self.offsets, [start, entries.stop], "right")
+            lengths = np.diff(self.offsets[first - 1 : last + 1].clip(start, entries.stop))
+            owners = np.repeat(np.arange(first - 1, first - 1 + len(lengths)), lengths)
+            kept = self.indices[entries] != owners
+            counts[owners[~kept]] -= 1
+            for column in (self.distances, self.indices):
+                others = column[entries][kept]
+                column[used : used + len(others)] = others
+            used += len(others)
+        return Matches.from_counts(counts, self.distances[:used], self.indices[:used])
+
     def split(self, values: NDArray[Any]) -> NDArray[np.object_]:
         """One array for each query, out of ``distances``, ``indices`` or anything aligned with them."""
         pieces = (values[start:stop] for start, stop in pairwise(self.offsets.tolist()))
         return np.fromiter(pieces, dtype=object, count=len(self.offsets) - 1)
-
-
-class Engine(Protocol):
-    """Searches one fixed set of rows. Its arguments have been checked, and there is at least one query."""
-
-    def nearest(self, queries: Any, k: int) -> Nearest:
-        """The k first rows by (distance, row number)."""
-
-    def within(self, queries: Any, radii: Floats) -> Matches:
-        """The rows at no more than each query's radius."""
 
 
 def merge_nearest(parts: Sequence[Nearest], starts: Sequence[int], k: int) -> Nearest:

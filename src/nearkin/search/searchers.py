@@ -1,13 +1,16 @@
 """What the ways to search have in common: an estimate of their cost, and a schedule that follows from it."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from math import log
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nearkin.kernels.collectors import SORTED_K, Collector
-from nearkin.search.results import Floats
+from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.space import Space
-from nearkin.search.threads import CYCLES_PER_THREAD, elapsed, threads_for
+from nearkin.search.threads import CYCLES_PER_THREAD, elapsed, spans, threads_for
 
 #: The most neighbours that a batch holds.
 COLLECTOR_SLOTS = 1 << 21
@@ -42,6 +45,21 @@ class Searcher:
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> Any:
         """Fill an empty collector."""
         raise NotImplementedError
+
+    def counter(self, sizes: Integers | None) -> Callable[[Floats, Floats], Integers]:
+        """A function of prepared queries and their radii that counts their matches. Row i counts ``sizes[i]`` times."""
+
+        def count(prepared: Floats, radii: Floats) -> Integers:
+            capacity, counts = 1 if sizes is None else len(sizes), np.empty(len(radii), np.int64)
+            for span in spans(len(radii), max(1, COLLECTOR_SLOTS // capacity)):
+                self.collect(prepared[span], found := Collector.empty(len(radii[span]), 0, radii[span], capacity))
+                if sizes is None:
+                    counts[span] = found.counts
+                else:
+                    counts[span] = np.diff(offsets_of(sizes[found.held()[1]])[offsets_of(found.counts)])
+            return counts
+
+        return count
 
     def trim(self) -> None:
         """After a call, drop what was built for it and is too large to keep."""

@@ -12,6 +12,8 @@ from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from nearkin.search import resources
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -71,17 +73,30 @@ def _let_helpers_finish() -> None:
                 pass
 
 
-def thread_count(n_jobs: int | None) -> int:
+def most_threads(n_jobs: int | None) -> int:
     """The threads that ``n_jobs`` stands for: -1 is all cores, -2 all but one; None obeys OMP_NUM_THREADS."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    if n_jobs is None:
+        return resources.default_threads()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, got {n_jobs!r}.")
-    if n_jobs is not None and n_jobs > 0:
-        return min(int(n_jobs), _MOST_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if n_jobs is not None:
-        return max(1, cores + 1 + int(n_jobs))
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+    return min(int(n_jobs), _MOST_THREADS) if n_jobs > 0 else max(1, resources.core_count() + 1 + int(n_jobs))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """The threads for work that starts now: with ``n_jobs=None``, no more than ``threadpool_limits`` allows."""
+    return min(most_threads(None), resources.pool_limit()) if n_jobs is None else most_threads(n_jobs)
+
+
+def obeying_limits(n_jobs: int | None, work: Callable[..., Result], *arguments: Any) -> Result:
+    """Do work that was planned for ``most_threads(n_jobs)`` on no more than ``thread_count(n_jobs)``.
+
+    The limit is read only where the work is about to wake a thread, as reading it would slow a small search.
+    """
+    _task.obeys_limits = n_jobs is None
+    try:
+        return work(*arguments)
+    finally:
+        _task.obeys_limits = False
 
 
 class Lock:
@@ -125,6 +140,8 @@ def elapsed(cycles: float, threads: int) -> float:
 
 def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """``[task(item) for item in items]`` on up to ``threads`` threads, of which the caller's is one."""
+    if threads > 1 and len(items) > 1 and getattr(_task, "obeys_limits", False):
+        threads = min(threads, resources.pool_limit())
     if threads == 1 or len(items) <= 1:
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)

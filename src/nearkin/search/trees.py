@@ -1,5 +1,6 @@
 """The KD-tree and the ball tree: one order of the rows, enclosed in boxes or in balls."""
 
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from math import log2
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 from nearkin.kernels import build, walk
 from nearkin.kernels.collectors import GROUP, Collector
 from nearkin.kernels.columns import LANES
+from nearkin.kernels.count import Counting, count_within
 from nearkin.kernels.jit import pinned
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.searchers import Schedule, Searcher
 from nearkin.search.space import Space
 from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, elapsed, run, spans
@@ -160,3 +162,16 @@ class Tree(Searcher):
             if done == len(prepared):
                 return visits
             checkpoint()
+
+    def counter(self, sizes: Integers | None) -> Callable[[Floats, Floats], Integers]:
+        rows_before = np.empty(0, np.int64) if sizes is None else offsets_of(sizes[self._tree.numbers])
+
+        def count(prepared: Floats, radii: Floats) -> Integers:
+            points, reach = self.space.locate(prepared)
+            counts, inner_lengths = np.empty(len(radii), np.int64), self.space.inner_lengths(reach, radii)
+            job, done = Counting(prepared, points, reach, radii, inner_lengths, rows_before, counts), 0
+            while (done := count_within(self._tree, job, done, self._visits_per_call)) < len(radii):
+                checkpoint()
+            return counts
+
+        return count

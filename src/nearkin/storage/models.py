@@ -77,7 +77,11 @@ def take_apart(model: Any, place: str) -> tuple[str, dict[str, Any]]:
     if name in _TREES:
         metric = model.index_.metric
         settings = {"leaf_size": model._leaf_size, "metric": metric.name, "sample_weight": model.sample_weight}
-        return name, {"settings": settings | metric.params, "rows": model.index_.rows}
+        return name, {
+            "settings": settings | metric.params,
+            "rows": model.index_.rows,
+            "column_names": model.index_.column_names,
+        }
     if name == "Pipeline":
         return name, {"steps": model.steps}  # not its cache folder, from which joblib would load pickles
     fields: dict[str, Any] = {"settings": _without_device(model.get_params(deep=False))}
@@ -108,7 +112,9 @@ def rebuild(name: str, fields: dict[str, Any], device: str) -> Any:
     elif device != "cpu" and _HOMES[name] == "nearkin.neighbors":
         raise ValueError(f"{name} searches on the CPU only, so it cannot be loaded with device={device!r}.")
     if name in _TREES:
-        return model_class(fields["rows"], **settings)
+        tree = model_class(fields["rows"], **settings)
+        tree.index_.name_columns(fields.get("column_names"))
+        return tree
     model = model_class(**settings)
     if "output" in fields:
         model.set_output(transform=fields["output"])

@@ -50,6 +50,23 @@ def test_arrays_are_uploaded_on_several_threads_in_inference_mode(torch, device_
     assert_array_equal(index.query(Q, 3), Index(rows).query(Q, 3))
 
 
+def test_an_uploading_thread_turns_to_its_device_before_it_takes_a_stream(torch, device, monkeypatch):
+    from nearkin.search.gpu import memory
+
+    steps, stream = [], torch.cuda.stream
+    monkeypatch.setattr(memory, "current_device", lambda chosen: steps.append(chosen) or torch.inference_mode())
+    monkeypatch.setattr(torch.cuda, "stream", lambda chosen: steps.append("stream") or stream(chosen))
+    assert_array_equal(memory.upload(X, device, 1).cpu(), X)
+    assert steps == [device, "stream"]
+
+
+def test_cosine_ignores_any_length(device_name):
+    rows = np.array([[1.0, 0], [0, 1], [1, 1], [0, 0]]) * [[1e-315], [1], [1.5e308], [1]]
+    index = Index(rows, "cosine", device=device_name)
+    assert_array_equal(index.query(rows, 4), Index(rows, "cosine").query(rows, 4))
+    assert_array_equal(index.rows, rows)
+
+
 def test_radius_queries_are_refused(device_name):
     with pytest.raises(ValueError, match="Radius queries do not run on the GPU"):
         Index(X, device=device_name).query_radius(Q, 1)

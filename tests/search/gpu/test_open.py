@@ -54,13 +54,16 @@ def test_a_missing_extra_is_named(monkeypatch):
         ("13.0", 0, "none was found"),
         ("13.0", 1, "the last GPU here is 'cuda:0'"),
         ("13.0", 2, "Tesla T4, but Triton needs compute capability 8.0"),
+        ("13.0", 3, "needs a C compiler"),
     ],
 )
 def test_a_missing_gpu_is_named(torch, monkeypatch, version, count, message):
     monkeypatch.setattr(torch.version, "cuda", version)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 5) if count == 2 else (9, 0))
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Tesla T4")
     with pytest.raises(ValueError, match=message):
         gpu.open_engine(X, EUCLIDEAN, "cuda:1")

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from nearkin.search.answer_size import Quota
 from nearkin.search.generic.callables import Called, Pivoted
 from nearkin.search.generic.measure import BoundedMeasure, Measure
 from nearkin.search.generic.precomputed import Precomputed, graph_nearest, graph_within
@@ -46,17 +47,21 @@ class GenericEngine:
         self._each_block(search, queries)
         return distances, indices
 
-    def within(self, queries: Any, radii: Floats) -> Matches:
+    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
         if self._is_graph(queries):
             return graph_within(queries, radii)
 
-        def search(span: slice, block: Any, matrix: Floats, bounded: BoundedMeasure | None) -> Matches:
-            query, row = _at_most(matrix, radii[span])
-            distances = bounded.pairs(block, query, row) if bounded else matrix[query, row]
-            kept = distances <= radii[span][query]
-            return ordered(np.bincount(query[kept], minlength=len(matrix)), distances[kept], row[kept])
+        def search(span: slice, *block: Any) -> Matches:
+            counts, distances, rows = _within(radii[span], *block)
+            quota.spend(len(rows))
+            return ordered(counts, distances, rows)
 
         return Matches.chain(self._each_block(search, queries))
+
+    def count(self, queries: Any, radii: Floats) -> Integers:
+        if self._is_graph(queries):
+            return graph_within(queries, radii).counts
+        return np.concatenate(self._each_block(lambda span, *block: _within(radii[span], *block)[0], queries))
 
     def _is_graph(self, queries: Any) -> bool:
         return isinstance(self.measure, Precomputed) and is_sparse(queries)
@@ -90,6 +95,16 @@ def _choose_measure(rows: Any, metric: Metric, true_metric: bool) -> Measure:
 
 def _at_most(matrix: Floats, limits: Floats) -> tuple[Integers, Integers]:
     return np.divmod(np.flatnonzero(matrix <= limits[:, None]), matrix.shape[1])
+
+
+def _within(
+    radii: Floats, queries: Any, matrix: Floats, bounded: BoundedMeasure | None
+) -> tuple[Integers, Floats, Integers]:
+    """For a block of queries: how many rows each has within its radius, and their distances and numbers."""
+    query, row = _at_most(matrix, radii)
+    distances = bounded.pairs(queries, query, row) if bounded else matrix[query, row]
+    kept = distances <= radii[query]
+    return np.bincount(query[kept], minlength=len(matrix)), distances[kept], row[kept]
 
 
 def _nearest_by_bounds(measure: BoundedMeasure, queries: Any, bounds: Floats, k: int) -> Nearest:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.metrics import SHORTEST, raised
+from nearkin.kernels.units import EXTREME_LENGTH
 from nearkin.search.results import Floats, Integers
 
 #: The kinds of term.
@@ -61,11 +62,28 @@ def _safe_unit(total: float, largest: float, power: float) -> float:
     return math.ldexp(1.0, max(math.frexp(largest)[1] - 1, -1022)) if power == 2 else largest
 
 
+@helper
+def _rescale_if_extreme(rows: Lines, row: int, weights: Floats) -> None:
+    """What ``space.embedded.rescaled`` does for dense rows."""
+    entries, largest, exponent = range(rows.offsets[row], rows.offsets[row + 1]), 0.0, -4096
+    for entry in entries:
+        largest = max(largest, abs(rows.values[entry]) * weights[rows.places[entry]])
+    if 1 / EXTREME_LENGTH < largest < EXTREME_LENGTH:
+        return
+    for entry in entries:
+        weight = weights[rows.places[entry]]
+        if weight > 0:
+            exponent = max(exponent, math.frexp(rows.values[entry])[1] + math.frexp(weight)[1])
+    for entry in entries:
+        rows.values[entry] = math.ldexp(rows.values[entry], -exponent) if weights[rows.places[entry]] > 0 else 0.0
+
+
 @kernel
 def normalise(rows: Lines, weights: Floats) -> None:
     """Weigh the columns, and scale each row to length 1."""
     for row in range(len(rows.offsets) - 1):
         entries = range(rows.offsets[row], rows.offsets[row + 1])
+        _rescale_if_extreme(rows, row, weights)
         largest = total = 0.0
         for entry in entries:
             rows.values[entry] *= weights[rows.places[entry]]

@@ -12,6 +12,7 @@ from nearkin.search.inputs import as_kernel_array, row_blocks
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
 from nearkin.search.space import space_of
+from nearkin.search.space.embedded import rescaled
 from nearkin.search.threads import checkpoint
 
 #: Metrics that ask only whether a cell is zero.
@@ -57,9 +58,10 @@ class FromSciPy(Tiled):
         queries = dense(queries)
         if self.name in _BOOLEAN:
             return queries != 0
-        queries = queries if self.weights is None else queries * self.weights
+        factors = np.ones(queries.shape[1]) if self.weights is None else self.weights
         if self.name != "correlation":
-            return queries
+            return queries * factors
+        queries = rescaled(queries, factors) * factors  # so that no square overflows or underflows
         # As with cosine, the gap between unit vectors is exact near 0, where 1 − r is not.
         w = self.params.get("w", np.ones(queries.shape[1]))
         centred = queries - queries[:, [w.argmax()]]
@@ -95,10 +97,24 @@ class NanEuclidean(Tiled):
 
     def _tile(self, queries: Floats, rows: Floats) -> Floats:
         totals, counts = np.zeros((2, len(queries), len(rows)))
-        _sum_present(queries, np.ascontiguousarray(rows.T), self.weights[self.used], totals, counts)
-        with np.errstate(divide="ignore", invalid="ignore"):
+        weights = self.weights[self.used]
+        _sum_present(queries, np.ascontiguousarray(rows.T), weights, totals, counts)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             totals *= np.divide(len(self.used), counts, out=counts)
-        return totals if self.params.get("squared") else np.sqrt(totals, out=totals)
+            if self.params.get("squared"):
+                return totals
+            distances = np.sqrt(totals)
+            if _has_extremes(queries * weights) or _has_extremes(rows * weights):
+                for query, unsafe in enumerate(~((totals > 1e-306) & (totals < np.inf))):
+                    gaps = np.nan_to_num((rows[unsafe] - queries[query]) * weights, posinf=np.inf, neginf=np.inf)
+                    distances[query, unsafe] = np.hypot.reduce(gaps, axis=1, initial=0) * np.sqrt(counts[query, unsafe])
+        return distances
+
+
+def _has_extremes(values: Floats) -> bool:
+    """Whether the square of a difference of such values may overflow or underflow."""
+    sizes = np.abs(values)
+    return bool(((sizes > 1e135) | ((sizes < 1e-135) & (sizes > 0))).any())
 
 
 @kernel

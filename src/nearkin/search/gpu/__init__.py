@@ -13,7 +13,9 @@ one served a query changes no bit of its answer.
 Every launch states ``enable_fp_fusion``, as Triton warns otherwise.
 """
 
+import os
 import re
+import shutil
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -74,5 +76,10 @@ def find_device(device: str) -> Any:
         raise ValueError(
             f"device={device!r} is a {torch.cuda.get_device_name(number)}, but Triton needs compute capability 8.0 "
             "(Ampere) or later."
+        )
+    if not (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")):
+        raise ValueError(
+            f"device={device!r} needs a C compiler, with which Triton builds its launcher, but none was found. "
+            "Install gcc or clang and Python's headers (python3-dev on Debian), or name a compiler in the variable CC."
         )
     return torch.device("cuda", number)

@@ -14,7 +14,7 @@ from torch import Tensor
 from nearkin.search.gpu import refuse_sparse
 from nearkin.search.gpu.filters import DirectFilter, TensorFilter
 from nearkin.search.gpu.groups import SMALLEST_GROUP, group_size_for, rows_behind
-from nearkin.search.gpu.memory import device_type, in_chunks, needing, require_finite, upload
+from nearkin.search.gpu.memory import current_device, device_type, in_chunks, needing, require_finite, upload
 from nearkin.search.gpu.placement import Placement
 from nearkin.search.gpu.ranking import first_k, first_k_of_all
 from nearkin.search.gpu.space import Space, Table
@@ -38,15 +38,19 @@ class GpuEngine:
             raise ValueError(f"One GPU searches at most {_MOST_ROWS:,} rows, but X has {n_rows:,}.")
         self._lock = threading.Lock()  # searches would only compete for memory
         self._second_filter: DirectFilter | None = None
-        with self._on_device(), needing(_build_bytes(X, metric), f"An index of {n_rows:,} × {width:,} values", device):
+        with (
+            current_device(device),
+            needing(_build_bytes(X, metric), f"An index of {n_rows:,} × {width:,} values", device),
+        ):
             self.space = Space(metric, device)
-            self.rows = self.space.table(upload(X, device, threads))
+            self._values = upload(X, device, threads)
+            self.rows = self.space.table(self._values)
             self.placement = Placement(self.space, self.rows)
             self.filter = (TensorFilter if self.space.power == 2 else DirectFilter)(self.placement, self.rows)
-            require_finite(self.rows.values, "X")  # last, as its wait also readies the index for other streams
+            require_finite(self._values, "X")  # last, as its wait also readies the index for other streams
 
     def host_rows(self) -> NDArray[Any]:
-        return self.rows.values.to("cpu", copy=True).numpy()
+        return self._values.to("cpu", copy=True).numpy()
 
     def nearest(self, queries: Any, k: int) -> tuple[Any, Any]:
         """The k first rows by (distance, row number): arrays for an array, and tensors on a tensor's device."""
@@ -64,13 +68,9 @@ class GpuEngine:
             for result, found in zip(results, self._search(k, self.space.table(values)), strict=True):
                 torch.as_tensor(result[span], device=queries.device).copy_(found)
 
-        with self._lock, self._on_device(), needing(_SORT_BYTES * self.shape[0], "One query", self.device):
+        with self._lock, current_device(self.device), needing(_SORT_BYTES * self.shape[0], "One query", self.device):
             in_chunks(answer, len(queries), 4 * (8 * self.shape[1] + 16 * k))  # most memory is left to the search
         return results[0], results[1]
-
-    def _on_device(self) -> Any:
-        """Triton launches on the current device. Under its interpreter there is none, which -1 stands for."""
-        return torch.cuda.device(self.device if self.device.type == "cuda" else -1)
 
     def _search(self, k: int, queries: Table) -> tuple[Tensor, ...]:
         n_rows = self.shape[0]

@@ -27,6 +27,11 @@ def device_type(X: Any) -> torch.dtype:
     return torch.float32 if X.element_size() <= 2 else torch.float64
 
 
+def current_device(device: torch.device) -> Any:
+    """Triton launches on the thread's current device. Under its interpreter there is none, which -1 stands for."""
+    return torch.cuda.device(device if device.type == "cuda" else -1)
+
+
 def upload(X: Any, device: torch.device, threads: int) -> Tensor:
     """A C-ordered copy of an array or a tensor on the device."""
     copy = torch.empty(X.shape, dtype=device_type(X), device=device)
@@ -37,7 +42,8 @@ def upload(X: Any, device: torch.device, threads: int) -> Tensor:
     def send(span: slice) -> None:
         # PyTorch pools pinned memory. The copy blocks, so each thread takes the same buffer again.
         # The caller's inference mode does not reach other threads, and only in it may a tensor made there be written.
-        with torch.inference_mode(), torch.cuda.stream(stream):
+        # A new thread's current device is the first, on which a change of stream would open a context.
+        with torch.inference_mode(), current_device(device), torch.cuda.stream(stream):
             staging = torch.empty(copy[span].shape, dtype=copy.dtype, device="cpu", pin_memory=copy.is_cuda)
             staging.numpy()[:] = X[span]
             copy[span].copy_(staging)

@@ -2,18 +2,20 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import triton
 from torch import Tensor
 
 from nearkin.search.gpu.exact import measure_lines
 from nearkin.search.metric import Metric
+from nearkin.search.space.embedded import is_extreme, rescaled
 
 _PAIRS = 128
 
 
 class Table(NamedTuple):
-    """Rows as they were given and, for cosine, the inverses of their weighted lengths (0 for one of 0 or infinity)."""
+    """Rows and, for cosine, the inverses of their weighted lengths (0 for 0). Rows of extreme length are rescaled."""
 
     values: Tensor
     inverses: Tensor | None = None
@@ -28,7 +30,7 @@ class Space:
     def __init__(self, metric: Metric, device: torch.device) -> None:
         self.name = metric.name
         self.power = int(metric.p)
-        whitening = metric.whitening() if metric.name == "mahalanobis" else None
+        whitening = metric.whitening if metric.name == "mahalanobis" else None
         factors = metric.factors() if whitening is None else None  # the whitening includes them
         self.whitening = None if whitening is None else torch.tensor(whitening, device=device)
         self.factors = None if factors is None else torch.tensor(factors, device=device)
@@ -36,9 +38,19 @@ class Space:
     def table(self, values: Tensor) -> Table:
         if self.name != "cosine":
             return Table(values)
-        origin = Table(values.new_zeros((1, values.shape[1])))
-        lengths = self.all_distances(origin, Table(values))[0]
-        return Table(values, torch.where(lengths > 0, 1 / lengths.clamp(min=1e-308), 0))
+        inverses = self._inverse_lengths(values)
+        if values.dtype == torch.float64 or self.factors is not None:  # no narrower type has an extreme length
+            which = is_extreme(inverses).nonzero()[:, 0]
+            if len(which := which[(values[which] != 0).any(1)]):
+                factors = np.ones(values.shape[1]) if self.factors is None else self.factors.cpu().numpy()
+                values = values.to(torch.float64, copy=True)
+                values[which] = torch.tensor(rescaled(values[which].cpu().numpy(), factors), device=values.device)
+                inverses = self._inverse_lengths(values)
+        return Table(values, inverses)
+
+    def _inverse_lengths(self, values: Tensor) -> Tensor:
+        lengths = self.all_distances(Table(values.new_zeros((1, values.shape[1]))), Table(values))[0]
+        return torch.where(lengths > 0, 1 / lengths.clamp(min=1e-308), 0)
 
     def distances(self, queries: Table, rows: Table, members: Tensor, counts: Tensor | None, lanes: int) -> Tensor:
         """The distance from each query to the first ``counts`` rows in its line of ``members``, or to all in it.

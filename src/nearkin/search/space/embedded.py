@@ -10,8 +10,8 @@ from nearkin.kernels.exact import distances_from
 from nearkin.kernels.jit import pinned
 from nearkin.kernels.metrics import SHORTEST
 from nearkin.kernels.reach import Reach
-from nearkin.kernels.units import invert_lengths, scale_rows
-from nearkin.search.inputs import as_kernel_array, row_blocks
+from nearkin.kernels.units import EXTREME_LENGTH, invert_lengths, scale_rows
+from nearkin.search.inputs import as_kernel_array, row_blocks, values_of
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
 from nearkin.search.space.norms import Located, Space, ladder_of
@@ -42,10 +42,34 @@ class EmbeddedSpace(Space):
 def unit_vectors(rows: Any, factors: Floats | None = None) -> Floats:
     """Rows as the cosine's kernel sees them, bit for bit."""
     rows, inverses = as_kernel_array(rows, np.float64), np.empty(len(rows))
-    factors = np.ones(rows.shape[1]) if factors is None else factors
-    pinned(invert_lengths).call(metrics.Euclidean(factors, 0.0), rows, inverses)
-    scale_rows(rows, factors, inverses, units := np.empty(rows.shape))
+    norm = metrics.Euclidean(np.ones(rows.shape[1]) if factors is None else factors, 0.0)
+    if pinned(invert_lengths).call(norm, rows, inverses):
+        rows = _without_extremes(norm, rows, inverses)
+    scale_rows(rows, norm.factors, inverses, units := np.empty(rows.shape))
     return units
+
+
+def is_extreme(inverse_lengths: Any) -> Any:
+    return ~((inverse_lengths > 1 / EXTREME_LENGTH) & (inverse_lengths < EXTREME_LENGTH))
+
+
+def rescaled(rows: Floats, factors: Floats) -> Floats:
+    """Each row times the power of two that brings its largest weighted value near 1. No digit of a value changes."""
+    rows = np.where(factors > 0, rows, 0)
+    exponents = np.frexp(rows)[1] + np.frexp(factors)[1]
+    return np.ldexp(rows, -exponents.max(axis=1, keepdims=True, where=rows != 0, initial=-4096))
+
+
+def _without_extremes(norm: metrics.Metric, rows: Any, inverses: Floats) -> Any:
+    """The rows, or a copy in which those of extreme length are rescaled. Their ``inverses`` are brought up to date."""
+    which = np.flatnonzero(is_extreme(inverses))
+    if not len(which := which[values_of(rows[which]).any(axis=1)]):
+        return rows
+    rows, found = values_of(rows).astype(np.float64), np.empty(len(which))
+    rows[which] = rescaled(rows[which], norm.factors)
+    invert_lengths(norm, as_kernel_array(rows[which]), found)
+    inverses[which] = found
+    return as_kernel_array(rows)
 
 
 class CosineSpace(EmbeddedSpace):
@@ -58,14 +82,16 @@ class CosineSpace(EmbeddedSpace):
         self._norm = metrics.Euclidean(self.kernel.factors, 0.0)
         self.kernel = metrics.Cosine(np.empty(self.width + len(rows)), 0.0)
         self.kernel.factors[: self.width], self._inverses = self._norm.factors, self.kernel.factors[self.width :]
-        run(
-            lambda span: invert_lengths(self._norm, self.kernel_rows[span], self._inverses[span]),
-            row_blocks(rows),
-            threads,
-        )
+
+        def invert(span: slice) -> int:
+            return invert_lengths(self._norm, self.kernel_rows[span], self._inverses[span])
+
+        if any(run(invert, row_blocks(rows), threads)):
+            self.kernel_rows = _without_extremes(self._norm, self.kernel_rows, self._inverses)
+            self.kind = metrics.Cosine, self.kernel_rows.dtype
 
     def points(self, which: Any) -> Any:
-        rows = as_kernel_array(self.rows[which])
+        rows = as_kernel_array(values_of(self.kernel_rows[which]))
         scale_rows(rows, self._norm.factors, self._inverses[which], points := np.empty(rows.shape, self.point_type))
         return as_kernel_array(points)
 
@@ -95,13 +121,17 @@ class HaversineSpace(EmbeddedSpace):
         slack = 1e-7 + self._rounding * (1 + np.abs(prepared[:, 1]))
         return self._embed(prepared), self._reach(len(prepared), slack=slack)
 
+    def inner_lengths(self, reach: Reach, radii: Floats) -> Floats:
+        """The chord of the radius, less what rounding can add."""
+        return 2 * np.sin(radii.clip(0, np.pi) / 2) - 2 * reach.terms[:, 2]
+
 
 class MahalanobisSpace(EmbeddedSpace):
     """Points are whitened rows, taken from a centre so that an offset costs no digits."""
 
     def __init__(self, metric: Metric, rows: Any) -> None:
         super().__init__(metric, rows, metrics.Mahalanobis, rows.shape[1])
-        self._whitening = cast(Floats, metric.whitening())
+        self._whitening = cast(Floats, metric.whitening)
         self.kernel = metrics.Mahalanobis(np.vstack([self.factors, self._whitening.T]).ravel(), 0.0)
         self.column_cycles = 0.5 * self.width
         self._centre = np.median(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=0)

@@ -98,6 +98,10 @@ class Space:
     def locate(self, prepared: Floats) -> Located:
         return prepared, self._common_reach
 
+    def inner_lengths(self, reach: Reach, radii: Floats) -> Floats:
+        """The length in the tree's norm up to which a row is within each radius, or -1 where no length shows that."""
+        return radii if type(self.tree_norm[0]) is type(self.kernel) else np.full(len(radii), -1.0)
+
     @cached_property
     def _common_reach(self) -> Reach:
         return self._reach(1)
@@ -115,6 +119,9 @@ class Space:
 
 class SquaredSpace(Space):
     takes_root = True
+
+    def inner_lengths(self, reach: Reach, radii: Floats) -> Floats:
+        return np.sqrt(radii.clip(0))
 
 
 class MinkowskiSpace(Space):
