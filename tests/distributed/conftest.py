@@ -1,6 +1,16 @@
+import os
+from unittest import mock
+
 import pytest
 
 distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="package", autouse=True)
+def environment():
+    """A local cluster leaves its workers' variables in this process's environment, where later tests would see them."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="package")

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+import nearkin
 from nearkin import distributed, neighbors
 
 rng = np.random.default_rng(0)
@@ -149,3 +150,46 @@ def test_bad_input(client):
             model.predict(queries)
     with pytest.raises(ValueError, match="n_neighbors <= n_samples_fit"):
         model.set_params(n_neighbors=301).predict(Q)
+
+
+def test_rows_of_weight_0_are_no_neighbours_even_where_they_fill_a_shard(client):
+    weights = WEIGHTS * (np.arange(300) >= 150)
+    for k in (3, 200):
+        local = neighbors.KNeighborsRegressor(k).fit(X, NUMBERS, weights)
+        spread = distributed.KNeighborsRegressor(k).fit(chunked(X, (150, 150)), NUMBERS, weights)
+        assert_same(spread.predict(Q), local.predict(Q))
+        assert_same(spread.kneighbors(Q, 4)[1], local.kneighbors(Q, 4)[1])
+    with pytest.raises(ValueError, match="have a weight above 0"):
+        spread.kneighbors(Q)
+
+
+def test_names_and_gaps_mean_what_they_do_locally(client):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    lazy, backwards = dd.from_pandas(frame, 2), list("dcba")
+    index = distributed.Index(lazy).add(lazy[backwards])
+    expected = nearkin.Index(np.tile(X, (2, 1))).query(X, 3)
+    assert_array_equal(index.query(frame[backwards], 3), expected)
+    assert_array_equal(dask.compute(*index.query(lazy[backwards], 3)), expected)
+    with pytest.raises(ValueError, match='lacks the column "b"'):
+        index.query(lazy.rename(columns={"b": "e"}))
+    model = distributed.KNeighborsRegressor().fit(lazy, NUMBERS)
+    with pytest.raises(ValueError, match="same order as they were in fit"):
+        model.predict(lazy[backwards])
+
+    missing = np.zeros(X.shape, bool)
+    missing[200, 1] = True
+    masked, nullable = np.ma.masked_array(X, missing), frame.astype("Float64").mask(missing)
+    expected = nearkin.Index(masked, "nan_euclidean").query(masked, 3)
+    for gappy in (masked, chunked(masked, (150, 150)), nullable, dd.from_pandas(nullable, 2)):
+        with pytest.raises(ValueError, match=r"NaN at row 200, column 1.*nan_euclidean"):
+            distributed.Index(gappy)
+        assert_array_equal(dask.compute(*distributed.Index(gappy, "nan_euclidean").query(gappy, 3)), expected)
+    for y in (masked[:, 1], chunked(masked[:, 1], (150, 150))):
+        with pytest.raises(ValueError, match="y contains NaN"):
+            distributed.KNeighborsRegressor().fit(X, y)
+
+
+def test_mahalanobis_with_a_given_matrix_has_the_local_bits(client):
+    local = nearkin.Index(X, "mahalanobis")
+    spread = distributed.Index(chunked(X, (100, 200)), "mahalanobis", metric_params=local.metric.params)
+    assert_array_equal(spread.query(Q, 5), local.query(Q, 5))

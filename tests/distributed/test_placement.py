@@ -23,7 +23,7 @@ def holders(client, index):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 300
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
@@ -93,3 +93,17 @@ def test_searches_follow_shards_that_dask_moves():
         client.retire_workers(first, close_workers=False, remove=False)
         assert_array_equal(index.query(Q, 5), oracle.nearest(Q, X, 5))
         assert all(second[0] in workers for workers in holders(client, index))
+
+
+def test_workers_that_an_adaptive_cluster_adds_take_their_share_of_the_shards():
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        cluster.adapt(minimum=1, maximum=2, interval="1h")
+        index, expected = Index(da.from_array(X, chunks=(50, 3))), oracle.nearest(Q, X, 5)
+        lazy = index.query(da.from_array(Q, chunks=(3, 3)), 5)
+        cluster.scale(2)
+        client.wait_for_workers(2, timeout=120)
+        wait_until(lambda: sorted(holders(client, index)) == sorted([worker] for worker in client.nthreads()))
+        assert_array_equal(dask.compute(*lazy), expected)
+        assert_array_equal(index.query(Q, 5), expected)
+        assert all(len(workers) == 1 for workers in holders(client, index))

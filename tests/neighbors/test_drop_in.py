@@ -2,8 +2,6 @@
 
 import copy
 import pickle
-import subprocess
-import sys
 
 import joblib
 import numpy as np
@@ -42,14 +40,6 @@ def test_every_public_name_is_there():
     assert neighbors.KernelDensity is sklearn.neighbors.KernelDensity
     for algorithm, names in sklearn.neighbors.VALID_METRICS.items():
         assert set(names) <= set(neighbors.VALID_METRICS[algorithm])
-
-
-def test_predicting_does_not_import_scikit_learns_neighbors():
-    program = (
-        "import sys, nearkin; nearkin.KNeighborsClassifier(1).fit([[0.], [1.]], [0, 1]).predict([[0.]]);"
-        "sys.exit('sklearn.neighbors' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", lambda distances: 1 / (1 + distances)])

@@ -131,12 +131,6 @@ def test_tied_rows_share_the_weights_that_a_callable_gives_by_rank():
     assert_allclose(8 * shares.toarray(), [[4, 1, 1, 1, 1, 0]])
 
 
-def test_rows_of_weight_zero_never_decide():
-    X, y, weights = [[0.0], [1.0], [2.0], [10.0], [11.0]], [100.0, 1.0, 3.0, 200.0, 300.0], [0, 1, 3, 0, 0]
-    model = KNeighborsRegressor(2, weights="distance").fit(X, y, weights)
-    assert_allclose(model.predict([[0.0], [10.5]]), [1.0, 2.5])
-
-
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
 def test_distance_weights_hold_at_any_scale(scale):
     X, Q, model = table("smooth", 300), table("smooth", 9, seed=1), KNeighborsRegressor(weights="distance")

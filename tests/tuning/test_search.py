@@ -299,3 +299,37 @@ def test_it_nests_pickles_and_saves(tmp_path):
     for copy in (pickle.loads(pickle.dumps(search)), nearkin.load(tmp_path / "search")):
         assert (copy.best_params_, copy.best_score_) == (search.best_params_, search.best_score_)
         assert copy.score(X, LABELS) == search.score(X, LABELS)
+
+
+def test_callbacks_see_the_tasks_of_a_grid_search():
+    class Recorder:
+        def __init__(self):
+            self.events = []
+
+        def setup(self, estimator, context):
+            self.events.append(("setup",))
+
+        def teardown(self, estimator, context):
+            self.events.append(("teardown",))
+
+        def on_fit_task_begin(self, estimator, context, *, X=None):
+            self.events.append(("begin", context.task_name, context.task_id, np.shape(X)))
+
+        def on_fit_task_end(self, estimator, context, *, y=None):
+            self.events.append(("end", context.task_name, context.task_id, np.shape(y)))
+
+    ours, theirs = Recorder(), Recorder()
+    NeighborsSearchCV(KNeighborsClassifier(), GRID, cv=3).set_callbacks(ours).fit(X, LABELS)
+    GridSearchCV(KNeighborsClassifier(), GRID, cv=3).set_callbacks(theirs).fit(X, LABELS)
+    assert sorted(ours.events) == sorted(theirs.events)
+    assert ours.events[:3] + ours.events[-5:] == theirs.events[:3] + theirs.events[-5:]
+
+
+def test_a_scorer_gets_an_estimator_of_the_right_class_that_it_can_clone():
+    def scorer(estimator, X, y):
+        assert isinstance(estimator, Pipeline) and type(estimator[-1]) is KNeighborsRegressor
+        assert not hasattr(estimator, "predict_proba")
+        return estimator.score(X, y) + clone(estimator).fit(X, y).score(X, y)
+
+    pipeline = Pipeline([("scale", StandardScaler()), ("knn", KNeighborsRegressor())])
+    assert_like_grid_search(pipeline, {"knn__n_neighbors": [1, 4]}, X, NUMBERS, scoring=scorer, error_score="raise")

@@ -11,10 +11,13 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future, wait
 
+from nearkin.search.frames import unmasked
 from nearkin.search.inputs import as_table, is_sparse
 from nearkin.search.threads import spans
 
 _CHUNK_CELLS = 1 << 22
+#: Each shard costs every query something, so a cluster with no upper limit is planned for so many workers.
+_MOST_EXPECTED = 16
 
 
 class Chunk(NamedTuple):
@@ -35,6 +38,12 @@ def current_client() -> Client:
             "`from distributed import Client; client = Client()` for this machine, or "
             "`Client('tcp://SCHEDULER:8786')` for a running cluster."
         ) from None
+
+
+def expected_workers(client: Client) -> int:
+    """The workers that there are, or that an adaptive cluster may grow to."""
+    adaptive = getattr(client.cluster, "_adaptive", None)
+    return max(1, len(client.nthreads()), 0 if adaptive is None else int(min(adaptive.maximum, _MOST_EXPECTED)))
 
 
 def is_lazy(X: Any) -> bool:
@@ -82,7 +91,7 @@ def _tasks(X: Any, n_workers: int) -> list[Any]:
         return list(X.to_delayed(optimize_graph=False).ravel())
     if is_lazy(X):
         return X.to_delayed(optimize_graph=False)
-    X = X if is_sparse(X) else np.asarray(X)
+    X = X if is_sparse(X) else unmasked(X)
     cells = X.nnz if is_sparse(X) else X.size
     count = n_workers * (1 + cells // (n_workers * _CHUNK_CELLS))  # so that every worker gets some
     return [dask.delayed(X[span], traverse=False) for span in spans(X.shape[0], max(1, -(-X.shape[0] // count)))]
@@ -99,9 +108,9 @@ def as_rows(piece: Any, name: str) -> Any:
 
 def load(client: Client, X: Any, name: str, columns: Sequence[Any] = ()) -> list[list[Chunk]]:
     """Compute X, and any ``columns`` that go with its rows, on the workers. Empty chunks are left out."""
-    rows, *others = pieces([X if is_lazy(X) else as_table(X, name), *columns], max(1, len(client.nthreads())))
+    rows, *others = pieces([X if is_lazy(X) else as_table(X, name), *columns], expected_workers(client))
     tasks = [[dask.delayed(as_rows)(piece, name) for piece in rows]]
-    tasks += [[dask.delayed(np.asarray)(piece) for piece in column] for column in others]
+    tasks += [[dask.delayed(unmasked)(piece) for piece in column] for column in others]
     futures = client.compute([task for table in tasks for task in table])  # one graph, so shared steps run once
     loaded = zip(futures, results(client, client.map(_measure, futures, pure=False)), strict=True)
     tables = []

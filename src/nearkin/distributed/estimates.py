@@ -1,15 +1,14 @@
 """What a metric estimates at fit, taken over the rows of all chunks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
-import dask
-import dask.array as da
 import numpy as np
 from distributed import Client
 
 from nearkin.distributed.chunks import Chunk
-from nearkin.search.inputs import is_sparse
+from nearkin.search import covariance
 from nearkin.search.results import Floats
 
 
@@ -23,23 +22,13 @@ def unit_scatter(metric: str, width: int) -> Floats:
 
 
 def scatter(client: Client, chunks: Sequence[Chunk], metric: str) -> Floats:
-    """The metric's ``V``: the sample variances of the columns or, for Mahalanobis, their covariances."""
-    if chunks[-1].stop < 2:
-        raise ValueError(f"metric={metric!r} needs at least 2 rows to estimate variances, but got 1 sample.")
-    # One row is taken off all the others, so that an offset costs no digits and a constant column gives 0.
-    origin = client.submit(_first_row, chunks[0].future, pure=False).result()
-    blocks = [
-        da.from_delayed(dask.delayed(_less)(chunk.future, origin), (chunk.stop - chunk.start, len(origin)), float)
-        for chunk in chunks
-    ]
-    rows = da.concatenate(blocks)
-    estimate = da.atleast_2d(da.cov(rows.T)) if metric == "mahalanobis" else rows.var(axis=0, ddof=1)
-    return client.compute(estimate).result()
+    """``covariance.scatter``, with each sum taken chunk by chunk and then added in the chunks' order."""
+    covariance.check_row_count(n_rows := chunks[-1].stop, metric)
 
+    def total(function: Callable[..., Floats], *arguments: Any) -> Floats:
+        parts = [client.submit(function, chunk.future, *arguments, pure=False) for chunk in chunks]
+        return reduce(np.add, (parts.pop(0).result() for _ in chunks))
 
-def _less(rows: Any, origin: Floats | float) -> Floats:
-    return np.subtract(rows.toarray() if is_sparse(rows) else rows, origin, dtype=np.float64)
-
-
-def _first_row(rows: Any) -> Floats:
-    return _less(rows[:1], 0.0)[0]
+    origin = client.submit(covariance.first_row, chunks[0].future, pure=False).result()
+    mean_gap = total(covariance.sum_of_gaps, origin) / n_rows
+    return total(covariance.sum_of_products, origin, mean_gap, metric) / (n_rows - 1)

@@ -19,6 +19,7 @@ from nearkin.distributed.spread import Spread
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.labels import Classes, merge_classes
 from nearkin.neighbors.metrics import translate
+from nearkin.neighbors.queries import check_enough_voters
 from nearkin.neighbors.supervised import NearestVote
 
 
@@ -34,6 +35,7 @@ class ClusterVote(NearestVote):
         """As in the local classes, but X is required. A Dask collection gives lazy Dask arrays."""
         X = self._queries(X)
         k = self._checked_k(self.n_neighbors if n_neighbors is None else n_neighbors, X)
+        check_enough_voters(k, self.targets_.n_voters)
         distances, indices = self.index_.answer(nearest_job(k), X, "X")
         return (distances, indices) if return_distance else indices
 
@@ -47,6 +49,10 @@ class ClusterVote(NearestVote):
         """Only the local classes have this."""
         raise NotImplementedError("Shards return summed votes, so there are no shares by row. Call kneighbors.")
 
+    def to_sklearn(self) -> NoReturn:
+        """Only the local classes have this."""
+        raise NotImplementedError("The rows are on the cluster, and scikit-learn's estimators hold theirs in memory.")
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of a classifier, or R² of a regressor. Only the predictions and y come to this process."""
         columns = [self.predict(X), y, sample_weight]
@@ -55,7 +61,7 @@ class ClusterVote(NearestVote):
         predicted, y, sample_weight = (next(computed) if is_lazy(column) else column for column in columns)
         return float(self._scorer(y, predicted, sample_weight=sample_weight))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+    def _fit(self, X: Any, y: Any = None, sample_weight: Any = None, classes: Any = None) -> Self:
         self._check_parameters()
         for name in ("n_samples_fit_", "index_"):  # the old shards leave the workers before the new ones arrive
             self.__dict__.pop(name, None)
@@ -64,12 +70,9 @@ class ClusterVote(NearestVote):
         self._check_columns(X, reset=True)
         return self._add(spread, X, y, sample_weight, classes)
 
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
-        if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, sample_weight, classes)
+    def _grow(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         self._check_columns(X, reset=False)
-        self.index_.check_usable(X, "X")
-        return self._add(self.index_, X, y, sample_weight, classes)
+        return self._add(self.index_, self.index_.matched(X, "X"), y, sample_weight, classes)
 
     def _add(self, spread: Spread, X: Any, y: Any, sample_weight: Any, declared: Any) -> Self:
         """Add shards to ``spread``. Everything is checked first, so a failure leaves a fitted model as it was."""
@@ -93,7 +96,7 @@ class ClusterVote(NearestVote):
         classes = self._settle_classes(first, found, declared)
 
         options = {"algorithm": self.algorithm, "n_jobs": self.n_jobs, "device": self.device}
-        build = partial(targets.build_voters, options, classes)
+        build = partial(targets.build_voters, options, classes, self._class_factors)
         shards = spread.extend(
             rows, "X", build if has_weights else partial(build, sample_weight=sample_weight), columns
         )
@@ -102,7 +105,10 @@ class ClusterVote(NearestVote):
             None if classes is None else tuple(map(len, classes)),
             targets.sum_ballots(client, shards, before),
             sample_weight is not None or (before is not None and before.is_weighted),
+            targets.count_voters(client, shards, before),
         )
+        if not self.targets_.n_voters:
+            raise ValueError("sample_weight and class_weight leave no row with a weight above 0.")
         self._adopt(spread)
         return self
 
@@ -110,7 +116,7 @@ class ClusterVote(NearestVote):
         """The classes of each output, out of the first target and those that each chunk has; None in regression."""
         return None
 
-    def _adopt(self, index: Any) -> None:
+    def _adopt(self, index: Any, voters: Any = None) -> None:
         NeighborsBase._adopt(self, index)
 
     def _check_columns(self, X: Any, *, reset: bool) -> None:

@@ -101,8 +101,7 @@ class Index(Spread):
 
     def add(self, rows: Any) -> Self:
         """Append rows, as new shards. What the metric estimated at fit stays."""
-        self.check_usable(rows, "rows")
-        self._add(rows, "rows")
+        self._add(self.matched(rows, "rows"), "rows")
         return self
 
     def _add(self, rows: Any, name: str) -> None:

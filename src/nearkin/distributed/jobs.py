@@ -25,6 +25,8 @@ def nearest_job(k: int) -> Job:
 
 
 def _nearest(k: int, shard: Shard, queries: Any) -> Nearest:
+    if not len(shard.index):  # all its rows have the weight 0
+        return np.empty((queries.shape[0], 0)), np.empty((queries.shape[0], 0), np.int64)
     distances, rows = shard.index.query(queries, min(k, len(shard.index)))
     return distances, shard.global_rows(rows)
 
@@ -60,6 +62,11 @@ def vote_job(k: int, rule: Rule, decide: Decide, n_outputs: int) -> Job:
 
 
 def _poll(k: int, shard: Shard, queries: Any) -> Poll:
+    if not len(shard.index):
+        count, none = queries.shape[0], np.empty(0, np.int64)
+        return Poll(
+            np.arange(count), np.zeros(count + 1, np.int64), np.empty(0), none, shard.voters.targets.ballots(none)
+        )
     return Poll.merge(list(shard.voters.polls(queries, k)))
 
 

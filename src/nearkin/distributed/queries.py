@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from nearkin.distributed.chunks import as_rows, is_lazy, nbytes, pieces
 from nearkin.distributed.shards import Shard
+from nearkin.search.frames import ColumnNames
 from nearkin.search.inputs import as_table, check_finite
 from nearkin.search.metric import Metric, check_domain
 from nearkin.search.threads import spans
 
 Arrays = tuple[NDArray[Any], ...]
+#: ``check_values`` for one metric and one set of columns.
+Check = Callable[..., None]
 
 _BATCH_BYTES = 1 << 22
 _BATCH_NEIGHBORS = 1 << 20
@@ -38,19 +41,19 @@ class Job(NamedTuple):
     neighbors: int
 
 
-def check_values(rows: Any, name: str, metric: Metric, first_row: int = 0) -> None:
-    check_finite(rows, name, allow_nan=metric.name == "nan_euclidean", first_row=first_row)
+def check_values(rows: Any, name: str, first_row: int = 0, *, metric: Metric, columns: ColumnNames | None) -> None:
+    check_finite(rows, name, allow_nan=metric.name == "nan_euclidean", first_row=first_row, columns=columns)
     check_domain(metric, rows, name, first_row)
 
 
 def answer(
-    client: Client, shards: Sequence[Future], metric: Metric, job: Job, Q: Any, name: str, *extras: NDArray[Any]
+    client: Client, shards: Sequence[Future], check: Check, job: Job, Q: Any, name: str, *extras: NDArray[Any]
 ) -> tuple[Any, ...]:
     """NumPy arrays for queries in this process, lazy Dask arrays for Dask ones. ``extras`` hold a value a query."""
     if is_lazy(Q):
-        return _answer_lazily(shards, metric, job, Q, name)
+        return _answer_lazily(shards, check, job, Q, name)
     Q = as_table(Q, name)
-    check_values(Q, name, metric)
+    check(Q, name)
     count = Q.shape[0]
     if not count:
         return job.empty
@@ -68,14 +71,14 @@ def answer(
             future.release()
 
 
-def _answer_lazily(shards: Sequence[Future], metric: Metric, job: Job, Q: Any, name: str) -> tuple[Any, ...]:
+def _answer_lazily(shards: Sequence[Future], check: Check, job: Job, Q: Any, name: str) -> tuple[Any, ...]:
     [batches] = pieces([Q])
     lengths = Q.chunks[0] if isinstance(Q, da.Array) else [np.nan] * len(batches)
     blocks = []
     start: Any = 0  # NaN from the first chunk of unknown size on
     for number, (piece, length) in enumerate(zip(batches, lengths, strict=True)):
         place = (f"{name} (chunk {number})", 0) if np.isnan(start) else (name, start)
-        arrays = _fan_out(shards, job, dask.delayed(partial(_checked, metric))(piece, *place))
+        arrays = _fan_out(shards, job, dask.delayed(partial(_checked, check))(piece, *place))
         blocks.append(
             [da.from_delayed(arrays[i], (length, *empty.shape[1:]), meta=empty) for i, empty in enumerate(job.empty)]
         )
@@ -90,9 +93,9 @@ def _fan_out(shards: Sequence[Future], job: Job, batch: Any) -> Any:
     return dask.delayed(_finish)(job.merge, job.finish, job.empty, parts)
 
 
-def _checked(metric: Metric, piece: Any, name: str, first_row: int) -> tuple[Any, ...]:
+def _checked(check: Check, piece: Any, name: str, first_row: int) -> tuple[Any, ...]:
     queries = as_rows(piece, name)
-    check_values(queries, name, metric, first_row)
+    check(queries, name, first_row)
     return (queries,)
 
 

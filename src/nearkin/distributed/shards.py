@@ -11,15 +11,16 @@ from uuid import uuid4
 import numpy as np
 from distributed import Client, Future
 
-from nearkin.distributed.chunks import Chunk, settle
+from nearkin.distributed.chunks import Chunk, expected_workers, settle
 from nearkin.distributed.pinning import SHARD, Pinning
 from nearkin.search import Index
 from nearkin.search.inputs import is_sparse
 from nearkin.search.parts import stack_rows
 from nearkin.search.results import Integers
+from nearkin.search.subset import Subset
 
 #: Makes a shard's index and, for an estimator, its ``Voters``.
-Build = Callable[..., tuple[Index, Any]]
+Build = Callable[..., tuple[Index | Subset, Any]]
 
 #: Each shard costs every query something, so chunks are joined; but building a shard copies its rows twice.
 _SHARD_BYTES = 1 << 28
@@ -29,7 +30,7 @@ _SHARD_BYTES = 1 << 28
 class Shard:
     """An index of some chunks, in their order. Chunk i begins at ``local_starts[i]`` here, ``starts[i]`` in all."""
 
-    index: Index
+    index: Index | Subset
     voters: Any
     local_starts: Integers
     starts: Integers
@@ -47,6 +48,9 @@ def build_shards(
 ) -> list[Future]:
     """Use the chunks up, and wait for the shards. ``build`` gets a shard's rows, and its part of each column."""
     client.register_plugin(Pinning())
+    held_by, room = _share_out(client, chunks), _SHARD_BYTES
+    if (expected := expected_workers(client)) > len(held_by):  # workers that join later can take only whole shards
+        room = min(room, -(-sum(chunk.nbytes for chunk in chunks) // expected))
     shards = [
         client.submit(
             _build,
@@ -58,8 +62,8 @@ def build_shards(
             workers=worker and [worker],
             allow_other_workers=worker is not None,
         )
-        for worker, held in _share_out(client, chunks).items()
-        for group in _groups(held)
+        for worker, held in held_by.items()
+        for group in _groups(held, room)
     ]
     for chunk in chain(chunks, *columns):  # so that each leaves memory as soon as its shard is built
         chunk.future.release()
@@ -89,13 +93,13 @@ def _share_out(client: Client, chunks: Sequence[Chunk]) -> dict[str | None, list
     return held
 
 
-def _groups(chunks: Sequence[Chunk]) -> list[list[Chunk]]:
+def _groups(chunks: Sequence[Chunk], most_bytes: int) -> list[list[Chunk]]:
     groups: list[list[Chunk]] = []
     room = -1
     for chunk in sorted(chunks, key=attrgetter("start")):
         if chunk.nbytes > room:
             groups.append([])
-            room = _SHARD_BYTES
+            room = most_bytes
         groups[-1].append(chunk)
         room -= chunk.nbytes
     return groups

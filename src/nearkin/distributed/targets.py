@@ -16,6 +16,7 @@ from nearkin.neighbors.metrics import build_index
 from nearkin.neighbors.polls import Voters
 from nearkin.search import Index
 from nearkin.search.metric import Metric
+from nearkin.search.subset import Subset
 
 
 class Totals(NamedTuple):
@@ -25,6 +26,8 @@ class Totals(NamedTuple):
     n_classes: tuple[int, ...] | None
     everyone: Ballots
     is_weighted: bool
+    #: The rows that may be neighbours: those of a weight above 0.
+    n_voters: int
 
 
 def check_lengths(tables: Sequence[Sequence[Chunk]]) -> None:
@@ -54,14 +57,25 @@ def sum_ballots(client: Client, shards: Sequence[Future], before: Totals | None)
     return Ballots.chain(parts if before is None else [before.everyone, *parts]).total()
 
 
+def count_voters(client: Client, shards: Sequence[Future], before: Totals | None) -> int:
+    return sum(results(client, client.map(_n_voters, shards, pure=False))) + (before.n_voters if before else 0)
+
+
 def build_voters(
-    options: dict[str, Any], classes: Classes | None, metric: Metric, rows: Any, y: Any, sample_weight: Any = None
-) -> tuple[Index, Voters]:
+    options: dict[str, Any],
+    classes: Classes | None,
+    class_factors: Any,
+    metric: Metric,
+    rows: Any,
+    y: Any,
+    sample_weight: Any = None,
+) -> tuple[Index | Subset, Voters]:
     index = build_index(rows, metric.name, metric.params, feature_weights=metric.feature_weights, **options)
     weights = None if sample_weight is None else check_weights(sample_weight, len(y), "sample_weight")
-    if classes is None:
-        return index, Voters(index, Targets(y.reshape(len(y), -1), None, weights))
-    return index, Voters(index, Targets(encode(y, classes), tuple(map(len, classes)), weights))
+    values = y.reshape(len(y), -1) if classes is None else encode(y, classes)
+    targets = Targets(values, None if classes is None else tuple(map(len, classes)), weights)
+    voters = Voters.with_a_vote(index, targets, class_factors)
+    return voters.search.index, voters
 
 
 def _survey(numeric: bool, y: NDArray[Any]) -> Classes:
@@ -72,6 +86,10 @@ def _survey(numeric: bool, y: NDArray[Any]) -> Classes:
 
 def _any_weight(weights: NDArray[Any], first_row: int) -> bool:
     return bool(check_weights(weights, len(weights), "sample_weight", first_row=first_row).any())
+
+
+def _n_voters(shard: Shard) -> int:
+    return len(shard.index)
 
 
 def _everyone(shard: Shard) -> Ballots:

@@ -5,10 +5,11 @@ A prediction takes three steps, which tuning, the automatic models and the Dask 
     ties.TieSearch   Index   -> Neighborhoods   the k nearest rows, and all that tie with the last
     polls.Voters     Targets -> Poll            the neighbours' ballots, by distance
     voting.Rule      Poll    -> predictions     for any number of ks at once
+
+Each class derives from the scikit-learn class that it replaces. ``tunable`` is what a parameter search may use.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from sklearn.neighbors import KernelDensity, NearestCentroid, NeighborhoodComponentsAnalysis, sort_graph_by_row_values
 
 from nearkin.neighbors.classification import KNeighborsClassifier, RadiusNeighborsClassifier
 from nearkin.neighbors.graphs import (
@@ -22,14 +23,6 @@ from nearkin.neighbors.outliers import LocalOutlierFactor
 from nearkin.neighbors.regression import KNeighborsRegressor, RadiusNeighborsRegressor
 from nearkin.neighbors.trees import BallTree, KDTree
 from nearkin.neighbors.unsupervised import NearestNeighbors
-
-if TYPE_CHECKING:
-    from sklearn.neighbors import (
-        KernelDensity,
-        NearestCentroid,
-        NeighborhoodComponentsAnalysis,
-        sort_graph_by_row_values,
-    )
 
 __all__ = [
     "VALID_METRICS",
@@ -51,14 +44,3 @@ __all__ = [
     "radius_neighbors_graph",
     "sort_graph_by_row_values",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """The names that are scikit-learn's own load on first use, as importing them is slow."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("sklearn.neighbors"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})

@@ -82,6 +82,7 @@ class Targets:
         self.cells_per_row = values.shape[1] + (n_classes is None)
         self._values = np.ascontiguousarray(values, np.float64 if n_classes is None else np.int64)
         self._weights, self._size = sample_weight, len(values)
+        self._filled = False  # whether longer targets have taken the spare room
 
     def __len__(self) -> int:
         return self._size
@@ -121,19 +122,29 @@ class Targets:
         offsets = np.arange(0, values.size + 1, width)
         return Ballots(offsets, columns.ravel(), values.ravel(), np.zeros(values.size), self.n_columns)
 
-    def extend(self, values: NDArray[Any], sample_weight: Floats | None) -> None:
-        """Append rows, at an amortised cost that follows their number."""
+    def voting_rows(self, class_factors: Any = None, first: int = 0) -> Integers | None:
+        """The rows from ``first`` on that have a vote, counted from there, or None if all have.
+
+        A row has none if its weight is 0, or if its classes' factors are 0 in every output.
+        """
+        has_vote: Any = True if self._weights is None else self._weights[first : self._size] > 0
+        if isinstance(class_factors, np.ndarray) and self.n_classes and not class_factors.all():
+            has_vote = has_vote & class_factors[self.values[first:] + np.cumsum((0, *self.n_classes[:-1]))].any(axis=1)
+        return None if has_vote is True or has_vote.all() else np.flatnonzero(has_vote)
+
+    def extended(self, values: NDArray[Any], sample_weight: Floats | None) -> "Targets":
+        """These targets and more, at an amortised cost that follows their number. The two share their memory."""
+        longer = Targets(_appended(self._values, self._size, values, self._filled), self.n_classes)
         if sample_weight is not None or self._weights is not None:
             weights = np.ones(len(self._values)) if self._weights is None else self._weights
             more = np.ones(len(values)) if sample_weight is None else sample_weight
-            self._weights = _appended(weights, self._size, more)
-        self._values = _appended(self._values, self._size, values)
-        self._size += len(values)
-        vars(self).pop("everyone", None)
+            longer._weights = _appended(weights, self._size, more, self._filled)
+        longer._size, self._filled = self._size + len(values), True
+        return longer
 
 
-def _appended(store: NDArray[Any], used: int, more: NDArray[Any]) -> NDArray[Any]:
-    if used + len(more) > len(store):
+def _appended(store: NDArray[Any], used: int, more: NDArray[Any], is_taken: bool) -> NDArray[Any]:
+    if is_taken or used + len(more) > len(store):
         store = np.concatenate([store[:used], np.zeros((used + len(more), *store.shape[1:]), store.dtype)])
     store[used : used + len(more)] = more
     return store

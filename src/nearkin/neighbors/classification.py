@@ -1,15 +1,17 @@
 """The classifiers."""
 
 import warnings
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
+from sklearn import neighbors
 
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.labels import Classes, class_factors, classes_in, encode, merge_classes
+from nearkin.neighbors.polls import Voters
 from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import Weights
@@ -17,18 +19,13 @@ from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 
 
-class ClassifierBase(ClassifierMixin, VotingBase):
+class ClassifierBase(VotingBase):
     """A vote on classes."""
 
     class_weight: Any
     vote_ties: str
     classes_: Any
     _numeric_targets = False
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
 
     @can_grow
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -51,7 +48,8 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         -------
         ndarray of shape (n_queries,) or (n_queries, n_outputs)
         """
-        return self._labels(self._gather(X, Rule.winners))
+        model = copy(self)  # partial_fit in another thread does not reach a copy
+        return model._labels(model._gather(X, Rule.winners))
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote on each query.
@@ -66,7 +64,16 @@ class ClassifierBase(ClassifierMixin, VotingBase):
         ndarray of shape (n_queries, n_classes), or a list of them for several outputs
             The columns follow ``classes_``.
         """
-        return self._by_output(self._gather(X, Rule.probabilities))
+        model = copy(self)
+        return model._by_output(model._gather(X, Rule.probabilities))
+
+    def to_sklearn(self) -> Any:
+        equal = super().to_sklearn()
+        equal.classes_, equal._y = copy(self.classes_), self._y.copy()  # partial_fit can name classes that no row has
+        return equal
+
+    def _training_targets(self) -> NDArray[Any]:
+        return ClassifierBase._labels(self, self.targets_.values)
 
     @property
     def _classes(self) -> Classes:
@@ -106,9 +113,12 @@ class ClassifierBase(ClassifierMixin, VotingBase):
             self.targets_ = Targets(codes, self._set_classes(classes), self.targets_.sample_weight)
         return encode(y, classes)
 
+    @property
+    def _class_factors(self) -> Floats | str | None:
+        return None if self.class_weight is None else class_factors(self.class_weight, self._classes)
+
     def _rule(self) -> Rule:
-        targets = self.targets_
-        factors = None if self.class_weight is None else class_factors(self.class_weight, self._classes)
+        targets, factors = self.targets_, self._class_factors
         everyone = targets.everyone if targets.is_weighted or factors is not None else None
         return Rule(targets.n_classes, self.weights, factors, self.vote_ties, everyone)
 
@@ -125,7 +135,7 @@ class ClassifierBase(ClassifierMixin, VotingBase):
 
 
 @documented
-class KNeighborsClassifier(ClassifierBase, NearestVote):
+class KNeighborsClassifier(ClassifierBase, NearestVote, neighbors.KNeighborsClassifier):
     """Classify by a vote of the k nearest training rows.
 
     Rows that tie with the k-th share the places that are left, so the order of the rows never decides a prediction.
@@ -173,7 +183,7 @@ class KNeighborsClassifier(ClassifierBase, NearestVote):
 
 
 @documented
-class RadiusNeighborsClassifier(ClassifierBase, RadiusVote):
+class RadiusNeighborsClassifier(ClassifierBase, RadiusVote, neighbors.RadiusNeighborsClassifier):
     """Classify by a vote of the training rows within a radius.
 
     Parameters
@@ -219,9 +229,9 @@ class RadiusNeighborsClassifier(ClassifierBase, RadiusVote):
         self.radius, self.weights, self.outlier_label = radius, weights, outlier_label
         self.class_weight, self.vote_ties = class_weight, vote_ties
 
-    def _adopt(self, index: Index) -> None:
+    def _adopt(self, index: Index, voters: Voters | None = None) -> None:
         self.outlier_label_ = None if self.outlier_label is None else self._outlier_labels()
-        super()._adopt(index)
+        super()._adopt(index, voters)
 
     def _outlier_labels(self) -> list[Any]:
         given, classes = self.outlier_label, self._classes

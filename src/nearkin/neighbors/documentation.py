@@ -20,13 +20,14 @@ _ENTRIES = {
     metric_params : dict, optional
         ``w``, ``V``, ``VI``, or the keyword arguments of a callable.
     n_jobs : int, optional
-        The number of threads. By default, all cores that the process may use.
+        The number of threads. By default, all cores that the process may use, within ``threadpool_limits``.
     feature_weights : array-like of shape (n_features,), or mapping by column name, optional
         A non-negative factor for each column.""",
     "device": """device : str, default="cpu"
         ``"cuda"`` searches on a GPU.""",
     "classes": """class_weight : "balanced", mapping from class to weight, or list of mappings, optional
-        Scales each class's votes. ``"balanced"`` gives all classes the same total weight in the training data.
+        Scales each class's votes, and with 0 keeps its rows from being neighbours.
+        ``"balanced"`` gives all classes the same total weight in the training data.
     vote_ties : {"lowest", "nearest"}, default="lowest"
         Which of the classes with equal totals wins: the first in ``classes_``, or the one with the nearest member.""",
     "fitted": """index_ : nearkin.Index

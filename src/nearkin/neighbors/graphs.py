@@ -1,8 +1,10 @@
 """Graphs of neighbours, from functions and from transformers."""
 
+from copy import copy
 from typing import Any, Self
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn import neighbors
+from sklearn.base import BaseEstimator
 
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.documentation import documented
@@ -39,7 +41,9 @@ def kneighbors_graph(
     -------
     CSR matrix of shape (n_samples, n_samples)
     """
-    model, queries = _prepare(X, mode, include_self, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    model, queries = _prepare(
+        X, "kneighbors", mode, include_self, n_jobs, metric=metric, p=p, metric_params=metric_params
+    )
     return model.kneighbors_graph(queries, n_neighbors, mode)
 
 
@@ -59,30 +63,37 @@ def radius_neighbors_graph(
     The other parameters and the result are those of ``kneighbors_graph``.
     """
     check_parameters("radius_neighbors_graph", {"radius": radius})
-    model, queries = _prepare(X, mode, include_self, n_jobs, metric=metric, p=p, metric_params=metric_params)
+    model, queries = _prepare(
+        X, "radius_neighbors", mode, include_self, n_jobs, metric=metric, p=p, metric_params=metric_params
+    )
     return model.radius_neighbors_graph(queries, radius, mode)
 
 
-def _prepare(X: Any, mode: str, include_self: bool | str, n_jobs: int | None, **metric: Any) -> tuple[Any, Any]:
-    """A fitted estimator, and the queries that make its graph."""
+def _prepare(
+    X: Any, method: str, mode: str, include_self: bool | str, n_jobs: int | None, **metric: Any
+) -> tuple[Any, Any]:
+    """A fitted estimator that has the method, and the queries that make its graph."""
     check_parameters("a neighbours graph", {"mode": mode, "include_self": include_self})
-    if isinstance(X, NeighborsBase):
+    if isinstance(X, BaseEstimator):
         for name, value in metric.items():
             if value != getattr(X, name):
                 raise ValueError(f"Got {value} for {name}, while the estimator has {getattr(X, name)}.")
-        model, X = X, X.index_.rows
-    else:
-        model = NearestNeighbors(n_jobs=n_jobs, **metric).fit(X)
-    return model, X if (mode == "connectivity" if include_self == "auto" else include_self) else None
+    is_ours = isinstance(X, NeighborsBase) and hasattr(X, method)
+    model = X if is_ours else NearestNeighbors(n_jobs=n_jobs, **metric).fit(X)
+    if not (mode == "connectivity" if include_self == "auto" else include_self):
+        return model, None
+    if hasattr(model, "feature_names_in_"):  # its own rows come without them, which would draw a warning
+        model = copy(model)
+        del model.feature_names_in_
+    return model, model.index_.rows
 
 
-class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
+class GraphTransformer(NeighborsBase):
     """The base of the transformers, whose output has a column for each training row."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of X; y is ignored."""
-        self._adopt(self._new_index(X))
-        return self
+        return self._fit(X)
 
     @property
     def _n_features_out(self) -> int:
@@ -90,7 +101,7 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Neighb
 
 
 @documented
-class KNeighborsTransformer(GraphTransformer, KNeighborsMixin):
+class KNeighborsTransformer(GraphTransformer, KNeighborsMixin, neighbors.KNeighborsTransformer):
     """Turn rows into the sparse graph of their k nearest training rows.
 
     Parameters
@@ -129,7 +140,7 @@ class KNeighborsTransformer(GraphTransformer, KNeighborsMixin):
 
 
 @documented
-class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsMixin):
+class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsMixin, neighbors.RadiusNeighborsTransformer):
     """Turn rows into the sparse graph of the training rows within a radius.
 
     Parameters

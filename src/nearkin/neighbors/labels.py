@@ -10,7 +10,8 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 
-from nearkin.search.inputs import check_finite
+from nearkin.search.frames import as_array, unmasked
+from nearkin.search.inputs import check_finite, is_sparse
 from nearkin.search.results import Floats, Integers
 
 Classes = list[NDArray[Any]]
@@ -20,6 +21,7 @@ def check_targets(y: Any, n_rows: int, owner: str, *, numeric: bool) -> NDArray[
     """y as an array of one or two dimensions. A single column of labels becomes one-dimensional."""
     if y is None:
         raise ValueError(f"This {owner} estimator requires y to be passed, but the target y is None.")
+    y = y if is_sparse(y) else as_array(y, "y") if numeric else unmasked(y) if np.ma.is_masked(y) else y
     if type(y) is np.ndarray and y.dtype.kind in ("biuf" if numeric else "biufOU") and y.ndim in (1, 2) and y.size:
         y = y.astype(np.float64) if numeric else y  # as check_array would, which takes longer than a small fit
     else:
@@ -40,7 +42,7 @@ def check_targets(y: Any, n_rows: int, owner: str, *, numeric: bool) -> NDArray[
 
 def check_weights(weights: Any, count: int, name: str, first_row: int = 0) -> Floats:
     """A copy of ``count`` weights; a single number stands for all. ``first_row`` is the number of the first."""
-    weights = np.array(weights, dtype=np.float64)
+    weights = as_array(weights, name).astype(np.float64)
     if weights.shape not in ((), (count,)):
         raise ValueError(f"{name} needs one value for each of the {count} rows, but has shape {weights.shape}.")
     weights = np.broadcast_to(weights, count).copy()
@@ -104,6 +106,12 @@ def encode(labels: NDArray[Any], classes: Classes) -> Integers:
         else:
             codes[:, output] = np.searchsorted(known, column)
     return codes
+
+
+def has_zero(class_weight: Any) -> bool:
+    """Whether a valid ``class_weight`` gives some class the weight 0."""
+    mappings = class_weight if isinstance(class_weight, list) else [class_weight]
+    return any(0 in mapping.values() for mapping in mappings if isinstance(mapping, Mapping))
 
 
 def class_factors(class_weight: Any, classes: Classes) -> Floats | str | None:

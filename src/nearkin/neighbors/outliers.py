@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import OutlierMixin
+from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
 from nearkin.neighbors.documentation import documented
@@ -50,7 +50,7 @@ def _only_with(novelty: bool, method: str) -> Callable[[Any], Any]:
 
 
 @documented
-class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
+class LocalOutlierFactor(KNeighborsMixin, neighbors.LocalOutlierFactor):
     """Find the rows that lie in a thinner region than their neighbours do.
 
     Rows that tie with the k-th neighbour share the places that are left, as they do in a vote.
@@ -101,7 +101,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of X, and find the outlier factor of each; y is ignored."""
-        self._adopt(self._new_index(X))
+        self._fit(X)
         if self.n_neighbors > self.n_samples_fit_:
             warnings.warn(
                 f"n_neighbors ({self.n_neighbors}) is greater than the total number of samples "
@@ -113,7 +113,7 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsMixin):
             self.offset_ = -1.5
         else:
             self.offset_ = np.percentile(self.negative_outlier_factor_, 100 * float(self.contamination))
-        if self.negative_outlier_factor_.min() < -1e7 and not self.novelty:
+        if self.negative_outlier_factor_.min() < -1e7:
             warnings.warn(
                 "Duplicate values are leading to incorrect results. Increase the number of neighbors for more accurate "
                 "results.",

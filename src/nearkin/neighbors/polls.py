@@ -14,6 +14,7 @@ from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights, shape_of
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.results import Floats, Integers, offsets_of
+from nearkin.search.subset import Subset
 from nearkin.search.threads import run, spans
 
 #: About how many entries and totals a poll has, so that they stay in the processor's cache.
@@ -100,13 +101,28 @@ class Poll(NamedTuple):
 
 
 class Voters:
-    """Polls the rows of an index. Make a new one when rows are added."""
+    """Polls the rows of an index, or a subset of them. Make a new one when rows are added."""
 
-    def __init__(self, index: Index, targets: Targets) -> None:
-        if len(index) != len(targets):
-            raise ValueError(f"There are {len(index)} rows, but {len(targets)} targets.")
+    def __init__(self, index: Index | Subset, targets: Targets) -> None:
+        if (n_rows := len(index.whole if isinstance(index, Subset) else index)) != len(targets):
+            raise ValueError(f"There are {n_rows} rows, but {len(targets)} targets.")
         self.search, self.targets = TieSearch(index), targets
         self._group_ballots: Ballots | None = None
+
+    @classmethod
+    def with_a_vote(cls, index: Index, targets: Targets, class_factors: Any) -> "Voters":
+        """Leaves out the rows of weight 0, which would take places among the k and cast no vote."""
+        numbers = targets.voting_rows(class_factors)
+        return cls(index if numbers is None else Subset(index, numbers), targets)
+
+    def extended(self, index: Index, rows: Any, targets: Targets, class_factors: Any) -> "Voters":
+        """``with_a_vote`` for this one's index and targets with ``rows`` added, reusing what has been built."""
+        searched, numbers = self.search.index, targets.voting_rows(class_factors, len(self.targets))
+        if isinstance(searched, Subset):
+            return Voters(
+                searched.extended(index, rows, np.arange(rows.shape[0]) if numbers is None else numbers), targets
+            )
+        return Voters(index, targets) if numbers is None else Voters.with_a_vote(index, targets, class_factors)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Voters, (self.search.index, self.targets)

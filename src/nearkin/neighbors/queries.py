@@ -8,11 +8,8 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 
 from nearkin.neighbors.base import NeighborsBase
-from nearkin.search import Index
-from nearkin.search.results import Matches, offsets_of
-from nearkin.search.threads import run, spans, thread_count
-
-_SORTED_AT_ONCE = 1 << 15
+from nearkin.neighbors.trees import in_row_order
+from nearkin.search.results import Matches
 
 
 class KNeighborsMixin(NeighborsBase):
@@ -39,14 +36,19 @@ class KNeighborsMixin(NeighborsBase):
         """
         queries = self._queries(X, checks_values=False)  # the index does
         k = self._checked_k(self.n_neighbors if n_neighbors is None else n_neighbors, queries)
+        searched = self._searched
+        check_enough_voters(k + (queries is None), len(searched))
         if queries is None:
-            distances, indices = self.index_.query(self.index_.rows, k + 1)
+            distances, indices = searched.query(self.index_.rows, k + 1)
             kept = indices != np.arange(len(indices))[:, None]
-            kept[kept.all(axis=1), 0] = False  # crowded out by its own copies, of which scikit-learn drops the first
+            # A row that is not found was crowded out by its own copies, of which scikit-learn drops the first, or else
+            # it has the weight 0.
+            absent = np.flatnonzero(kept.all(axis=1))
+            kept[absent, np.where(self._is_searched(absent), 0, k)] = False
             distances, indices = distances[kept].reshape(-1, k), indices[kept].reshape(-1, k)
         else:
             try:
-                distances, indices = self.index_.query(queries, k)
+                distances, indices = searched.query(queries, k)
             except ValueError:
                 self._queries(X)  # a bad value is reported again, under the name that the caller knows
                 raise
@@ -118,32 +120,20 @@ class RadiusNeighborsMixin(NeighborsBase):
     def _matches(self, X: Any, radius: Any, by_distance: bool) -> Matches:
         queries = self._queries(X)
         rows = self.index_.rows if queries is None else queries
-        matches = self.index_.matches(rows, self.radius if radius is None else radius)
-        if queries is None:
-            kept = matches.indices != matches.queries
-            matches = Matches(offsets_of(kept)[matches.offsets], matches.distances[kept], matches.indices[kept])
+        matches = self._searched.matches(rows, self.radius if radius is None else radius)
+        matches = matches.without_own_rows() if queries is None else matches
         return matches if by_distance else in_row_order(matches, self.index_)
 
 
-def in_row_order(matches: Matches, index: Index) -> Matches:
-    """Sort each query's matches by row number, in place."""
-
-    def sort(span: slice) -> None:
-        offsets = matches.offsets[span.start : span.stop + 1]
-        entries = slice(offsets[0], offsets[-1])
-        arrays = matches.distances[entries], matches.indices[entries], offsets - offsets[0]
-        graph = csr_array(arrays, (len(offsets) - 1, len(index)))
-        graph.sort_indices()
-        matches.distances[entries], matches.indices[entries] = graph.data, graph.indices
-
-    count = len(matches.offsets) - 1
-    run(sort, spans(count, 1 + count * _SORTED_AT_ONCE // (1 + len(matches.indices))), thread_count(index.n_jobs))
-    return matches
+def check_enough_voters(k: int, n_voters: int) -> None:
+    if k > n_voters:
+        raise ValueError(f"{k} rows are needed, but only {n_voters} have a weight above 0. No other is a neighbour.")
 
 
 def _graph(matches: Matches, n_rows: int, mode: str) -> Any:
     if mode not in ("connectivity", "distance"):
         raise ValueError(f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead')
-    values = matches.distances if mode == "distance" else np.ones(len(matches.indices))
+    if mode == "connectivity":
+        matches.distances.fill(1)
     container = csr_array if get_config()["sparse_interface"] == "sparray" else csr_matrix
-    return container((values, matches.indices, matches.offsets), shape=(len(matches.offsets) - 1, n_rows))
+    return container((matches.distances, matches.indices, matches.offsets), shape=(len(matches.offsets) - 1, n_rows))

@@ -1,11 +1,12 @@
 """The regressors."""
 
 import warnings
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import RegressorMixin
+from sklearn import neighbors
 
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.documentation import documented
@@ -15,7 +16,7 @@ from nearkin.neighbors.weights import Weights
 from nearkin.search.results import Floats
 
 
-class RegressorBase(RegressorMixin, VotingBase):
+class RegressorBase(VotingBase):
     """A vote on numbers, which is their weighted mean."""
 
     _numeric_targets = True
@@ -40,7 +41,8 @@ class RegressorBase(RegressorMixin, VotingBase):
         -------
         ndarray of shape (n_queries,) or (n_queries, n_outputs)
         """
-        return self._shaped(self._gather(X, Rule.means))
+        # partial_fit in another thread does not reach a copy.
+        return self._shaped(copy(self)._gather(X, Rule.means))
 
     def _shaped(self, means: Floats) -> Floats:
         return means if self.outputs_2d_ else means[:, 0]
@@ -60,7 +62,7 @@ class RegressorBase(RegressorMixin, VotingBase):
 
 
 @documented
-class KNeighborsRegressor(RegressorBase, NearestVote):
+class KNeighborsRegressor(RegressorBase, NearestVote, neighbors.KNeighborsRegressor):
     """Predict the mean target of the k nearest training rows.
 
     Rows that tie with the k-th share the places that are left, so the order of the rows never decides a prediction.
@@ -101,7 +103,7 @@ class KNeighborsRegressor(RegressorBase, NearestVote):
 
 
 @documented
-class RadiusNeighborsRegressor(RegressorBase, RadiusVote):
+class RadiusNeighborsRegressor(RegressorBase, RadiusVote, neighbors.RadiusNeighborsRegressor):
     """Predict the mean target of the training rows within a radius, or NaN, with a warning, if there is none.
 
     Parameters

@@ -1,15 +1,21 @@
 """What the classifiers and regressors share: fitting targets beside the rows, and polling the neighbours."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.base import NeighborsBase
+from nearkin.neighbors.conversion import equal_estimator, no_equal
 from nearkin.neighbors.labels import check_targets, check_weights
 from nearkin.neighbors.polls import Poll, Voters, collect
 from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
@@ -17,8 +23,17 @@ from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights
 from nearkin.search import Index
+from nearkin.search.inputs import is_sparse
 from nearkin.search.results import Floats
-from nearkin.search.threads import thread_count
+from nearkin.search.subset import Subset
+from nearkin.search.threads import Lock, thread_count
+
+#: One ``partial_fit`` at a time changes a model. The locks are kept apart, as an estimator's attributes are copied.
+_GROWING: WeakKeyDictionary[Any, Lock] = WeakKeyDictionary()
+
+
+class LeakError(ValueError):
+    """Leave-one-out would not be honest."""
 
 
 @available_if
@@ -40,8 +55,12 @@ class VotingBase(NeighborsBase):
     targets_: Targets
     outputs_2d_: bool
     _numeric_targets: bool
+    #: Whether any queries must be the training rows, which are then each answered from the others.
+    _leaves_out = False
+    # scikit-learn's classes take no weights, so a program written for them routes its weights to other steps.
+    __metadata_request__fit = {"sample_weight": False, "check_input": UNUSED}  # noqa: RUF012
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, check_input: bool | None = None) -> Self:
         """Index the training rows, and keep their targets.
 
         Parameters
@@ -50,13 +69,33 @@ class VotingBase(NeighborsBase):
             With ``metric="precomputed"``, the square matrix of distances.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
-            Scales each row's vote. It does not change which rows are neighbours.
+            Scales each row's vote. A row of weight 0 is never a neighbour.
+        check_input : bool, optional
+            For scikit-learn's bagging, which is known by passing it. Its weights say how often it drew each row, so
+            rows are then repeated, and each copy takes a place among the k as it does in scikit-learn's own classes.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, sample_weight, None)
+        if check_input is not None and _are_draws(sample_weight) and self.metric != "precomputed":
+            drawn = np.repeat(np.arange(len(sample_weight)), sample_weight)
+            X, y, sample_weight = _safe_indexing(X, drawn), _safe_indexing(y, drawn), None
+        return self._fit(X, y, sample_weight)
+
+    def to_sklearn(self) -> Any:
+        check_is_fitted(self)
+        if (weights := self.targets_.sample_weight) is not None and weights.min() < weights.max():
+            raise no_equal("sample_weight")
+        return equal_estimator(self, self._training_targets())
+
+    @property
+    def _y(self) -> NDArray[Any]:
+        """The targets or class codes, in scikit-learn's shape."""
+        return self.targets_.values if self.outputs_2d_ else self.targets_.values[:, 0]
+
+    def _training_targets(self) -> NDArray[Any]:
+        return self._y.copy()
 
     def vote_shares(self, X: Any) -> csr_array:
         """Each training row's part in the vote on each query.
@@ -71,10 +110,11 @@ class VotingBase(NeighborsBase):
             Ties and all weights are taken into account (of class weights, those of the first output). A row sums to 1,
             and is empty if no neighbour has a vote.
         """
-        queries = self._queries(X)
-        parts = [self._shares(piece.by_row()) for piece in self._neighborhoods(queries)]
+        model = copy(self)  # partial_fit in another thread does not reach a copy
+        queries = model._queries(X)
+        parts = [model._shares(piece.by_row()) for piece in model._neighborhoods(queries)]
         owners, rows, shares = map(np.concatenate, zip(*parts, strict=True))
-        return csr_array((shares, (owners, rows)), shape=(self._count(queries), self.n_samples_fit_))
+        return csr_array((shares, (owners, rows)), shape=(model._count(queries), model.n_samples_fit_))
 
     def _shares(self, piece: Neighborhoods) -> tuple[NDArray[Any], ...]:
         rule, owners, ballots = self._rule(), piece.owners, self.targets_.ballots(piece.indices)
@@ -108,6 +148,36 @@ class VotingBase(NeighborsBase):
     def _rule(self) -> Rule:
         raise NotImplementedError
 
+    @property
+    def _class_factors(self) -> Floats | str | None:
+        return None
+
+    @property
+    def _searched(self) -> Index | Subset:
+        return self._voters.search.index
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_voters"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._adopt(self.index_)
+
+    def _queries(self, X: Any, *, checks_values: bool = True) -> Any:
+        queries = super()._queries(X, checks_values=checks_values)
+        if self._leaves_out and queries is not None:
+            if not _are_equal(queries, self.index_.rows):
+                raise LeakError(
+                    'cv="loo" can hide each row from its own prediction only if all rows are asked for at once, but a '
+                    "scorer asked for others. Let it predict all of X as it was given and then pick rows, or use "
+                    "k-fold, such as cv=5."
+                )
+            return None
+        if queries is None and len(self._searched) == 1 < self.n_samples_fit_:
+            raise ValueError("Only one row has a weight above 0, so no other can be its neighbour.")
+        return queries
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.metric == "inner_product" and not callable(self.weights) and self.weights not in (None, "uniform"):
@@ -117,7 +187,7 @@ class VotingBase(NeighborsBase):
         y = check_targets(y, n_rows, type(self).__name__, numeric=self._numeric_targets)
         return y, None if sample_weight is None else check_weights(sample_weight, n_rows, "sample_weight")
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
+    def _fit(self, X: Any, y: Any = None, sample_weight: Any = None, classes: Any = None) -> Self:
         index = self._new_index(X)
         y, sample_weight = self._checked_targets(y, sample_weight, len(index))
         if sample_weight is not None and not sample_weight.any():
@@ -128,20 +198,27 @@ class VotingBase(NeighborsBase):
         return self
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
-        if not self.__sklearn_is_fitted__():
-            return self._fit(X, y, sample_weight, classes)
+        """A copy is changed, and then taken over in one step. Other threads see the model before or after."""
+        with _GROWING.setdefault(self, Lock()):
+            model = copy(self)
+            (model._grow if model.__sklearn_is_fitted__() else model._fit)(X, y, sample_weight, classes)
+            self.__dict__.update(vars(model))
+        return self
+
+    def _grow(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Self:
         rows = self._queries(np.asarray(X) if X is None else X)
         y, sample_weight = self._checked_targets(y, sample_weight, rows.shape[0])
         if (outputs := y[:1].size) != self.targets_.values.shape[1]:
             raise ValueError(f"y has {outputs} outputs, but the model has {self.targets_.values.shape[1]}.")
-        values = self._more_targets(y, classes)
-        self.index_.add(rows)
-        self.targets_.extend(values, sample_weight)
-        self._adopt(self.index_)
+        values, index = self._more_targets(y, classes), copy(self.index_).add(rows)
+        self.targets_ = self.targets_.extended(values, sample_weight)
+        self._adopt(index, self._voters.extended(index, rows, self.targets_, self._class_factors))
         return self
 
-    def _adopt(self, index: Index) -> None:
-        self._voters = Voters(index, self.targets_)
+    def _adopt(self, index: Index, voters: Voters | None = None) -> None:
+        self._voters = voters or Voters.with_a_vote(index, self.targets_, self._class_factors)
+        if not len(self._searched):
+            raise ValueError("sample_weight and class_weight leave no row with a weight above 0.")
         super()._adopt(index)
 
     def _gather(self, X: Any, decide: Callable[[Rule, Poll, list[int]], NDArray[Any]]) -> NDArray[Any]:
@@ -172,6 +249,16 @@ class VotingBase(NeighborsBase):
             raise ValueError("The targets are out of range.")
         weights = None if weights is None else check_weights(weights, len(values), "sample_weight")
         self.targets_ = Targets(values, n_classes, weights)
+
+
+def _are_draws(weights: Any) -> bool:
+    return isinstance(weights, np.ndarray) and weights.dtype.kind == "i"
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if is_sparse(first) or is_sparse(second):
+        return first.shape == second.shape and not (csr_array(first) != csr_array(second)).nnz
+    return np.array_equal(first, second, equal_nan=True)
 
 
 class NearestVote(KNeighborsMixin, VotingBase):

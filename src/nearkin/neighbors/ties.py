@@ -11,6 +11,7 @@ from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import as_radii, is_sparse
 from nearkin.search.results import Floats, Integers, offsets_of
+from nearkin.search.subset import Subset
 from nearkin.search.threads import run, spans, thread_count
 
 #: The most neighbours that one search returns, over all its queries.
@@ -81,9 +82,9 @@ class TieSearch:
     Queries are a checked array or CSR matrix, or None for the training rows, each without itself.
     """
 
-    def __init__(self, index: Index) -> None:
-        self.index, self._threads = index, thread_count(index.n_jobs)
-        self._grouped: tuple[Index, Duplicates | None] | None = None
+    def __init__(self, index: Index | Subset) -> None:
+        self.index: Any = index
+        self._grouped: tuple[Index | Subset, Duplicates | None] | None = None
 
     def nearest(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
         """All rows that are nearer than the k-th or tied with it, and row k + 1 if there is one."""
@@ -136,8 +137,9 @@ class TieSearch:
 
     def _stored(self, graph: Any, k: int) -> Iterator[Neighborhoods]:
         """A graph of distances holds its neighbourhoods already, and there is nothing to go back for."""
-        self.index.query(graph[[np.diff(graph.indptr).argmin()]], k)  # raises if a row has too few
-        yield self._matches(graph, np.arange(graph.shape[0]), np.inf)
+        piece = self._matches(graph, np.arange(graph.shape[0]), np.inf)
+        self.index.query(graph[[np.diff(piece.offsets).argmin()]], min(k, len(self.index)))  # raises if it has too few
+        yield piece
 
     def _blocks(self, queries: Any, k: int) -> Iterator[Neighborhoods]:
         for span in spans(queries.shape[0], 1 + _BLOCK_ENTRIES // k):
@@ -155,7 +157,7 @@ class TieSearch:
             pieces = [piece]
         else:
             parts = spans(len(positions), 1 + _PIECE_ENTRIES // width)
-            sifted = run(lambda span: sift(*(array[span] for array in found)), parts, self._threads)
+            sifted = run(lambda span: sift(*(array[span] for array in found)), parts, thread_count(self.index.n_jobs))
             pieces = [piece for piece, _ in sifted]
             again = np.concatenate([span.start + cut for span, (_, cut) in zip(parts, sifted, strict=True)])
         for piece in pieces:

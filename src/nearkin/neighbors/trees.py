@@ -2,18 +2,25 @@
 
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn import neighbors
 from sklearn.utils import check_array
 
+from nearkin.neighbors.conversion import effective_metric
 from nearkin.neighbors.labels import check_weights
 from nearkin.neighbors.metrics import VALID_METRICS, build_index, translate
 from nearkin.neighbors.parameters import check_parameters
-from nearkin.neighbors.queries import in_row_order
-from nearkin.neighbors.ties import TieSearch
-from nearkin.search.results import Floats, offsets_of
+from nearkin.search import Index
+from nearkin.search.frames import as_array, column_names_of, in_column_order
+from nearkin.search.inputs import is_sparse
+from nearkin.search.results import Floats, Matches
+from nearkin.search.threads import run, spans, thread_count
+
+_SORTED_AT_ONCE = 1 << 15
 
 
 class BinaryTree:
@@ -21,18 +28,35 @@ class BinaryTree:
 
     valid_metrics: ClassVar[list[str]]
     _algorithm: ClassVar[str]
+    sample_weight: Any = None  # in scikit-learn's classes it cannot be assigned
 
     def __init__(
         self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", sample_weight: Any = None, **kwargs: Any
     ) -> None:
         check_parameters(type(self).__name__, {"leaf_size": leaf_size})
-        X = _numbers(X)
+        names, X = column_names_of(X), _numbers(X)
         name, params = translate(metric, 2, kwargs)
         if callable(name) and not isinstance(name(X[0], X[0], **params), Real):
             raise TypeError("Custom distance function must accept two vectors and return a float.")
-        self.index_ = build_index(X, name, params, self._algorithm)
+        self.index_ = build_index(X, name, params, self._algorithm, column_names=names)
         self.sample_weight = None if sample_weight is None else check_weights(sample_weight, len(X), "sample_weight")
         self._leaf_size = leaf_size
+
+    @classmethod
+    def over(cls, index: Index, leaf_size: int) -> Self:
+        """A tree that searches an index which exists already."""
+        tree = cls.__new__(cls)
+        tree.index_, tree._leaf_size = index, leaf_size
+        return tree
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (type(self),), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reference"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     @property
     def data(self) -> Floats:
@@ -52,7 +76,7 @@ class BinaryTree:
 
         They are always sorted, and the last three parameters have no effect.
         """
-        distances, indices = self.index_.query(_numbers(X), k)
+        distances, indices = self.index_.query(self._queries(X), k)
         return (distances, indices) if return_distance else indices
 
     def query_radius(
@@ -67,10 +91,9 @@ class BinaryTree:
             raise ValueError("count_only and return_distance cannot both be true")
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True")
-        queries, radii = _numbers(X), np.ravel(r)
+        queries, radii = self._queries(X), as_array(r, "r").ravel()
         if count_only:
-            pieces = TieSearch(self.index_).within(queries, radii)
-            return np.concatenate([np.diff(offsets_of(piece.counts)[piece.offsets]) for piece in pieces])
+            return self.index_.count_within(queries, radii)
         matches = self.index_.matches(queries, radii)
         matches = matches if sort_results else in_row_order(matches, self.index_)
         indices = matches.split(matches.indices)
@@ -78,27 +101,42 @@ class BinaryTree:
 
     def kernel_density(self, X: Any, h: float, *args: Any, **kwargs: Any) -> Any:
         """scikit-learn's kernel density estimate at X, with the bandwidth h."""
-        return self._reference.kernel_density(X, h, *args, **kwargs)
+        return self._reference.kernel_density(self._queries(X), h, *args, **kwargs)
 
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Any:
         """scikit-learn's count of the pairs of a query and a row that lie within each of the radii r."""
-        return self._reference.two_point_correlation(X, r, dualtree)
+        return self._reference.two_point_correlation(self._queries(X), r, dualtree)
 
     def get_arrays(self) -> Any:
         """The arrays of scikit-learn's tree over the same rows."""
         return self._reference.get_arrays()
 
+    idx_array = property(lambda self: self._reference.idx_array)
+    node_data = property(lambda self: self._reference.node_data)
+    node_bounds = property(lambda self: self._reference.node_bounds)
+    sum_weight = property(lambda self: self._reference.sum_weight)
+
+    @property
+    def _no_counter(self) -> NoReturn:
+        raise AttributeError("nearkin's trees do not count their calls, leaves or splits.")
+
+    get_n_calls = reset_n_calls = get_tree_stats = _no_counter
+
+    def _queries(self, X: Any) -> NDArray[Any]:
+        """A frame is matched by name. One that shares no name with the rows goes by position, as in scikit-learn."""
+        names = self.index_.column_names
+        if type(X) is not np.ndarray and names and not set(names).isdisjoint(column_names_of(X) or ()):
+            X = in_column_order(X, names, "X")
+        return _numbers(X)
+
     @cached_property
     def _reference(self) -> Any:
-        from sklearn import neighbors
-
-        tree, metric = neighbors.KDTree if self._algorithm == "kd_tree" else neighbors.BallTree, self.index_.metric
-        params = {"p": metric.p} if "w" in metric.params else {}  # scikit-learn takes w for Minkowski only
-        name = "minkowski" if params else metric.name
-        return tree(self.data, self._leaf_size, name, sample_weight=self.sample_weight, **params | metric.params)
+        tree = neighbors.KDTree if self._algorithm == "kd_tree" else neighbors.BallTree
+        name, params = effective_metric(self.index_.metric)
+        return tree(self.data, self._leaf_size, name, sample_weight=self.sample_weight, **params)
 
 
-class KDTree(BinaryTree):
+class KDTree(BinaryTree, neighbors.KDTree):
     """A KD-tree, with the methods of ``sklearn.neighbors.KDTree``.
 
     Parameters
@@ -121,7 +159,7 @@ class KDTree(BinaryTree):
     _algorithm = "kd_tree"
 
 
-class BallTree(BinaryTree):
+class BallTree(BinaryTree, neighbors.BallTree):
     """A ball tree, with the methods of ``sklearn.neighbors.BallTree``.
 
     It takes the parameters of ``KDTree``, more metrics, and a callable.
@@ -131,6 +169,27 @@ class BallTree(BinaryTree):
     _algorithm = "ball_tree"
 
 
+def _blank(kind: type[BinaryTree]) -> BinaryTree:
+    return kind.__new__(kind)
+
+
 def _numbers(X: Any) -> NDArray[Any]:
+    X = X if is_sparse(X) else as_array(X, "X")
     is_plain = type(X) is np.ndarray and X.dtype.kind in "fiub" and X.ndim == 2 and X.size
     return X if is_plain else check_array(X, dtype=(np.float64, np.float32), ensure_all_finite=False)
+
+
+def in_row_order(matches: Matches, index: Index) -> Matches:
+    """Sort each query's matches by row number, in place."""
+
+    def sort(span: slice) -> None:
+        offsets = matches.offsets[span.start : span.stop + 1]
+        entries = slice(offsets[0], offsets[-1])
+        arrays = matches.distances[entries], matches.indices[entries], offsets - offsets[0]
+        graph = csr_array(arrays, (len(offsets) - 1, len(index)))
+        graph.sort_indices()
+        matches.distances[entries], matches.indices[entries] = graph.data, graph.indices
+
+    count = len(matches.offsets) - 1
+    run(sort, spans(count, 1 + count * _SORTED_AT_ONCE // (1 + len(matches.indices))), thread_count(index.n_jobs))
+    return matches

@@ -2,12 +2,14 @@
 
 from typing import Any, Self
 
+from sklearn import neighbors
+
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
 
 
 @documented
-class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, neighbors.NearestNeighbors):
     """Find the k nearest training rows, or those within a radius.
 
     Parameters
@@ -46,5 +48,4 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of X; y is ignored."""
-        self._adopt(self._new_index(X))
-        return self
+        return self._fit(X)

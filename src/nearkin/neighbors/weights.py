@@ -55,6 +55,7 @@ def _called(entries: Entries, k: int, function: Callable[[Any], Any]) -> Floats:
     counts, lengths = entries.counts, np.diff(entries.offsets)
     owners = np.repeat(np.arange(len(lengths)), lengths)
     before = offsets_of(counts)
+    k = min(k, int(np.diff(before[entries.offsets]).min()))  # fewer than k rows may have a vote
     places = np.clip(k - (before[:-1] - before[entries.offsets[owners]]), 0, counts)
     holders = np.repeat(np.arange(len(counts)), places)
     weights = np.broadcast_to(function(entries.distances[holders].reshape(-1, k)), (len(lengths), k))

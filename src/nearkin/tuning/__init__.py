@@ -6,7 +6,7 @@
     scoring                 predictions -> scores, by ``quick_scorers`` or by a ``replay`` to any other scorer
     results                 scores -> ``cv_results_``
 
-``search`` puts these together.
+``search`` puts these together, and reports its ``progress``. Estimators are used through ``neighbors.tunable`` alone.
 """
 
 from nearkin.tuning.search import NeighborsSearchCV

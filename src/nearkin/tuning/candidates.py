@@ -8,11 +8,7 @@ from typing import Any, NamedTuple
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from nearkin.neighbors.parameters import check_parameters
-from nearkin.neighbors.supervised import NearestVote, VotingBase
-
-#: The parameters that change no distance, and that an estimator reads only when it predicts or not at all.
-_SHARED = ("n_neighbors", "weights", "class_weight", "vote_ties", "algorithm", "leaf_size", "n_jobs")
+from nearkin.neighbors.tunable import VOTE_PARAMETERS, Tunable, can_change_after_fit, check_settings
 
 
 class Variant(NamedTuple):
@@ -54,21 +50,19 @@ def earlier_steps(estimator: Any) -> list[Any]:
     return [step for step in earlier if hasattr(step, "fit")] + earlier_steps(last)
 
 
-def with_settings(estimator: Any, settings: Mapping[str, Any]) -> Any:
-    """A copy whose last step has other settings. It shares all that has been fitted."""
-    changed = copy(estimator)
-    if isinstance(estimator, Pipeline):
-        name, step = estimator.steps[-1]
-        changed.steps = [*estimator.steps[:-1], (name, with_settings(step, settings))]
-    else:
-        vars(changed).update(settings)
+def with_settings(estimator: Any, settings: Mapping[str, Any], leaves_out: bool = False) -> Any:
+    """A copy whose last step is a ``Tunable.variant``. It shares all that has been fitted."""
+    if not isinstance(estimator, Pipeline):
+        return Tunable(estimator).variant(settings, leaves_out=leaves_out)
+    changed, (name, step) = copy(estimator), estimator.steps[-1]
+    changed.steps = [*estimator.steps[:-1], (name, with_settings(step, settings, leaves_out))]
     return changed
 
 
 def find_families(estimator: Any, grid: Iterable[Mapping[str, Any]]) -> list[Family]:
     """Group the candidates, and check the parameters of their last steps."""
     prefix = last_step(estimator)[0]
-    shared = {prefix + name: name for name in _SHARED}
+    shared = {prefix + name: name for name in VOTE_PARAMETERS}
     found: dict[Hashable, tuple[Any, dict[Hashable, Variant]]] = {}
 
     def family_of(parameters: Mapping[str, Any]) -> tuple[Any, dict[Hashable, Variant]]:
@@ -80,25 +74,12 @@ def find_families(estimator: Any, grid: Iterable[Mapping[str, Any]]) -> list[Fam
     for number, candidate in enumerate(grid):
         settings = {shared[name]: value for name, value in candidate.items() if name in shared}
         model, variants = family_of({name: value for name, value in candidate.items() if name not in shared})
-        _check(model, settings)
-        if type(model).fit is not VotingBase.fit:  # a subclass's own fit may read any parameter
+        check_settings(model, settings)
+        if not can_change_after_fit(model, settings):
             (model, variants), settings = family_of(candidate), {}
-        k = settings.pop("n_neighbors", getattr(model, "n_neighbors", None))
-        if k is None and isinstance(model, NearestVote):
-            raise ValueError("n_neighbors must be a whole number, got None.")
+        k = settings.pop("n_neighbors", model.n_neighbors)
         variants.setdefault(_key(settings), Variant(settings, {})).by_k.setdefault(k, []).append(number)
     return [Family(member, list(variants.values())) for member, variants in found.values() if variants]
-
-
-def _check(model: Any, settings: Mapping[str, Any]) -> None:
-    if not isinstance(model, VotingBase):
-        raise TypeError(
-            "NeighborsSearchCV takes a classifier or regressor from nearkin.neighbors, alone or as the last step of a "
-            f"pipeline; got {type(model).__module__}.{type(model).__name__}."
-        )
-    if unknown := [name for name in settings if not hasattr(model, name)]:
-        raise ValueError(f"Invalid parameter {unknown[0]!r} for estimator {model}.")
-    check_parameters(type(model).__name__, settings)
 
 
 def _key(parameters: Mapping[str, Any]) -> Hashable:

@@ -10,11 +10,12 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
-from nearkin.neighbors.metrics import check_algorithm, translate
+from nearkin.neighbors.supervised import LeakError
+from nearkin.neighbors.tunable import Tunable
 from nearkin.search.results import Integers
 from nearkin.tuning.candidates import Family, Variant, earlier_steps, last_step, with_settings
-from nearkin.tuning.predictions import Prediction, can_share_search, predict_all
-from nearkin.tuning.replay import LeakError, Part
+from nearkin.tuning.predictions import Prediction, predict_all
+from nearkin.tuning.replay import Part
 from nearkin.tuning.scoring import Judge, Scorer
 
 
@@ -44,6 +45,10 @@ class Data(NamedTuple):
             X = (X if issparse(X) else np.asarray(X))[:, columns]
         scoring = {name: cut(arguments) for name, arguments in self.score_arguments.items()}
         return Data(X, _take(self.y, rows), cut(self.fit_arguments), scoring)
+
+    def for_callbacks(self) -> dict[str, Any]:
+        weights = self.fit_arguments.get("sample_weight")
+        return {"X": self.X, "y": self.y, "metadata": None if weights is None else {"sample_weight": weights}}
 
     def part(self, leaves_out: bool = False) -> Part:
         return Part(self.X, self.y, self.score_arguments, leaves_out)
@@ -90,11 +95,11 @@ class FittedFamily:
         for position, k, prediction in self._predictions(part, judge.takes_probabilities):
             settings, by_k = self._rules[position][0]
             settings = settings if k is None else {**settings, "n_neighbors": k}
-            yield by_k[k], judge.scores(prediction, partial(with_settings, self.estimator, settings))
+            yield by_k[k], judge.scores(prediction, partial(with_settings, self.estimator, settings, part.leaves_out))
 
     def _predictions(self, part: Part, with_probabilities: bool) -> Iterator[tuple[int, int | None, Prediction | None]]:
         """A prediction of None leaves the candidate to predict for itself when it is scored."""
-        if not self._rules or not can_share_search(self.model):
+        if not self._rules or not Tunable(self.model).shares_search:
             return ((position, k, None) for position, (variant, _) in enumerate(self._rules) for k in variant.by_k)
         X = None
         if not part.leaves_out:
@@ -102,16 +107,12 @@ class FittedFamily:
             for step in earlier_steps(self.estimator):
                 X = step.transform(X) if hasattr(step, "transform") else X  # a resampler acts at fit only
         wanted: Any = [(rule, list(variant.by_k)) for variant, rule in self._rules]
-        return predict_all(self.model, X, wanted, with_probabilities)
+        return predict_all(Tunable(self.model), X, wanted, with_probabilities)
 
     def _valid_rules(self, variants: list[Variant]) -> Iterator[tuple[Variant, Any]]:
         for variant in variants:
-            model = with_settings(self.model, variant.settings)
             try:
-                model._check_parameters()
-                if "algorithm" in variant.settings and not issparse(model.index_.rows):
-                    check_algorithm(*translate(model.metric, model.p, model.metric_params), model.algorithm)
-                rule = model._rule()
+                rule = Tunable(self.model).rule(variant.settings)
             except ValueError as error:
                 self.errors |= {number: error for numbers in variant.by_k.values() for number in numbers}
             else:

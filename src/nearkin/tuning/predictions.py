@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 
-from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.neighbors.polls import Poll, for_each
-from nearkin.neighbors.supervised import NearestVote
+from nearkin.neighbors.tunable import Tunable
 from nearkin.neighbors.voting import Rule
 from nearkin.search.results import Floats
 from nearkin.search.threads import spans, thread_count
@@ -66,24 +64,15 @@ def _value_type(rule: Rule) -> np.dtype[Any]:
     return np.dtype(np.float64) if rule.n_classes is None else np.min_scalar_type(-max(rule.n_classes))
 
 
-def can_share_search(model: Any) -> bool:
-    """Not radius estimators, which have no k to share a search over, nor subclasses that predict in their own way."""
-    kind = KNeighborsClassifier if is_classifier(model) else KNeighborsRegressor
-    methods = "predict", "predict_proba", "_gather"
-    return isinstance(model, kind) and all(
-        getattr(type(model), name, None) is getattr(kind, name, None) for name in methods
-    )
-
-
 def predict_all(
-    model: NearestVote, X: Any, wanted: Sequence[tuple[Rule, list[int]]], with_probabilities: bool
+    tunable: Tunable, X: Any, wanted: Sequence[tuple[Rule, list[int]]], with_probabilities: bool
 ) -> Iterator[tuple[int, int, Prediction | None]]:
     """For each rule in ``wanted`` and each of its ks: the rule's position, k, and the prediction for X.
 
     X is None for leave-one-out. The prediction is None where the user's weights function failed.
     """
-    queries, targets = model._queries(X), model.targets_
-    shape = model._count(queries), targets.values.shape[1]
+    model, queries, targets = tunable.model, tunable.checked(X), tunable.model.targets_
+    shape = len(targets) if queries is None else queries.shape[0], targets.values.shape[1]
     row_bytes = shape[1] * _value_type(wanted[0][0]).itemsize + 8 * targets.n_columns * with_probabilities
     threads = 1 if any(callable(rule.weights) for rule, _ in wanted) else thread_count(model.n_jobs)
     pairs = [(position, k) for position, (_, ks) in enumerate(wanted) for k in sorted(ks)]
@@ -94,8 +83,7 @@ def predict_all(
         sheets = {
             position: _Sheet(wanted[position][0], ks, shape, with_probabilities) for position, ks in ks_of.items()
         }
-        largest = model._checked_k(max(k for _, k in pairs[span]), queries)
-        polls = model._voters.polls(queries, largest, max(map(len, ks_of.values())))
+        polls = tunable.polls(queries, max(k for _, k in pairs[span]), max(map(len, ks_of.values())))
         for_each(polls, partial(_fill, sheets.values()), threads)
         for position, ks in ks_of.items():
             yield from ((position, k, sheets[position].prediction(step)) for step, k in enumerate(ks))

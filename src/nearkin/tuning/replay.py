@@ -1,22 +1,24 @@
 """A fitted candidate to hand to any scorer, which answers from the predictions that have been made already."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy.sparse import csr_array, issparse
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn import neighbors
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 
+from nearkin.neighbors.tunable import Tunable
 from nearkin.tuning.candidates import last_step
 from nearkin.tuning.predictions import Prediction
 
 #: The scorer that each of scikit-learn's ``score`` methods amounts to.
-DEFAULT_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
-
-
-class LeakError(ValueError):
-    """Leave-one-out would not be honest."""
+DEFAULT_SCORES = {
+    ClassifierMixin.score: "accuracy",
+    neighbors.KNeighborsClassifier.score: "accuracy",
+    neighbors.RadiusNeighborsClassifier.score: "accuracy",
+    RegressorMixin.score: "r2",
+}
 
 
 class Part(NamedTuple):
@@ -28,49 +30,48 @@ class Part(NamedTuple):
     leaves_out: bool = False
 
 
+class Replay:
+    """A base for an estimator's or a pipeline's class. It answers for one part's rows without running the steps."""
+
+    part: Part | None = None  # a clone has none, and behaves as the original class does
+    prediction: Prediction | None = None
+
+    def predict(self, X: Any) -> Any:
+        if self._knows(X) and self.prediction is not None:
+            return Tunable(last_step(self)[1]).predictions(self.prediction.values)
+        return self._afresh("predict", X)
+
+    @available_if(lambda self: hasattr(super(), "predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        if self._knows(X) and self.prediction is not None and self.prediction.probabilities is not None:
+            return Tunable(last_step(self)[1]).probabilities(self.prediction.probabilities)
+        return self._afresh("predict_proba", X)
+
+    def score(self, X: Any, y: Any, *arguments: Any, **named: Any) -> Any:
+        original = DEFAULT_SCORES.get(type(last_step(self)[1]).score)
+        if original is None:
+            return super().score(X, y, *arguments, **named)  # type: ignore[misc]
+        # These call nothing but predict, so they serve a whole pipeline too.
+        return (RegressorMixin if original == "r2" else ClassifierMixin).score(self, X, y, *arguments, **named)
+
+    def _knows(self, X: Any) -> bool:
+        return self.part is not None and X is self.part.X
+
+    def _afresh(self, method: str, X: Any) -> Any:
+        model = last_step(self)[1]
+        if model is not self and self.part is not None and self.part.leaves_out and self._knows(X):
+            return getattr(model, method)(None)  # transforming the rows again could change their last bits
+        return getattr(super(), method)(X)
+
+
+@cache
+def _replaying_class(kind: type) -> type:
+    return type(kind.__name__, (Replay, kind), {})
+
+
 def replaying(estimator: Any, part: Part, prediction: Prediction | None) -> Any:
-    """Make a fitted candidate answer for the part's rows from its prediction, and for other rows by a search."""
-    model, kind = last_step(estimator)[1], type(estimator)
-    if part.leaves_out:
-        model._queries = partial(_as_training_rows, model)
-
-    def afresh(method: str, X: Any) -> Any:
-        if X is part.X and part.leaves_out:
-            return getattr(type(model), method)(model, None)
-        return getattr(kind, method)(estimator, X)
-
-    def predict(X: Any) -> Any:
-        if X is not part.X or prediction is None:
-            return afresh("predict", X)
-        return model._labels(prediction.values) if is_classifier(model) else model._shaped(prediction.values.copy())
-
-    def predict_proba(X: Any) -> Any:
-        if X is not part.X or prediction is None or prediction.probabilities is None:
-            return afresh("predict_proba", X)
-        return model._by_output(prediction.probabilities.copy())
-
-    def score(X: Any, y: Any, sample_weight: Any = None) -> Any:
-        return type(model).score(estimator, X, y, sample_weight)
-
-    estimator.predict = predict
-    if is_classifier(model):
-        estimator.predict_proba = predict_proba
-    if type(model).score in DEFAULT_SCORES:  # it calls nothing but predict, so it serves a whole pipeline too
-        estimator.score = score
-    return estimator
-
-
-def _as_training_rows(model: Any, X: Any) -> None:
-    """Stands in for the check of queries in leave-one-out, where None makes a search hide each row from itself."""
-    queries, rows = type(model)._queries(model, X), model.index_.rows
-    if queries is not None and not _are_equal(queries, rows):
-        raise LeakError(
-            'cv="loo" can hide each row from its own prediction only if all rows are asked for at once, but a scorer '
-            "asked for others. Let it predict all of X as it was given and then pick rows, or use k-fold, such as cv=5."
-        )
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    if issparse(first) or issparse(second):
-        return first.shape == second.shape and not (csr_array(first) != csr_array(second)).nnz
-    return np.array_equal(first, second, equal_nan=True)
+    """A copy of a fitted candidate that answers for the part's rows from its prediction, and for others by a search."""
+    kind: Any = type(estimator)
+    replay: Any = object.__new__(_replaying_class(kind))
+    vars(replay).update(vars(estimator), part=part, prediction=prediction)
+    return replay

@@ -11,9 +11,10 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from nearkin.neighbors.labels import classes_in, encode
+from nearkin.neighbors.supervised import LeakError
 from nearkin.tuning.predictions import Prediction
 from nearkin.tuning.quick_scorers import QuickScorer, quick_scorer
-from nearkin.tuning.replay import DEFAULT_SCORES, LeakError, Part, replaying
+from nearkin.tuning.replay import DEFAULT_SCORES, Part, replaying
 
 
 class Scorer(NamedTuple):

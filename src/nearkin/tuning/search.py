@@ -9,14 +9,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
+from sklearn.callback import with_callbacks
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import process_routing
 
+from nearkin.neighbors.supervised import LeakError
 from nearkin.search.threads import thread_count
 from nearkin.tuning.candidates import Family, find_families, last_step
 from nearkin.tuning.folds import Data, FittedFamily
-from nearkin.tuning.replay import LeakError
+from nearkin.tuning.progress import Task
 from nearkin.tuning.results import Results
 from nearkin.tuning.scoring import Scorer, scorers_by_name
 
@@ -89,6 +91,7 @@ class NeighborsSearchCV(GridSearchCV):
         tags.target_tags.required = tags.target_tags.multi_output = True
         return tags
 
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Score every candidate on every split, and fit the best on all rows.
 
@@ -116,17 +119,22 @@ class NeighborsSearchCV(GridSearchCV):
         data, split_arguments = self._route(X, y, params, scorers)
         splits = self._splits(data, split_arguments, families)
 
-        results = self._search(families, data, splits, scorers, Results(grid, len(splits), self.error_score))
-        results.report_failures()
-        names = results.names if callable(self.scoring) and results.names else list(scorers)
-        self.n_splits_ = len(splits)
-        self._set_scorers(scorers, names)
-        self.cv_results_ = results.table(names, ["test", "train"] if self.return_train_score else ["test"])
-        self._choose(names)
-        if self.refit:
-            start = perf_counter()
-            best = clone(estimator).set_params(**clone(self.best_params_, safe=False))
-            self._adopt(best.fit(data.X, data.y, **data.fit_arguments), perf_counter() - start)
+        context = self._init_callback_context(max_subtasks=1 + (self.refit is not False))
+        with Task(self, context, **data.for_callbacks()) as whole:
+            results = Results(grid, len(splits), self.error_score)
+            with whole.search(len(grid) * len(splits)) as task:
+                self._search(families, data, splits, scorers, results, task)
+            results.report_failures()
+            names = results.names if callable(self.scoring) and results.names else list(scorers)
+            self.n_splits_ = len(splits)
+            self._set_scorers(scorers, names)
+            self.cv_results_ = results.table(names, ["test", "train"] if self.return_train_score else ["test"])
+            self._choose(names)
+            if self.refit:
+                best = clone(estimator).set_params(**clone(self.best_params_, safe=False))
+                with whole.refit(best):
+                    start = perf_counter()
+                    self._adopt(best.fit(data.X, data.y, **data.fit_arguments), perf_counter() - start)
         return self
 
     def _on_device(self) -> Any:
@@ -168,16 +176,25 @@ class NeighborsSearchCV(GridSearchCV):
         return splits
 
     def _search(
-        self, families: list[Family], data: Data, splits: list[Any], scorers: Mapping[str, Scorer], results: Results
-    ) -> Results:
+        self,
+        families: list[Family],
+        data: Data,
+        splits: list[Any],
+        scorers: Mapping[str, Scorer],
+        results: Results,
+        task: Task,
+    ) -> None:
         tasks, start = [(family, split) for family in families for split in range(len(splits))], perf_counter()
         for done, (family, split) in enumerate(tasks, 1):
             self._evaluate(family, data, splits[split], split, scorers, results)
+            if hasattr(self, "_skl_callbacks"):  # a task for each candidate would take as long as a small search
+                train = data if splits[split] is None else data.take(np.asarray(splits[split][0]), None)
+                numbers = [candidate * len(splits) + split for candidate in family.candidates]
+                task.report_evaluations(numbers, **train.for_callbacks())
             if self.verbose:
                 spent = perf_counter() - start
                 left = spent / done * (len(tasks) - done)
                 print(f"Search {done} of {len(tasks)} done after {spent:.1f} s; about {left:.0f} s left", flush=True)
-        return results
 
     def _evaluate(
         self, family: Family, data: Data, rows: Any, split: int, scorers: Mapping[str, Scorer], results: Results
