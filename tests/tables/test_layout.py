@@ -16,8 +16,12 @@ def sums(start, end):
     return f"{UNITS[start:end].sum()},{CENTS[start:end].sum() / 100}"
 
 
-def with_subtotals(label):
-    return [row for at in (0, 8, 16) for row in (*ROWS[at : at + 8], f"{label.format(at)},{sums(at, at + 8)}")]
+def with_subtotals(label, above=False):
+    lines = []
+    for at in (0, 8, 16):
+        total, rows = f"{label.format(at)},{sums(at, at + 8)}", ROWS[at : at + 8]
+        lines += [total, *rows] if above else [*rows, total]
+    return lines
 
 
 def read(table_of, lines, **options):
@@ -26,6 +30,8 @@ def read(table_of, lines, **options):
 
 UNTIDY = {
     "title": (["Shops in May", "", HEADER, *ROWS], "line 1 "),
+    "title as wide": (["Shops, by kind, units, revenue", HEADER, *ROWS], "line 1 "),
+    "rule": ([HEADER, "---,---,---,---", *ROWS, "===,===,===,==="], "line 27 "),
     "long preamble": ([f"# remark {i}, at length" for i in range(60)] + [HEADER, *ROWS], "lines 1-60 "),
     "details": (["Report,Sales,,", "Rows,,24,", "Year,,2024,1", "", HEADER, *ROWS], "lines 1-3 "),
     "units": ([HEADER, ",,pieces,EUR", *ROWS], "line 2 "),
@@ -51,6 +57,7 @@ UNTIDY = {
     "any language": ([HEADER, *with_subtotals("Итого {},"), f"Всего,,{sums(0, 24)}"], "lines 10, 19 and 28-29 "),
     "no label": ([HEADER, *with_subtotals(",")], "lines 10, 19 and 28 "),
     "grand total": ([HEADER, *with_subtotals("Sum,"), f"Grand Total,,{sums(0, 24)}"], "lines 10, 19 and 28-29 "),
+    "above their rows": ([HEADER, *with_subtotals("Region {},", above=True)], "lines 2, 11 and 20 "),
     "total on top": ([HEADER, f"Total shops,mall,{sums(0, 24)}", *ROWS], "line 2 "),
     "total and note": ([HEADER, *ROWS, f"All,,{sums(0, 24)}", "Source: our tills,,,"], "line 26 "),
     "average": ([HEADER, *ROWS, f"Average,mall,{UNITS.mean():.1f},{CENTS.mean() / 100:.2f}"], "line 26 "),
@@ -112,6 +119,32 @@ def test_a_shop_named_total_stays_among_subtotals(table_of):
 
 def test_small_counts_that_add_up_by_chance_stay(table_of):
     assert len(read(table_of, ["a,b", "1,10", "2,20", "3,30", "6,60", "2,10"])) == 5
+
+
+@pytest.mark.parametrize(
+    "amounts", [[0, 0, 19.99, 1234.56], [19.99, -19.99, 249.95, -249.95], [119.99, 239.98, 359.97]]
+)
+def test_amounts_that_come_again_are_no_totals(table_of, amounts):
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        rows = [f"x,{amount}" for amount in random.choice(amounts, 40)]
+        assert len(read(table_of, ["item,amount", *rows])) == 40
+
+
+def test_years_below_the_names_of_groups_are_no_data(table_of):
+    rows = [f"Shop {i},{UNITS[i]},{CENTS[i] / 100}" for i in range(24)]
+    assert len(read(table_of, ["shop,Sales,Sales", ",2023,2024", *rows])) == 24
+
+
+def test_joined_files_of_words_alone(table_of):
+    part = ["colour,size", *(f"{('red', 'blue', 'grey')[i % 3]},{('big', 'small')[i % 2]}" for i in range(20))]
+    table = read(table_of, part * 2)
+    assert (table.cells.columns, len(table)) == (["colour", "size"], 40)
+
+
+def test_files_joined_with_their_columns_in_two_orders_are_refused(table_of):
+    with pytest.raises(TableError, match=r"line 11 .* another order"):
+        read(table_of, [HEADER, *ROWS[:9], "kind,shop,units,revenue", *ROWS[9:]])
 
 
 @pytest.mark.parametrize("last", ["Shop", "Shop 24,mall", "Shop 24,mall,31"])

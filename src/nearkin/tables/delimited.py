@@ -15,6 +15,8 @@ from nearkin.tables.text import Text
 from nearkin.wording import quote
 
 _BATCH_CELLS = 2_000_000
+_COMMON_CELLS = 10
+_ASCII, _NOT_ASCII = set(map(chr, range(128))), r"[^\x00-\x7f]"
 _JOINT = "\0"  # stands between unquoted cells; the text has been cleared of it
 
 
@@ -134,12 +136,15 @@ def _with_comment_marks_joined(records: pl.DataFrame) -> pl.DataFrame:
 def _encoding_note(table: Table, text: Text) -> str:
     """Says which encoding was taken, with a cell that another would change.
 
-    It is the commonest such cell, since notes reach the report, and a rare one may be a person's name.
+    Of the commonest such cells, it shows the one with the most different letters, where a wrong guess is plainest.
+    A rare cell may be a person's name, and notes reach the report.
     """
     example = ""
-    affected = [cells.filter(cells.str.contains(r"[^\x00-\x7f]")).rename("cell") for cells in table.cells]
+    affected = [cells.filter(cells.str.contains(_NOT_ASCII)).rename("cell") for cells in table.cells]
     if len(cells := pl.concat(affected)):
-        example = f", which gives cells such as {quote(cells.mode().min())}"
+        common = cells.value_counts().sort("count", "cell", descending=True)["cell"].head(_COMMON_CELLS)
+        shown = common.str.extract(rf"(.{{0,30}}{_NOT_ASCII}.{{0,40}})")
+        example = f", which gives cells such as {quote(max(shown, key=lambda cell: len(set(cell) - _ASCII)))}"
     elif names := [name for name in table.cells.columns if not name.isascii()]:
         example = f", which gives the name {quote(names[0])}"
     return (

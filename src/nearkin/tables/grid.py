@@ -2,12 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 HEAD_ROWS = 100  # the header is looked for among so many rows
 
 Row = list[str]
+Mask = NDArray[np.bool_]
 #: Column names that a file should have.
 Expected = Collection[str]
 
@@ -26,6 +30,23 @@ class Grid:
 
     def __len__(self) -> int:
         return self.cells.height
+
+    def follows_gap(self, index: int) -> bool:
+        """Whether a blank line stands above the row, in a file that does not have one above every row."""
+        return index > 0 and self.lines[index] - self.lines[index - 1] > self._spacing
+
+    def is_sentence(self, index: int) -> bool:
+        """Whether each separator of the row has a space after it, as a sentence's commas do, unlike the table's."""
+
+        def is_spaced(row: int) -> bool:
+            cells = [cell for cell in self.cells.row(row)[1:] if cell]
+            return bool(cells) and all(cell.startswith(" ") for cell in cells)
+
+        return is_spaced(index) and not is_spaced(len(self) // 2)
+
+    @cached_property
+    def _spacing(self) -> float:
+        return float(np.median(np.diff(self.lines.tail(2 * HEAD_ROWS).to_numpy())))
 
     def row(self, index: int) -> Row:
         return trimmed(self.cells.row(index))

@@ -1,11 +1,14 @@
 """The top of a table: which row holds the names, and which rows below it still describe the columns."""
 
+import re
+
 from nearkin.columns.names import match_names
 from nearkin.columns.table import TableError
 from nearkin.tables.grid import HEAD_ROWS, Expected, Grid, Row
-from nearkin.tables.profile import ColumnProfile, Profile, has_value, is_figure
+from nearkin.tables.profile import Profile, has_value, is_figure
 
 _COMMENT = "#"
+_YEAR = re.compile(r"(19|20)\d\d")
 _MOST_FURTHER_ROWS = 10
 
 
@@ -29,10 +32,11 @@ def find_header(grid: Grid, profile: Profile, expected: Expected) -> tuple[int |
             is_possible = found or not (is_data[i] or (is_comment and widths[i] != profile.width))
         else:
             # A header of years, and one below details that look like data, need more to show for them.
-            is_possible = found or (i > start and _follows_details(grid, i, head))
+            is_possible = found or (i > start and _starts_anew(grid, i, head))
         if is_possible:
             # Among equals the first is the header, and the others describe it. Comments come before it.
-            ranks[i] = (found, fits, len(set(row) - {""}), not is_comment, i if is_comment else -i)
+            order = i if is_comment else -i
+            ranks[i] = (found, fits, len(set(row) - {""}), not is_comment, _starts_anew(grid, i, head), order)
     if ranks:
         header = max(ranks, key=ranks.__getitem__)
         return header, header + 1
@@ -68,28 +72,25 @@ def _describes(profile: Profile, header: int, index: int) -> bool:
     """Whether a row has nothing in common with the data, and at least two cells that are out of place."""
     row = profile.rows[index]
     if not any(map(has_value, row)):
-        return index == header + 1 and "-" in row  # no column has a unit
+        return index == header + 1 and any(set(cell) == {"-"} for cell in row)  # a rule, or no column has a unit
     copies = profile.rows.count(profile.rows[header])  # joined files repeat all of their header rows
+    names = profile.rows[header][1 : profile.width]
+    has_groups = len(set(names) - {""}) < len(names)  # one name stands over several columns, as "Sales" over years
     odd = alike = 0
     is_foreign = False
     for i, (column, cell) in enumerate(zip(profile.columns, row, strict=True)):
         if not has_value(cell):
             odd += column.is_filled and not column.holds_figures and cell in ("", "-")
+        elif has_groups and _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column.uses.keys() - {cell})):
+            is_foreign, odd = True, odd + 1
         elif column.holds_figures and is_figure(cell):
             return False
         elif column.uses[cell] > copies * sum(above[i] == cell for above in profile.rows[header : index + 1]):
             alike += 1
         else:
-            is_foreign |= _is_foreign(column, cell)
-            odd += _is_foreign(column, cell) or column.holds_labels or cell == profile.rows[header][i]
+            is_foreign |= column.is_foreign(cell)
+            odd += column.is_foreign(cell) or column.holds_labels or cell == profile.rows[header][i]
     return is_foreign and odd >= 2 and 4 * alike <= odd
-
-
-def _is_foreign(column: ColumnProfile, cell: str) -> bool:
-    """Whether a cell is of another kind than its column's: a word among digits, or a sentence among labels."""
-    if column.holds_figures or (column.holds_digits and not any(map(str.isdigit, cell))):
-        return True
-    return column.holds_labels and (len(cell.split()) > column.most_words + 1 or cell.startswith("{"))
 
 
 def _has_only_names(row: Row, profile: Profile) -> bool:
@@ -97,10 +98,11 @@ def _has_only_names(row: Row, profile: Profile) -> bool:
     return fit.figures == 0 and fit.words > 0
 
 
-def _follows_details(grid: Grid, index: int, head: list[Row]) -> bool:
-    """Whether a blank line parts the row from those above, which all have fewer cells."""
-    filled = [sum(map(bool, row)) for row in head[: index + 1]]
-    return grid.lines[index] > grid.lines[index - 1] + 1 and filled[-1] > max(filled[:-1])
+def _starts_anew(grid: Grid, index: int, head: list[Row]) -> bool:
+    """Whether the row is parted from a few above it by a blank line or a sentence, and repeats none of them."""
+    if not 0 < index <= _MOST_FURTHER_ROWS or head[index] in head[:index]:
+        return False
+    return grid.follows_gap(index) or (grid.is_sentence(index - 1) and not grid.is_sentence(index))
 
 
 def _uncommented(name: str) -> str:

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 
 from nearkin.columns.names import column_names
 from nearkin.columns.table import ReadOptions, Table, TableError
-from nearkin.tables.grid import Expected, Grid, Row, is_blank
+from nearkin.tables.grid import Expected, Grid, Mask, Row, is_blank
 from nearkin.tables.header import find_header, given_header, header_end, without_comment_mark
 from nearkin.tables.profile import Profile
-from nearkin.tables.remarks import find_notes, find_repeats
+from nearkin.tables.remarks import find_notes, find_reordered_header, find_repeats
 from nearkin.tables.totals import find_totals
 from nearkin.wording import counted, listing
 
@@ -47,14 +47,12 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Expected
     return Table(source, cells, lines, reading, options, header is not None, word, grid.decimal, notes, positions)
 
 
-def _data_rows(
-    grid: Grid, profile: Profile, header: int | None, first: int, source: str
-) -> tuple[NDArray[np.bool_], list[str]]:
+def _data_rows(grid: Grid, profile: Profile, header: int | None, first: int, source: str) -> tuple[Mask, list[str]]:
     """Which rows are data, and a note for each kind of row that is not."""
     index = np.arange(len(grid))
     body, notes = index != (-1 if header is None else header), []
 
-    def leave_out(rows: NDArray[np.bool_], what: str) -> None:
+    def leave_out(rows: Mask, what: str) -> None:
         if len(found := np.flatnonzero(rows & body)):
             body[found] = False
             notes.append(f"Left out {_places(grid, found)} of {source}: {what}.")
@@ -65,6 +63,11 @@ def _data_rows(
         first = header_end(profile, header)
         leave_out(index < first, "further header rows")
         leave_out(find_repeats(grid, first, body), "repeats of the header")
+        if row := find_reordered_header(grid, profile, header, body):
+            raise TableError(
+                f"On {grid.line_word} {grid.lines[row]} of {source}, the header comes again with its columns in "
+                "another order. Give the joined parts the same order."
+            )
     leave_out(find_notes(grid, profile, body), "notes")
     leave_out(find_totals(grid, profile, body), "totals of other rows")
     return body, notes

@@ -11,8 +11,8 @@ from nearkin.tables.grid import Grid, Row, trimmed
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 400, 200
 #: A number, a date or a time, with the signs that stand beside one.
 _FIGURE = re.compile(r"[-+−(<>≤≥$€£¥₹\s]*[.,]?\d[\d\s.,:/'’+\-eETZ]*[%)$€£¥₹\s]*")
-#: Digits with a few letters, as in "12 kg", "USD 12", "A-17" and "31 Jan 2024".
-_MOSTLY_DIGITS = re.compile(r"[^\d\s]{0,4}\s?\d[\d\s.,:/'\-]*(?:[^\d\s]{1,9}[\d\s.,:/\-]*)?")
+_DIGIT = re.compile(r"\d")
+_FEWEST_CODES = 5
 _MOSTLY = 0.9
 
 
@@ -28,7 +28,7 @@ def is_figure(cell: str) -> bool:
 class ColumnProfile:
     uses: Counter[str]  # of each value in the sample
     holds_figures: bool
-    holds_digits: bool  # nearly every value has digits and few letters, as codes and amounts with a unit do
+    holds_digits: bool  # nearly every value has a digit, as codes and amounts with a unit do
     holds_labels: bool  # nearly every value comes more than once
     is_filled: bool  # nearly no value is missing
     most_words: int
@@ -39,7 +39,7 @@ class ColumnProfile:
         return cls(
             uses,
             holds_figures=2 * sum(map(is_figure, values)) > len(values),
-            holds_digits=sum(bool(_MOSTLY_DIGITS.fullmatch(cell)) for cell in values) > _MOSTLY * len(values),
+            holds_digits=sum(bool(_DIGIT.search(cell)) for cell in values) > max(_FEWEST_CODES, _MOSTLY * len(values)),
             holds_labels=sum(uses[cell] > 1 for cell in values) > _MOSTLY * len(values),
             is_filled=len(values) >= max(1, int(_MOSTLY * len(data))),
             most_words=max((len(cell.split()) for cell in values), default=0),
@@ -47,6 +47,12 @@ class ColumnProfile:
 
     def is_word_among_figures(self, cell: str) -> bool:
         return has_value(cell) and not is_figure(cell) and self.holds_figures
+
+    def is_foreign(self, cell: str) -> bool:
+        """Whether a value is of another kind than the column's: a word among digits, or a sentence among labels."""
+        if self.is_word_among_figures(cell) or (self.holds_digits and not _DIGIT.search(cell)):
+            return True
+        return self.holds_labels and (len(cell.split()) > self.most_words + 1 or cell.startswith("{"))
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,11 @@ class Profile:
         data = fuller[len(fuller) // 2 :]
         self.filled = median(counts[i] for i in data)
         self.width = median_high(grid.widths.gather(data))
-        pairs = zip(zip(*self.rows, strict=True), zip(*(self.rows[i] for i in data), strict=True), strict=True)
+        pairs = zip(
+            zip(*_without_repeated_header(self.rows), strict=True),
+            zip(*(self.rows[i] for i in data), strict=True),
+            strict=True,
+        )
         self.columns = [ColumnProfile.of(*pair) for pair in pairs]
         used = [i for i in range(len(self.columns)) if sum(bool(row[i]) for row in self.rows) > 1]
         #: The columns from the first to the last that has more than one cell; past the sample, all of them.
@@ -97,6 +107,13 @@ class Profile:
         fit = self.fit(row)
         is_alike = fit.figures > 0 or 2 * fit.repeats > len(self.cells(row))
         return self.is_full(row) and is_alike and 4 * fit.words <= fit.repeats
+
+
+def _without_repeated_header(rows: list[Row]) -> list[Row]:
+    """Joined files repeat their header, whose names would pass for labels. Unlike labels, they are in no other row."""
+    others = [row for row in rows if row != rows[0]]
+    shares_a_cell = any(cell == name for row in others for cell, name in zip(row, rows[0], strict=True) if name)
+    return rows if shares_a_cell or len(others) < _MOSTLY * len(rows) else [rows[0], *others]
 
 
 def _filled(row: Row) -> int:

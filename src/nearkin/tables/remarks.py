@@ -4,12 +4,9 @@ import re
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from nearkin.tables.grid import HEAD_ROWS, Grid, Row
+from nearkin.tables.grid import HEAD_ROWS, Grid, Mask, Row
 from nearkin.tables.profile import Profile, has_value, is_figure
-
-Mask = NDArray[np.bool_]
 
 _NOTE_START = re.compile(r"```|#+(\s|$)|[*†‡©]|\(\d+ rows?|(sources?|notes?)\b|[^\W\d][^:\d]*:(\s|$)", re.IGNORECASE)
 _COMPARED_COLUMNS = 8
@@ -32,6 +29,17 @@ def find_repeats(grid: Grid, first: int, body: Mask) -> Mask:
     found[:] = False
     found[suspects] = joined.is_in(["\0".join(row).lower() for row in above]).to_numpy()
     return found
+
+
+def find_reordered_header(grid: Grid, profile: Profile, header: int, body: Mask) -> int | None:
+    """The first row that has the header's names in another order. Its file was joined without lining them up."""
+    names = grid.row(header)
+    position = next((i for i, column in enumerate(profile.columns) if column.holds_figures), None)
+    if position is None or profile.width == 1 or any(map(is_figure, names)):
+        return None
+    is_name = grid.cells.to_series(position).is_in([name for name in names if name]).fill_null(False)
+    suspects = np.flatnonzero(is_name.to_numpy() & body)[:HEAD_ROWS].tolist()
+    return next((i for i in suspects if sorted(grid.row(i)) == sorted(names)), None)
 
 
 def find_notes(grid: Grid, profile: Profile, body: Mask) -> Mask:
@@ -74,8 +82,9 @@ def _is_note(row: Row, is_ragged: bool, profile: Profile) -> bool:
         return is_prose and (profile.fit(row).figures == 0 or (is_ragged and is_marked))
     if is_marked or words > column.most_words + 1:
         return True
-    # A lone word that would fit no row. Without its separators, it may be what is left of a file that was cut off.
-    return not is_ragged and profile.filled > 2 and (column.holds_figures or column.holds_labels)
+    if is_ragged:
+        return column.holds_figures  # among text, the word may be what is left of a file that was cut off
+    return column.is_foreign(text) or (column.holds_labels and profile.filled > 2)
 
 
 def _is_used_by_data(text: str, position: int, profile: Profile) -> bool:
@@ -88,27 +97,28 @@ def _are_like_notes(position: int, profile: Profile) -> bool:
 
 
 def _footer(grid: Grid, profile: Profile, body: Mask, notes: Mask) -> list[int]:
-    """Below the last full row of data, the rows from the first note or blank line on."""
+    """Below the last row that is clearly data, the rows from the first on that is clearly not."""
     rows = np.flatnonzero(body)[-HEAD_ROWS:].tolist()
-    spacing = max(1, int(np.median(np.diff(grid.lines.tail(2 * HEAD_ROWS).to_numpy())))) if len(grid) > 1 else 1
     start = len(rows)
     for position in range(len(rows) - 1, 0, -1):
         index = rows[position]
         row, is_ragged = grid.row(index), grid.widths[index] != profile.width
-        if not notes[index] and _has_data(row, is_ragged, profile):
+        foreign = sum(column.is_foreign(cell) for column, cell in profile.cells(row))
+        is_note = notes[index] or (foreign > 1 and grid.is_sentence(index))
+        if not is_note and _has_data(row, is_ragged, profile):
             break
-        is_apart = grid.lines[index] > grid.lines[index - 1] + spacing and (is_ragged or profile.filled > 2)
-        if notes[index] or is_apart:
+        is_apart = grid.follows_gap(index) and (is_ragged or foreign or profile.filled > 2)
+        if is_note or is_apart or foreign > 1:
             start = position
     return rows[start:]
 
 
 def _has_data(row: Row, is_ragged: bool, profile: Profile) -> bool:
-    """Whether a row that may be a footer's has too much in common with the data for that."""
-    fit, first = profile.fit(row), next(cell for cell in [*row, "?"] if cell)
+    """Whether a row has too much in common with the data to be part of a footer."""
+    fit, first = profile.fit(row), next((cell for cell in row if cell), "")
     if is_ragged or not profile.is_full(row):
-        # "Rows exported,80" has a figure too, but only one, and no label that the data has.
-        return fit.repeats > (not is_figure(first) and fit.figures) or fit.figures > (not is_figure(first))
+        # "Rows exported,80" has a figure too, but only one, and after a word.
+        return fit.figures > (not is_figure(first)) or fit.repeats > fit.figures
     return fit.figures + fit.repeats > 0 or fit.words == 0
 
 

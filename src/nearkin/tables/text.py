@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Self
 
@@ -50,11 +49,11 @@ class Text:
         if encoding is None:
             raise TableError(f"{source} is not CSV, TSV, xlsx or Parquet. If it is text, give its --encoding.")
         try:
-            with suppress(UnicodeError):
-                b"a".decode(encoding)
-        except LookupError:
+            b"a".decode(encoding, "replace")
+        except (LookupError, UnicodeError):
             raise TableError(f"--encoding {encoding} is not known. Examples: utf-8, cp1250, shift_jis.") from None
-        return cls(content, source, encoding, words, sample.isascii() and b"\0" not in sample, has_backslash)
+        is_ascii = sample.isascii() and sample.decode(encoding, "replace") == sample.decode()  # UTF-16 is not
+        return cls(content, source, encoding, words, is_ascii, has_backslash)
 
     @property
     def encoding_name(self) -> str:

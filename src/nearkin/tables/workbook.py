@@ -40,7 +40,7 @@ def read_workbook(content: bytes, source: str, options: ReadOptions, expected: E
         name = _named_sheet(book, options.sheet, source) if options.sheet else _data_sheet(book, package, expected)
         uncalculated = package.uncalculated(name)
         rows, left = _rows(_load(book, package, name))
-    except (CalamineError, BadZipFile, ParseError, zlib.error, EOFError, RuntimeError) as error:
+    except (CalamineError, BadZipFile, ParseError, zlib.error, EOFError, LookupError, RuntimeError) as error:
         raise TableError(
             f"{source} is not a workbook that can be opened ({error}). It may be damaged, protected by a password, "
             "or a zip archive that has to be unpacked first."

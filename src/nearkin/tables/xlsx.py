@@ -17,9 +17,10 @@ from nearkin.wording import quote
 
 _INDEX_BYTES = 32 << 20  # the most that is read of a list of sheets or parts
 _TAG = rb"(?:\w+:)?"  # some writers give every tag a prefix
-_CELL = rb"<" + _TAG + rb'c\s(?:[^>]*?\s)?r="([A-Z]+)(\d+)"([^>]*)(?<!/)>'
+# These start at a tag's letter and look back for its bracket or prefix, which is quicker than trying every tag.
+_CELL = rb'c\s(?<=[<:]..)(?:[^>]*?\s)??r="([A-Z]+)(\d+)"([^>]*)(?<!/)>'
 _FILLED_CELL = re.compile(_CELL.replace(rb"([^>]*)", rb"[^>]*") + rb"\s*<(?!/)")
-_FORMULA_START = re.compile(rb"<" + _TAG + rb"f[\s/>]")
+_FORMULA_START = re.compile(rb"f[\s/>](?<=[<:]..)")
 _FORMULA_CELL = re.compile(
     _CELL + rb"\s*<" + _TAG + rb"f\b[^>]*(?:/>|>[^<]*</[^>]*>)\s*(?:<" + _TAG + rb"v\b[^>]*(?<!/)>([^<]*))?"
 )
