@@ -95,7 +95,7 @@ def test_a_file_that_is_not_unicode_says_how_it_was_read(table_of):
     assert all(part in note for part in ("1252", '"Zürich"', "--encoding"))
     assert '"Größe"' in table_of("Größe,n\n1,2\n".encode("cp1252")).notes[0]
     assert not table_of(text.encode("cp1252"), encoding="cp1252").notes
-    assert not table_of("city,n\nRome\0,1\n").notes
+    assert not table_of("city,n\nRome\0,1\n" + "Oslo,2\n" * 30).notes
     assert not table_of(text).notes and not table_of(text.encode("utf-16")).notes
 
 
