@@ -244,14 +244,7 @@ def test_parquet_keeps_its_types(table_of):
         }
     )
     frame.write_parquet(content := io.BytesIO())
-    assert typed(table_of(content.getvalue())) == {
-        "n": [1.0, None],
-        "x": [None, 1.234],
-        "day": [datetime(2024, 2, 1), None],
-        "at": [datetime(2024, 2, 1, 11)] * 2,
-        "kind": ["a", "b"],
-        "tags": ["[1]", "[2, 3]"],
-    }
+    assert table_of(content.getvalue()).cells.equals(frame.cast({"kind": pl.String}))
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

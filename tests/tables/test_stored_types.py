@@ -20,8 +20,10 @@ from nearkin.tables import write_table
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 STORED = {
-    "offset": (pa.array([0], pa.timestamp("us", "+05:30")), EPOCH),
-    "unknown zone": (pa.array([0], pa.timestamp("s", "dateutil/Europe/Berlin")), EPOCH),
+    "offset": (pa.array([0], pa.timestamp("us", "+05:30")), "1970-01-01 05:30:00+05:30"),
+    "offset behind": (pa.array([0], pa.timestamp("ms", "-03:30")), "1969-12-31 20:30:00-03:30"),
+    "whole hours": (pa.array([0], pa.timestamp("us", "+02:00")), EPOCH),
+    "unknown zone": (pa.array([0], pa.timestamp("s", "Mars/Olympus")), EPOCH),
     "zone in a list": (pa.array([[0]], pa.list_(pa.timestamp("us", "+05:30"))), [EPOCH]),
     "wide type": (pa.array([Decimal("1.25")], pa.decimal256(60, 2)), Decimal("1.25")),
     "wide value": (pa.array([Decimal(10**45)], pa.decimal256(60, 2)), pytest.approx(1e45)),
@@ -58,6 +60,11 @@ def test_a_period_is_the_moment_at_which_it_starts(table_of, frequency):
     assert starts.to_list() == [None if pd.isna(start) else start for start in periods.dt.start_time]
 
 
+def test_a_zone_of_dateutil_keeps_its_clock(table_of):
+    cells = table_of(parquet(pa.array([0], pa.timestamp("s", "dateutil/Europe/Berlin")))).cells["x"]
+    assert cells.dtype.time_zone == "Europe/Berlin"
+
+
 def test_periods_are_read_without_pandas(tmp_path):
     (path := tmp_path / "p.parquet").write_bytes(parquet(pa.array(pd.Series([pd.Period("2015-03")]))))
     code = "import sys; from nearkin.tables import read_table; print(read_table(sys.argv[1]).cells['x'][0])"
@@ -68,9 +75,23 @@ def test_what_cannot_be_read_is_empty_and_named(table_of):
     table = table_of(parquet(pa.array([b"\xff", b"a"]).view(pa.string())))
     assert (table.cells["n"].to_list(), table.cells["x"].dtype) == ([0, 1], pl.Null)
     assert '"x"' in table.notes[0]
-    table = table_of(parquet(pa.array([2**31 - 1, 0], pa.date32())))
-    assert table.cells["x"].to_list() == [None, date(1970, 1, 1)]
-    assert "1 date outside" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pa.array([2**31 - 1, 0], pa.date32()),
+        pa.array([-(2**62), 0], pa.timestamp("ms", "UTC")),
+        pa.array([2**62, 0], pa.duration("ms")),
+        pa.array([[0, 2**31 - 1], [0]], pa.list_(pa.date32())),
+        pa.array([{"end": 2**31 - 1}, {"end": 0}], pa.struct([("end", pa.date32())])),
+    ],
+    ids=lambda cells: str(cells.type),
+)
+def test_a_database_s_infinity_is_missing(table_of, cells):
+    table = table_of(parquet(cells))
+    assert table.cells["x"].to_list() == [None, cells[1].as_py()]
+    assert "1 time beyond the calendar" in table.notes[0]
 
 
 def sheet(rows):

@@ -4,13 +4,14 @@ import json
 import re
 import uuid
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 _DECIMAL_DIGITS = 38  # the most that polars holds
+_OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)")
 _MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 _WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
 _MONTHS_IN_PERIOD = {"Y": 12, "A": 12, "Q": 3, "M": 1}
@@ -36,16 +37,43 @@ def to_series(cells: pa.ChunkedArray, field: pa.Field) -> pl.Series:
     return pl.Series(cells.cast(_held_type(field.type)))
 
 
-def without_endless_dates(cells: pl.Series) -> tuple[pl.Series, int]:
-    """Null for the dates outside the years 1 to 9999, such as a database's "infinity"; and their count."""
-    if cells.dtype not in (pl.Date, pl.Datetime):
+def without_endless_times(cells: pl.Series) -> tuple[pl.Series, int]:
+    """Null for the times that cannot be written, such as a database's "infinity"; and their count."""
+    endless = _is_endless(cells)
+    if endless is None or not endless.any():
         return cells, 0
+    return pl.select(pl.when(~endless).then(cells)).to_series(), int(endless.sum())
+
+
+def with_offset(cells: pl.Series, stored: pa.DataType) -> pl.Series:
+    """polars has no zone for an offset such as +05:30. As text, such times keep both their moment and their clock."""
+    zone = getattr(stored, "tz", None) or ""
+    if not (offset := _OFFSET.fullmatch(zone)) or _is_known_zone(zone):
+        return cells
+    sign, hours, minutes = offset.groups()
+    clock = cells.dt.replace_time_zone(None) + timedelta(hours=int(sign + hours), minutes=int(sign + minutes))
+    return clock.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{sign}{hours}:{minutes}")
+
+
+def _is_endless(cells: pl.Series) -> pl.Series | None:
+    """Whether each cell has a date outside the years 1 to 9999, or as long a duration. None if it has no times."""
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Struct):
+        parts = [found for part in cells.struct.unnest() if (found := _is_endless(part)) is not None]
+        return pl.select(pl.any_horizontal(parts)).to_series() if parts else None
+    if isinstance(dtype, pl.List | pl.Array):
+        if _is_endless(pl.Series(dtype=dtype.inner)) is None:
+            return None
+        items = cells.rename("item").to_frame().with_row_index().explode("item")
+        rows = items.filter(_is_endless(items["item"]))["index"]  # type: ignore[arg-type]
+        return pl.repeat(False, len(cells), eager=True).scatter(rows.unique().sort(), True)
+    if dtype not in (pl.Date, pl.Datetime, pl.Duration):
+        return None
     days = cells.to_physical()
-    if isinstance(cells.dtype, pl.Datetime):
-        days = days // int(np.timedelta64(1, "D") / np.timedelta64(1, cells.dtype.time_unit))
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        days = days // int(np.timedelta64(1, "D") / np.timedelta64(1, dtype.time_unit))
     first, last = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
-    endless = (~days.is_between(first, last)).arg_true()
-    return (cells.clone().scatter(endless, None) if len(endless) else cells), len(endless)
+    return ~days.is_between(first, last).fill_null(True)
 
 
 def _extension(field: pa.Field) -> tuple[str, bytes]:
@@ -66,7 +94,9 @@ def _held_type(stored: pa.DataType) -> pa.DataType:
     if types.is_dictionary(stored):
         return _held_type(stored.value_type)
     if types.is_timestamp(stored) and stored.tz and not _is_known_zone(stored.tz):
-        return pa.timestamp(stored.unit, "UTC")  # the stored numbers are UTC in every zone
+        # pandas may put "dateutil/" and a folder before the name. The stored numbers are UTC in every zone.
+        name = re.sub(r"^dateutil/(.*zoneinfo/)?", "", stored.tz)
+        return pa.timestamp(stored.unit, name if _is_known_zone(name) else "UTC")
     if types.is_float16(stored):
         return pa.float32()
     if types.is_decimal(stored) and not (types.is_decimal128(stored) and 0 <= stored.scale <= stored.precision):

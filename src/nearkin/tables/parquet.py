@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from nearkin.columns.names import column_names
 from nearkin.columns.table import ReadOptions, Table, TableError
-from nearkin.tables.arrow_types import to_series, without_endless_dates
+from nearkin.tables.arrow_types import to_series, with_offset, without_endless_times
 from nearkin.tables.limits import check_cells, check_shape, check_size
 from nearkin.wording import counted, quote
 
@@ -33,12 +33,13 @@ def read_parquet(content: bytes, source: str, options: ReadOptions) -> Table:
         raise TableError(f"{source} is a damaged or incomplete Parquet file, or is encrypted: {cause}") from None
     for name, field, cells in zip(column_names(stored.column_names), stored.schema, stored.columns, strict=True):
         try:
-            column, endless = without_endless_dates(to_series(cells, field))
+            column, endless = without_endless_times(to_series(cells, field))
+            column = with_offset(column, field.type)
         except (pa.ArrowException, pl.exceptions.PolarsError, ValueError):
             column, endless = pl.repeat(None, len(cells), dtype=pl.Null, eager=True), 0
             notes.append(f"Could not read {quote(name)} in {source}, which is stored as {field.type}. It is empty.")
         if endless:
-            notes.append(f"{quote(name)} in {source} has {counted(endless, 'date')} outside the calendar, now missing.")
+            notes.append(f"{quote(name)} in {source} has {counted(endless, 'time')} beyond the calendar, now missing.")
         columns.append(column.rename(name))
     lines = pl.int_range(1, stored.num_rows + 1, eager=True)
     return Table(source, pl.DataFrame(columns), lines, "Parquet", options, line_word="row", notes=notes)
