@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from nearkin import Index
+from nearkin.search.answer_size import Quota
 from nearkin.search.generic import GenericEngine
 from nearkin.search.inputs import as_table
 from nearkin.search.metric import resolve
@@ -50,7 +51,7 @@ def assert_answers(searcher, queries, matrix, rtol=0.0):
         first = searcher.nearest(queries, k)
         assert_array_equal(first[1], indices[:, :k])
     inside = distances <= distances[:, [5]]
-    matches = searcher.within(queries, distances[:, 5].copy())
+    matches = searcher.within(queries, distances[:, 5].copy(), Quota())
     assert_array_equal(matches.counts, inside.sum(axis=1))
     assert_array_equal(matches.indices, indices[inside])
     assert_array_equal(matches.distances, distances[inside])
@@ -208,7 +209,7 @@ def test_precomputed_graph_has_only_its_stored_entries():
     graph = sparse.csr_array(([2.0, 0.0, 2.0, 5.0, 1.0], [3, 2, 0, 1, 3], [0, 3, 5]), shape=(2, 4))
     searcher = engine(np.zeros((4, 4)), "precomputed")
     assert_array_equal(searcher.nearest(graph, 2), [[[0, 2], [1, 5]], [[2, 0], [3, 1]]])
-    matches = searcher.within(graph, np.array([2, 0.5]))
+    matches = searcher.within(graph, np.array([2, 0.5]), Quota())
     assert (matches.counts.tolist(), matches.indices.tolist()) == ([3, 0], [2, 0, 3])
     assert_array_equal(graph.indices, [3, 2, 0, 1, 3])
     with pytest.raises(ValueError, match="3 neighbors per samples are required, but some samples have only 2"):
@@ -221,7 +222,7 @@ def test_negative_precomputed_distances_are_refused(container):
     with pytest.raises(ValueError, match="Negative values"):
         searcher.nearest(queries, 1)
     with pytest.raises(ValueError, match="Negative values"):
-        searcher.within(queries, np.ones(1))
+        searcher.within(queries, np.ones(1), Quota())
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "canberra", "nan_euclidean"])
