@@ -1,6 +1,7 @@
 """The top of a table: which row holds the names, and which rows below it still describe the columns."""
 
 import re
+from functools import cache
 
 from nearkin.columns.names import match_names
 from nearkin.columns.table import TableError
@@ -15,9 +16,9 @@ _MOST_FURTHER_ROWS = 10
 def find_header(grid: Grid, profile: Profile, expected: Expected) -> tuple[int | None, int]:
     """The header's row, if there is one, and the first row after it."""
     head, widths = profile.rows[:HEAD_ROWS], grid.widths.head(HEAD_ROWS).to_list()
-    is_data = [profile.is_data(row) and not _counts_columns(row) for row in head]
+    is_data = cache(lambda i: profile.is_data(head[i]) and not _counts_columns(head[i]))
     # A detail such as "Rows,80" looks like data, but has not its width.
-    start = next((i for i in range(len(head)) if is_data[i] and widths[i] >= profile.width), len(head))
+    start = next((i for i in range(len(head)) if is_data(i) and widths[i] >= profile.width), len(head))
     # A small number is a column's position, and may well stand in the first row of data.
     names = [name for name in expected if not (name.isdecimal() and int(name) <= grid.cells.width)]
     ranks = {}
@@ -29,7 +30,7 @@ def find_header(grid: Grid, profile: Profile, expected: Expected) -> tuple[int |
         if not (profile.is_full(row) or _is_index(row, grid.cells.width)):
             is_possible = found and grid.allows_row_names and widths[i] == profile.width - 1 == 1
         elif i < start:
-            is_possible = found or not (is_data[i] or (is_comment and widths[i] != profile.width))
+            is_possible = found or not (is_data(i) or (is_comment and widths[i] != profile.width))
         else:
             # A header of years, and one below details that look like data, need more to show for them.
             is_possible = found or (i > start and _starts_anew(grid, i, head))
@@ -94,8 +95,8 @@ def _describes(profile: Profile, header: int, index: int) -> bool:
 
 
 def _has_only_names(row: Row, profile: Profile) -> bool:
-    fit = profile.fit(row)
-    return fit.figures == 0 and fit.words > 0
+    cells = [cell for column, cell in zip(profile.columns, row, strict=True) if column.holds_figures]
+    return not any(map(is_figure, cells)) and any(map(has_value, cells))
 
 
 def _starts_anew(grid: Grid, index: int, head: list[Row]) -> bool:

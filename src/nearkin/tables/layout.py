@@ -23,11 +23,10 @@ def find_table(grid: Grid, source: str, options: ReadOptions, expected: Expected
     else:
         header, first = given_header(grid, options.header, source)
     body, notes = _data_rows(grid, profile, header, first, source)
-    cells, lines, widths = (
-        grid.cells.filter(body),
-        grid.lines.filter(pl.Series(body)),
-        grid.widths.filter(pl.Series(body)),
-    )
+    kept = np.flatnonzero(body)
+    # Most tables are one unbroken run of rows, which a slice gives without a copy.
+    rows = slice(int(kept[0]), int(kept[-1]) + 1) if len(kept) and kept[-1] - kept[0] < len(kept) else kept
+    cells, lines, widths = grid.cells[rows], grid.lines[rows], grid.widths[rows]
 
     if header is None:
         names, where = [""] * cells.width, "no header" + (f", data from {word} {grid.lines[first]}" if first else "")

@@ -60,7 +60,8 @@ def _may_be_notes(grid: Grid, profile: Profile) -> Mask:
     """Rows with a single cell, with a comment's mark, or whose count of cells is not the table's."""
     count = pl.sum_horizontal(pl.all().str.len_bytes().fill_null(0) > 0)
     is_lone = (grid.cells[:, :_COMPARED_COLUMNS].select(count).to_series() <= 1).to_numpy(writable=True)
-    is_lone[is_lone] = (grid.cells.filter(is_lone).select(count).to_series() == 1).to_numpy()
+    if is_lone.any():
+        is_lone[is_lone] = (grid.cells.filter(is_lone).select(count).to_series() == 1).to_numpy()
     is_comment = grid.cells.to_series().str.starts_with("# ").fill_null(False)
     return is_lone | (is_comment | (grid.widths != profile.width)).to_numpy()
 
