@@ -216,11 +216,11 @@ def test_the_stored_state_predicts_alike_and_holds_nothing_that_was_set_aside(sh
         assert "Peru" not in repr(state)
 
 
-@pytest.mark.parametrize("key", ["positions", "targets", "k"])
+@pytest.mark.parametrize("key", ["cells", "targets", "k"])
 def test_an_impossible_state_is_refused(classifier, key):
     state = classifier._stored_state()
     with pytest.raises(ValueError, match="do not fit"):
-        clone(classifier)._restore_state(state | {key: state[key] + 1000})
+        clone(classifier)._restore_state(state | {key: np.add(state[key], 1000)})
 
 
 def test_equal_rows_with_noisy_targets_are_averaged():

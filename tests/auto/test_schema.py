@@ -7,8 +7,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from nearkin.auto.cells import UNSEEN
+from nearkin.auto.inputs import typed_rows
+from nearkin.auto.matrix import UNSEEN, packed, unpacked
 from nearkin.auto.schema import Schema
+
+pytestmark = pytest.mark.filterwarnings("ignore:X has 1 row with no value")
 
 
 def reasons(columns, **options):
@@ -36,7 +39,9 @@ def test_identifiers_are_told_from_measurements():
     random = np.random.default_rng(0)
     identifiers = {
         "counter": np.arange(200),
-        "part of a counter": random.choice(800, 200, replace=False),
+        "part of a counter": np.sort(random.choice(800, 200, replace=False)),
+        "countdown": np.arange(200)[::-1],
+        "row number": random.permutation(200),
         "User ID": random.choice(10**8, 200),
         "PassengerId": random.choice(10**8, 200),
         "code": [f"A{row}" for row in range(200)],
@@ -44,6 +49,8 @@ def test_identifiers_are_told_from_measurements():
     measurements = {
         "salary": random.choice(10**6, 200, replace=False),
         "paid": random.choice(10**6, 200, replace=False),
+        "place": random.permutation(200),
+        "rank": np.arange(200),
         "year": np.arange(1800, 2000),
         "store_id": random.integers(10, size=200),
         "town": [f"town {row % 70}" for row in range(200)],
@@ -60,7 +67,7 @@ def test_a_counter_is_used_when_there_is_nothing_else():
 
 def test_no_usable_column_is_an_error_that_gives_the_reasons():
     with pytest.raises(ValueError, match=r"'a' \(constant\), 'b' \(empty\), 'c' \(unsupported type\)"):
-        Schema.read(pl.DataFrame({"a": [1, 1], "b": [None, None], "c": [[1], [2]]}))
+        Schema.read(pl.DataFrame({"a": [1, 1], "b": [None, None], "c": [["x"], ["y"]]}))
 
 
 def test_pandas_polars_and_objects_read_alike():
@@ -91,9 +98,9 @@ def test_new_rows_are_read_as_the_types_of_the_fit():
     new = pl.DataFrame({"size": [" 1.5", ""], "grade": [3.0, 4.0], "on": ["TRUE", None], "day": ["2020-01-01", None]})
     np.testing.assert_array_equal(schema.match(new, "model"), [table[0], [np.nan, UNSEEN, np.nan, np.nan]])
     assert np.isnan(schema.match(pl.DataFrame(dict.fromkeys(new.columns, (None,))), "model")).all()
-    with pytest.raises(ValueError, match="'size' held numbers at fit, but now holds the text 'big'"):
+    with pytest.raises(ValueError, match='row 0 of X, "size" is "big", but the model expects a number'):
         schema.match(new.with_columns(size=pl.lit("big")), "model")
-    with pytest.raises(ValueError, match="'day' held dates"):
+    with pytest.raises(ValueError, match="expects a date"):
         schema.match(new.with_columns(day=5), "model")
 
 
@@ -124,14 +131,15 @@ def test_a_number_that_several_labels_spell_is_the_plain_one_or_unseen():
 
 def test_a_missing_column_is_named():
     schema, _ = Schema.read(pl.DataFrame({"height": [1.5, 2], "width": [2.5, 1]}))
-    with pytest.raises(ValueError, match=r"lacks columns that the model uses: 'width'\. Did you mean 'Width'"):
-        schema.match(pl.DataFrame({"height": [1], "Width": [1]}), "model")
+    with pytest.raises(ValueError, match=r"lacks columns that the model uses: 'width'\. Did you mean .widht"):
+        schema.match(pl.DataFrame({"height": [1], "widht": [1]}), "model")
+    assert schema.match(pl.DataFrame({"Width ": [3], "HEIGHT": [4]})).tolist() == [[4, 3]]
 
 
 def test_binned_and_masked_cells_are_read():
     numbers = np.arange(6.0)
     schema, table = Schema.read(pd.DataFrame({"bin": pd.cut(numbers, [-1, 2, 4])}))
-    assert schema.levels == {"bin": ["(-1, 2]", "(2, 4]"]}
+    assert schema.types["bin"].labels == ["(-1, 2]", "(2, 4]"]
     np.testing.assert_array_equal(table[:, 0], [0, 0, 0, 1, 1, np.nan])
     assert np.isnan(Schema.read(np.ma.masked_greater(numbers[:, None], 3))[1]).sum() == 2
 
@@ -145,3 +153,35 @@ def test_gaps_in_an_arrow_dictionary_stay_gaps():
 def test_names_that_read_alike_are_refused():
     with pytest.raises(ValueError, match="read alike"):
         Schema.read(pd.DataFrame(np.eye(2), columns=[1, "1"]))
+
+
+def test_the_numbers_of_a_few_shops_are_labels():
+    schema = Schema.read(pl.DataFrame({"shop_id": [3, 20, 100] * 9, "sales": [3, 20, 100] * 9}))[0]
+    assert [column.kind for column in schema.columns] == ["category", "number"]
+    assert schema.match(pl.DataFrame({"shop_id": ["020", "21"], "sales": [1, 1]}))[:, 0].tolist() == [1, UNSEEN]
+
+
+def test_what_is_lost_or_doubtful_in_a_frame_is_a_warning_that_advises_no_option():
+    columns = {
+        "size": [*map(str, range(19)), "big"],
+        "day": ["01/02/2024", "02/03/2024"] * 10,
+        "ok": ["Yes", "YES"] * 9 + ["no"] * 2,
+    }
+    with pytest.warns(UserWarning, match=r"row 19 of X|Convert it to dates|spellings apart") as caught:
+        schema = Schema.read(pl.DataFrame(columns))[0]
+    assert [column.kind for column in schema.columns] == ["number", "category", "category"]
+    assert ["--" in str(warning.message) for warning in caught] == [False] * 3
+
+
+def test_the_matrix_gives_the_values_back():
+    columns = {
+        "income": [*map(str, range(40)), *["refused"] * 9, None],
+        "town": ["a", "b", None, "c", "d"] * 10,
+        "at": [datetime.datetime(2024, 1, 2, 3, 4, 5, 678), None] * 25,
+        "vector": [[0.1, 2], None] * 25,
+    }
+    rows = typed_rows(pl.DataFrame(columns))
+    schema, matrix = Schema.read(rows)
+    again = schema.values(unpacked(packed(matrix), schema.matrix_types))
+    assert again.frame.equals(rows.frame)
+    assert again.columns["income"].words.equals(rows.columns["income"].words)

@@ -97,12 +97,10 @@ def test_regression_without_a_header_and_with_dates(run, shop):
     [
         lambda notes: notes.pop("rows"),
         lambda notes: notes.update(rows=notes["rows"][:5]),
-        lambda notes: notes.update(scoring="r2"),
         lambda notes: notes.update(header=["age"]),
-        lambda notes: notes["features"].update(plan=notes["features"]["plan"] + 9),
-        lambda notes: notes["features"].pop("age"),
-        lambda notes: notes["types"]["age"].update(kind="colour"),
-        lambda notes: notes["types"]["bought"].update(labels=["a", "b"]),
+        lambda notes: notes.update(target="age"),
+        lambda notes: notes["target_type"].update(kind="colour"),
+        lambda notes: notes["target_type"].update(labels=["a", "b"]),
     ],
 )
 def test_a_model_file_with_impossible_notes_is_refused(run, shop, change):

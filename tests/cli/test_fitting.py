@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics, neighbors
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -74,6 +74,17 @@ def test_plain_chooses_an_odd_k_for_two_classes(run, shop):
     assert f"Best k: k={result['k']} " in run(f"{FIT} --plain").out
 
 
+@pytest.mark.parametrize(
+    ("target", "model", "folds"),
+    [("bought", neighbors.KNeighborsClassifier, StratifiedKFold), ("income", neighbors.KNeighborsRegressor, KFold)],
+)
+def test_plain_cross_validates_as_the_textbook_does(run, shop, target, model, folds):
+    curve = run(f"fit shop.csv --target {target} --features age --plain --seed 2 --json").json["curve"]
+    X, _, y, _ = train_test_split(shop.select("age").to_numpy(), shop[target].to_numpy(), random_state=2)
+    search = GridSearchCV(model(), {"n_neighbors": curve["k"][:6]}, cv=folds(5, shuffle=True, random_state=2))
+    assert curve["validation"][:6] == pytest.approx(1 - search.fit(X, y).cv_results_["mean_test_score"])
+
+
 def test_the_summary_the_model_and_the_report(run, shop):
     result = run(f"{FIT} --json --model m --report r.html").json
     assert [(column["name"], column["type"], column["role"]) for column in result["columns"]] == [
@@ -107,7 +118,7 @@ def test_a_leak_leads_the_summary_with_the_score_without_it(run, shop):
 def test_duplicates_put_the_unseen_rows_first(run, shop):
     noise = shop.with_columns(pl.col("bought").shuffle(1))
     pl.concat([noise, noise]).write_csv("shop.csv")
-    result = run(f"{FIT} --features age,income --k 1 --json")
+    result = run(f"{FIT} --features age,income --k 1 --test-size 0.4 --json")
     unseen, everything = result.json["test"]["scores"]
     assert result.codes == ["baseline", "duplicates"]
     assert unseen["value"] < 0.7 < everything["value"] == result.json["test"]["accuracy"]

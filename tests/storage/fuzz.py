@@ -97,11 +97,13 @@ def mutate(contents, arrays, chance):
 
 def run_case(original, path, chance):
     """What came of one case, and a description of the fault if there was one."""
-    arrays = container.read_arrays(str(original))
+    arrays, version = container.read_arrays(str(original)), container.read_version(str(original))
     contents = json.loads(arrays.pop("contents").tobytes())
     changes = [mutate(contents, arrays, chance) for _ in range(chance.choice([1, 1, 1, 2, 3]))]
     with open(path, "wb") as file:
-        container.write_arrays(file, arrays | {"contents": np.frombuffer(json.dumps(contents).encode(), np.uint8)})
+        container.write_arrays(
+            file, arrays | {"contents": np.frombuffer(json.dumps(contents).encode(), np.uint8)}, version
+        )
     model = None
     try:
         model = samples.load(original.stem, path)
@@ -123,7 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=100, help="for each file")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("files", nargs="*", type=Path, default=sorted(samples.VERSION_1.glob("*.nearkin")))
+    parser.add_argument("files", nargs="*", type=Path, default=samples.saved_files())
     options = parser.parse_args()
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (BYTES, BYTES))

@@ -1,7 +1,8 @@
 """A small fitted model of each kind that can be saved, on synthetic data, and what it answers.
 
-``python -m tests.storage.samples`` adds to version1/ the files that it lacks. It never rewrites one: those files
-stand for users' saved models. Their recorded answers are to these queries, so the tables below must not change.
+``python -m tests.storage.samples`` adds to version2/ the files that it lacks. It never rewrites one: those files,
+and those in version1/, stand for users' saved models. Their recorded answers are to these queries, so the tables
+below must not change.
 """
 
 import datetime
@@ -22,7 +23,7 @@ from nearkin.analysis.request import Request
 from nearkin.auto import plain
 from nearkin.columns import Table
 
-VERSION_1 = Path(__file__).parent / "version1"
+VERSION_1, VERSION_2 = (Path(__file__).parent / f"version{number}" for number in (1, 2))
 
 _random = np.random.RandomState(0)  # unlike default_rng, its stream is the same in every NumPy
 X, QUERIES = _random.normal(size=(24, 3)), _random.normal(size=(4, 3))
@@ -60,7 +61,19 @@ def _as_file(frame):
     return Table("rows.csv", frame.cast(pl.String), pl.int_range(2, frame.height + 2, eager=True), "typed in")
 
 
-def _command(frame, **options):
+def _with_notations(frame):
+    """A time, a moment with an offset, a vector, numbers among words, and a category with many levels."""
+    row = pl.int_range(frame.height)
+    return frame.with_columns(
+        at=pl.format("{}:30", row % 24),
+        moment=pl.format("{} 08:00+05:30", "day"),
+        vector=pl.format("[{}, {}]", pl.col("noise").round(2), row % 3),
+        dose=pl.when(row % 4 == 1).then(pl.lit("refused")).otherwise(pl.format("{} mg", row)),
+        street=pl.format("street {}", row % 35),
+    )
+
+
+def command_model(frame, **options):
     """The model of ``nearkin fit --model``."""
     return fitting.fit(_as_file(frame), Request(target="target", **options), keep_model=True).model
 
@@ -91,9 +104,16 @@ BUILDERS = {
     "plain_classifier": lambda: plain.PlainKNNClassifier().fit(TABLE[1:], GRADES[1:]),
     "plain_regressor": lambda: plain.PlainKNNRegressor(n_neighbors=3).fit(TABLE[1:], AMOUNTS[1:]),
     "metric_learner": lambda: nearkin.MetricLearner().fit(X, LABELS),
-    "command": lambda: _command(TABLE.with_columns(target=GRADES), id="code"),
-    "command_plain": lambda: _command(TABLE.with_columns(target=AMOUNTS)[1:], plain=True, ignore=["code"]),
+    "command": lambda: command_model(TABLE.with_columns(target=GRADES), id="code"),
+    "command_plain": lambda: command_model(TABLE.with_columns(target=AMOUNTS)[1:], plain=True, ignore=["code"]),
+    "command_notations": lambda: command_model(_with_notations(TABLE).with_columns(target=AMOUNTS)),
 }
+#: The kinds whose contents changed with version 2. The files of version 1 stand for the others.
+NEW_IN_VERSION_2 = [name for name in BUILDERS if name.startswith(("auto", "plain", "metric", "command"))]
+
+
+def saved_files():
+    return sorted(path for folder in (VERSION_1, VERSION_2) for path in folder.glob("*.nearkin"))
 
 
 def save(model, path):
@@ -107,7 +127,7 @@ def load(name, path):
 def answers(name, model):
     """What each of the model's methods gives for the queries, as lists."""
     if isinstance(model, TableModel):
-        new = _as_file(NEW_ROWS[1:])
+        new = _as_file(_with_notations(NEW_ROWS)[1:])
         voters = applying.explain(model, new, 1, 2)[0].neighbors
         return {
             "predict": _lists(applying.predict(model, new).frame[:, new.cells.width :]),
@@ -130,8 +150,8 @@ def _lists(result):
 
 
 if __name__ == "__main__":
-    VERSION_1.mkdir(exist_ok=True)
-    for name, build in BUILDERS.items():
-        if not (path := VERSION_1 / f"{name}.nearkin").exists():
-            save(model := build(), path)
+    VERSION_2.mkdir(exist_ok=True)
+    for name in NEW_IN_VERSION_2:
+        if not (path := VERSION_2 / f"{name}.nearkin").exists():
+            save(model := BUILDERS[name](), path)
             path.with_suffix(".json").write_text(json.dumps(answers(name, model)) + "\n")

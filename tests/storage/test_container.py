@@ -51,8 +51,8 @@ def test_a_file_of_any_other_length_is_noticed(path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    path.write_bytes(path.read_bytes().replace(b'"nearkin":"1"', b'"nearkin":"2"'))
-    with pytest.raises(ModelFileError, match=r"newer nearkin.*version is 2.*Upgrade"):
+    path.write_bytes(path.read_bytes().replace(b'"nearkin":"2"', b'"nearkin":"3"'))
+    with pytest.raises(ModelFileError, match=r"newer nearkin.*version is 3.*Upgrade"):
         nearkin.load(path)
 
 

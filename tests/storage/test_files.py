@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone
@@ -18,7 +19,20 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 
 import nearkin
 from nearkin.storage import ModelFileError, container, load_with_notes, models
-from tests.storage.samples import BUILDERS, LABELS, NAMED, QUERIES, VERSION_1, X, answers, load, save
+from tests.storage.samples import (
+    BUILDERS,
+    LABELS,
+    NAMED,
+    NEW_ROWS,
+    QUERIES,
+    VERSION_1,
+    X,
+    answers,
+    command_model,
+    load,
+    save,
+    saved_files,
+)
 
 
 @cache
@@ -61,16 +75,47 @@ def close(actual, expected):
     return actual == (pytest.approx(expected, rel=1e-5, abs=1e-6) if isinstance(expected, float) else expected)
 
 
-@pytest.mark.parametrize("name", BUILDERS)
-def test_a_version_1_file_gives_its_recorded_answers(name):
-    recorded = json.loads((VERSION_1 / f"{name}.json").read_text())
+def with_true_probabilities(recorded, model):
+    """Version 1 multiplied the probabilities by the class weights, which now move the decision alone."""
+    chances, lines = recorded["predict_proba"] / model.class_weights_, recorded["explain"]
+    totals = chances.sum(axis=1)
+    weights = model.class_weights_[model.classes_.searchsorted(lines["target"])]
+    shares = lines["share"] / weights / totals[lines["row"]]
+    smoothing = 1 - np.bincount(lines["row"], shares)[lines["row"]]
+    lines = lines | {"share": shares.tolist(), "smoothing": smoothing.tolist()}
+    return recorded | {"predict_proba": (chances / totals[:, None]).tolist(), "explain": lines}
+
+
+@pytest.mark.parametrize("saved", saved_files(), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_saved_file_gives_its_recorded_answers_and_can_be_saved_again(saved, path):
+    recorded, model = json.loads(saved.with_suffix(".json").read_text()), load(saved.stem, saved)
     assert recorded
-    assert close(answers(name, load(name, VERSION_1 / f"{name}.nearkin")), recorded)
+    if saved == VERSION_1 / "auto_classifier.nearkin":
+        recorded = with_true_probabilities(recorded, model)
+    assert close(answers(saved.stem, model), recorded)
+    save(model, path)
+    assert answers(saved.stem, load(saved.stem, path)) == answers(saved.stem, model)
 
 
-def test_every_class_that_can_be_saved_has_a_version_1_file():
-    everything = b"".join(file.read_bytes() for file in VERSION_1.glob("*.nearkin"))
+def test_every_class_that_can_be_saved_has_a_saved_file():
+    everything = b"".join(file.read_bytes() for file in saved_files())
     assert [name for name in models._HOMES if f'"model":["{name}"'.encode() not in everything] == []
+
+
+@pytest.mark.parametrize("name", ["command", "command_plain"])
+def test_the_commands_model_of_version_1_reads_a_frame_as_the_command_did(name):
+    printed = json.loads((VERSION_1 / f"{name}.json").read_text())["predict"]
+    model = nearkin.load(VERSION_1 / f"{name}.nearkin")
+    untidy = NEW_ROWS[1:].with_columns(pl.format(" {} ", pl.col("town").str.to_uppercase()), pl.format("${}", "size"))
+    assert close(model.predict(untidy).tolist(), printed["prediction"])
+
+
+@pytest.mark.parametrize("options", [{}, {"plain": True}])
+def test_the_command_stores_its_training_rows_once(options, path):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(500, 21)), [*map(str, range(20)), "target"])
+    command_model(frame, k=3, **options).save(path)
+    by_row = [array for array in container.read_arrays(str(path)).values() if len(array) == 500]
+    assert sum(array.size for array in by_row) == 500 * (21 + 2)  # and the rows' numbers, in the file and the fit
 
 
 @pytest.mark.bounds

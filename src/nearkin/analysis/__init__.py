@@ -3,5 +3,6 @@
     Table --roles, target--> Dataset --splitting--> training part --> estimator
                                                     test part ------> scores, checks --> Summary
 
-``fitting`` makes a ``TableModel``, ``applying`` uses it on other files, and ``similar`` needs no target.
+``job`` reads a table once for all fits, and ``retests`` adds the scores that keep the first one honest. ``fitting``
+makes a ``TableModel``, ``applying`` uses it on other files, and ``similar`` needs no target.
 """

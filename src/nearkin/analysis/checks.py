@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.scores import Outcome, class_names, score
-from nearkin.analysis.summary import Evaluation, Finding, Score, Task
+from nearkin.analysis.summary import Evaluation, Score, Task
+from nearkin.columns import Finding, Table, TypedTable
 from nearkin.wording import counted, listing, quote
 
 _LEAK_ROWS = 5000
 #: A column leaks if, alone, it leaves less than this share of the error of a random neighbour.
 _LEAK_ERROR = {"classification": 0.12, "regression": 0.04}
 _RARE_ROWS, _RARE_SHARE = 10, 0.02
-_FEWEST_UNSEEN, _FEW_ROWS = 5, 30
+FEWEST_UNSEEN, _FEW_ROWS = 5, 30
 
 
 def leaking_columns(X: pl.DataFrame, y: NDArray[Any], task: Task, seed: int) -> list[str]:
@@ -45,7 +46,7 @@ def leaking_columns(X: pl.DataFrame, y: NDArray[Any], task: Task, seed: int) -> 
             steps = steps[same]
         return float(np.mean(steps != 0 if task == "classification" else steps**2))
 
-    return [values.name for values in X if error(values) < _LEAK_ERROR[task] * chance]
+    return [values.name for values in X if not values.dtype.is_nested() and error(values) < _LEAK_ERROR[task] * chance]
 
 
 def leak_warnings(leaks: Sequence[str], target: str, without: Score | None) -> list[Finding]:
@@ -58,26 +59,28 @@ def leak_warnings(leaks: Sequence[str], target: str, without: Score | None) -> l
     )
     if without is not None:
         message += (
-            f" Without {it}, {_in_sentence(without)} is {without.show(without.value)}, beside "
+            f" Without {it}, {in_sentence(without)} is {without.show(without.value)}, beside "
             f"{without.show(without.baseline)} for guessing."
         )
     return [Finding("leak", message, leaks[0])]
 
 
-def judge(model: TableModel, test: pl.DataFrame, outcome: Outcome, seed: int) -> tuple[list[Score], list[Finding]]:
-    """The scores of one model, with the warnings about repeated rows and about guessing."""
-    results = [score(outcome, model.scoring, f"on all {counted(len(test), 'test row')}", seed)]
-    repeated, warnings = _repeated(test, model.X), []
+def judge(
+    model: TableModel, test: TypedTable, outcome: Outcome, seed: int, about: str = ""
+) -> tuple[list[Score], list[Finding]]:
+    """The scores of one model, with the warnings about repeated rows and about guessing. ``about`` ends labels."""
+    results = [score(outcome, model.scoring, f"on all {counted(len(test), 'test row')}{about}", seed)]
+    repeated, warnings = model.estimator.is_training_row(test), []
     if count := int(repeated.sum()):
         message = (
             f"{count:,} of the {counted(len(repeated), 'test row')} ({count / len(repeated):.1%}) "
             f"{'is' if count == 1 else 'are'} also among the training rows, with the same value in every feature."
         )
-        if len(repeated) - count >= _FEWEST_UNSEEN:
-            about = f"on the {len(repeated) - count:,} unseen test rows"
-            unseen = score(outcome.take(~repeated), model.scoring, about, seed)
+        if len(repeated) - count >= FEWEST_UNSEEN:
+            others = f"on the {len(repeated) - count:,} unseen test rows{about}"
+            unseen = score(outcome.take(~repeated), model.scoring, others, seed)
             results.insert(0 if model.method == "automatic" else 1, unseen)
-            message += f" On the others, {_in_sentence(unseen[0])} is {unseen[0].show(unseen[0].value)}."
+            message += f" On the others, {in_sentence(unseen[0])} is {unseen[0].show(unseen[0].value)}."
         else:
             message += " The score says little about rows of a new kind."
         warnings.append(Finding("duplicates", message))
@@ -88,15 +91,22 @@ def judge(model: TableModel, test: pl.DataFrame, outcome: Outcome, seed: int) ->
     return [result for result, _ in results], warnings
 
 
-def _repeated(test: pl.DataFrame, train: pl.DataFrame) -> NDArray[np.bool_]:
-    hashes = pl.concat([test[:, train.columns], train]).hash_rows().to_numpy()
-    return np.isin(hashes[: test.height], hashes[test.height :])
+def training_rows(model: TableModel, X: TypedTable, table: Table) -> list[Finding]:
+    """Predictions for the training rows look far better than those for new rows will be."""
+    if not len(rows := np.flatnonzero(model.estimator.is_training_row(X))):
+        return []
+    message = (
+        f"{len(rows):,} of the {counted(len(X), 'row')} of {table.source} ({table.places(rows)}) "
+        f"{'equals' if len(rows) == 1 else 'equal'} a training row in every feature. Training rows vote for "
+        "themselves, so their predictions are no test of the model."
+    )
+    return [Finding("training_rows", message)]
 
 
 def _baseline_warning(outcome: Outcome, result: Score) -> Finding:
     guess = "the mean" if outcome.classes is None else quote(outcome.classes[int(outcome.guess)])
     message = (
-        f"The model is not clearly better than always guessing {guess}: {_in_sentence(result)} is "
+        f"The model is not clearly better than always guessing {guess}: {in_sentence(result)} is "
         f"{result.show(result.value)}, beside {result.show(result.baseline)}."
     )
     if result.rows < _FEW_ROWS:
@@ -130,5 +140,5 @@ def missed_classes(test: Evaluation, target: str) -> list[Finding]:
     return [Finding("missed_class", f"The model seldom finds {listing(missed)}.", target)] if missed else []
 
 
-def _in_sentence(result: Score) -> str:
+def in_sentence(result: Score) -> str:
     return result.label if not result.label[1].islower() else result.label[0].lower() + result.label[1:]

@@ -1,6 +1,6 @@
 """The typed rows of a table, and what the user should know about reading them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.analysis.summary import Finding, Task
-from nearkin.analysis.target import are_whole
-from nearkin.columns import Column, Table, TableError
-from nearkin.columns.numbers import number_text
-from nearkin.wording import counted, listing, quote
+from nearkin.analysis.summary import Task
+from nearkin.columns import Finding, Table, TableError, TypedTable
+from nearkin.columns.codes import are_whole
+from nearkin.columns.matching import unreadable
+from nearkin.columns.text import number_text
+from nearkin.wording import counted, quote
+
+_MOST_MERGES = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,71 +23,75 @@ class Dataset:
     """Typed rows of one table, with their targets."""
 
     table: Table
-    columns: Mapping[str, Column]  # those that were read, for all rows of the table
+    whole: TypedTable  # the columns that were read, for all rows of the table
     rows: NDArray[np.intp]  # positions in the table
-    X: pl.DataFrame
+    X: TypedTable
     y: NDArray[Any]  # class names as text or, if they are whole numbers, as int64; or float64
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, picked: NDArray[Any]) -> "Dataset":
-        return replace(self, rows=self.rows[picked], X=self.X[picked], y=self.y[picked])
+        return replace(self, rows=self.rows[picked], X=self.X.take(picked), y=self.y[picked])
 
     def values(self, name: str) -> pl.Series:
-        return self.columns[name].values.gather(self.rows)
+        return self.whole.columns[name].values.gather(self.rows)
 
 
-def labelled(table: Table, columns: Mapping[str, Column], features: Sequence[str], target: str, task: Task) -> Dataset:
+def labelled(table: Table, whole: TypedTable, features: Iterable[str], target: str, task: Task) -> Dataset:
     """The rows that have a target."""
-    values = columns[target].values
+    values = whole.columns[target].values
     rows = np.flatnonzero(values.is_not_null().to_numpy())
     if not len(rows):
         raise TableError(f"The target {quote(target)} has no values in {table.source}.")
     values = values.drop_nulls()
     if task == "classification" and values.dtype.is_numeric():
         values = values.cast(pl.Int64) if are_whole(values) else number_text(values)
-    X = frame_of(columns, features)
-    y = values.to_numpy()
-    return Dataset(table, columns, rows, X if len(rows) == len(table) else X[rows], y)
+    X = whole.select(features)
+    return Dataset(table, whole, rows, X if len(rows) == len(table) else X.take(rows), values.to_numpy())
 
 
-def frame_of(columns: Mapping[str, Column], names: Iterable[str]) -> pl.DataFrame:
-    return pl.DataFrame({name: columns[name].values for name in names})
-
-
-def require_complete(table: Table, X: pl.DataFrame, rows: NDArray[np.intp] | None = None) -> None:
+def require_complete(table: Table, X: TypedTable, rows: NDArray[np.intp] | None = None) -> None:
     """The textbook method has no rule for a missing number, so --plain refuses one and says where it is."""
-    for values in X.select(~pl.selectors.string()):
-        if values.null_count():
-            row = values.is_null().arg_true()[0]
+    for name, column in X.columns.items():
+        if column.type.kind != "category" and column.values.has_nulls():
+            row = column.values.is_null().arg_true()[0]
             place = table.place(row if rows is None else rows[row])
             raise TableError(
-                f"{quote(values.name)} is missing or not a number (NaN) on {place} of {table.source} "
-                f"({counted(values.null_count(), 'row')} in all), and a --plain model needs every number. "
+                f"{quote(name)} is missing or not a number (NaN) on {place} of {table.source} "
+                f"({counted(column.values.null_count(), 'row')} in all), and a --plain model needs every number. "
                 "Fill them in, --ignore the column, or fit without --plain."
             )
 
 
-def remarks(table: Table, columns: Mapping[str, Column], used: Iterable[str]) -> tuple[list[Finding], list[str]]:
-    """The warnings and notes from reading. They quote cells, so they cover the used columns only."""
-    warnings, notes = [], list(table.notes)
-    for name in used:
-        column = columns[name]
-        if column.problem:
-            warnings.append(Finding("unreadable", column.problem, name))
+def remarks(table: Table, used: TypedTable) -> tuple[list[Finding], list[str]]:
+    """The warnings and notes from typing columns. They quote cells, so they are for the used columns only."""
+    notes = []
+    for name, column in used.columns.items():
         if column.merges:
-            merges = "; ".join(column.merges[:50])
-            more = f"; and {len(column.merges) - 50:,} more" if len(column.merges) > 50 else ""
+            merges = "; ".join(map(str, column.merges[:_MOST_MERGES]))
+            more = f"; and {len(column.merges) - _MOST_MERGES:,} more" * (len(column.merges) > _MOST_MERGES)
             notes.append(f"In {quote(name)} of {table.source}, read {merges}{more}. --keep-case keeps spellings apart.")
-    return warnings, notes
+    return unreadable(used), notes
+
+
+def unreadable_set_aside(features: TypedTable) -> list[Finding]:
+    """The columns that were lost because their cells fit no reading. No cell of such a column is quoted."""
+    return [
+        Finding(
+            "unreadable",
+            f"{quote(name)} mixes numbers with too many other cells to be read as numbers, and is set aside. If it "
+            "holds amounts, write them all in one way, with one unit.",
+            name,
+        )
+        for name, column in features.columns.items()
+        if name not in features.used and column.type.kind == "category" and column.problem
+    ]
 
 
 def unlabelled(data: Dataset, target: str) -> list[Finding]:
-    gaps = data.columns[target].values.is_null().arg_true()
+    gaps, table = data.whole.columns[target].values.is_null().arg_true(), data.table
     if gaps.is_empty():
         return []
-    lines = listing([str(line) for line in data.table.lines.gather(gaps)])
-    where = f"{data.table.line_word}{'s' * (len(gaps) > 1)} {lines}"
-    message = f"Left out {counted(len(gaps), 'row')} of {data.table.source} with no {quote(target)} ({where})."
+    message = f"Left out {counted(len(gaps), 'row')} of {table.source} with no {quote(target)} ({table.places(gaps)})."
     return [Finding("missing_target", message, target)]

@@ -2,18 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
-
 from nearkin.analysis.dataset import Dataset
-from nearkin.analysis.explaining import examples
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.roles import Roles
-from nearkin.analysis.scores import Outcome, class_names, error_label
-from nearkin.analysis.summary import ColumnSummary, Curve, Evidence, Summary
-from nearkin.columns import ColumnReader, TableError
-from nearkin.wording import counted
+from nearkin.analysis.scores import error_label
+from nearkin.analysis.summary import ColumnSummary, Curve, Summary
+from nearkin.columns import ColumnReader
+from nearkin.wording import counted, quote
 
 
 def summarize(model: TableModel, data: Dataset, **findings: Any) -> Summary:
@@ -26,36 +21,34 @@ def summarize(model: TableModel, data: Dataset, **findings: Any) -> Summary:
         method=model.method,
         model=model.describe(),
         k=int(model.estimator.n_neighbors_),
-        train_rows=len(model.y),
+        train_rows=len(model.rows),
         **findings,
     )
 
 
-def column_summaries(model: TableModel, data: Dataset, roles: Roles) -> list[ColumnSummary]:
+def column_summaries(model: TableModel, data: Dataset, roles: Roles, reader: ColumnReader) -> list[ColumnSummary]:
     """How each column of the training file was read, and what became of it."""
     reasons = {column.name: column.reason for column in model.estimator.columns_} | roles.left_out
-    special = {name: role for role, name in roles.special.items()}
-    reader, summaries = ColumnReader(data.table), []
+    special, types, summaries = {name: role for role, name in roles.special.items()}, model.types, []
     for name in data.table.cells.columns:
-        if name in model.types:
+        if name in types:
             summaries.append(used_column(model, data, name))
             continue
-        try:
-            column = data.columns.get(name) or reader.read(name)
-        except TableError:  # the user left the column out, perhaps for this very reason
-            column = reader.labels(name)
-        reason = reasons.get(name) or ""
+        # The user may have left a column out because it can be read in two ways.
+        column, reason = data.whole.columns.get(name) or reader.read_or_labels(name), reasons.get(name) or ""
         kind = "empty" if not column.values.count() else "text" if reason == "free text" else column.type.kind
-        summaries.append(ColumnSummary(name, kind, special.get(name, "set aside"), column.values.null_count(), reason))
+        summaries.append(ColumnSummary(name, kind, special.get(name, "set aside"), int(column.gaps.sum()), reason))
     return summaries
 
 
 def used_column(model: TableModel, data: Dataset, name: str) -> ColumnSummary:
-    column = data.columns[name]
-    kind, missing = column.type.kind, column.values.null_count()
+    column = data.whole.columns[name]
+    kind, missing = column.type.kind, int(column.gaps.sum())
     note = counted(column.values.drop_nulls().n_unique(), "label") if kind == "category" else column.note
     if name == model.target:
         return ColumnSummary(name, kind, "target", missing, note)
+    if missing and column.type.gap_label:
+        note += f", gaps count as {quote(column.type.gap_label)}"
     return ColumnSummary(name, kind, "feature", missing, note, float(model.estimator.feature_weights_[name]))
 
 
@@ -71,27 +64,3 @@ def curve(model: TableModel) -> Curve | None:
         spread=points["error_std"].tolist(),
         training=points["training_error"].tolist() if "training_error" in points else None,
     )
-
-
-def evidence(model: TableModel, test: Dataset, outcome: Outcome, ids: pl.Series | None) -> Evidence:
-    explained, X = examples(model, test, outcome, ids), test.X[:, model.X.columns]
-    if outcome.classes is None:
-        return Evidence(model.estimator, model.X, model.y, X, test.y, outcome.predicted, explained)
-    names = np.array(outcome.classes, dtype=object)
-    trained = class_names(model.y).to_numpy()
-    return Evidence(
-        _Named(model.estimator), model.X, trained, X, names[outcome.truth], names[outcome.predicted], explained
-    )
-
-
-class _Named:
-    """A classifier whose classes are text, as they are in the summary, even if it learned them as numbers."""
-
-    def __init__(self, classifier: Any) -> None:
-        self._classifier = classifier
-        self.classes_ = class_names(classifier.classes_).to_numpy()
-        self.feature_weights_, self.learned_ = classifier.feature_weights_, classifier.learned_
-        self.predict_proba = classifier.predict_proba
-
-    def predict(self, X: pl.DataFrame) -> NDArray[np.object_]:
-        return class_names(self._classifier.predict(X)).to_numpy()

@@ -11,33 +11,37 @@ from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.scores import Outcome, class_names
 from nearkin.analysis.summary import Explanation, Neighbor, show_number
-from nearkin.columns.reader import as_text
+from nearkin.columns import TypedTable
+from nearkin.columns.text import as_text, shown
 
 _MISTAKES, _SUCCESSES, _NEIGHBORS = 3, 2, 10
 _CANDIDATES = 500
 
 
-def explain_row(model: TableModel, row: pl.DataFrame, name: str, actual: Any, most: int | None) -> Explanation:
-    """Explain a frame of one row, listing at most ``most`` neighbours."""
-    votes = model.estimator.explain(row).sort("share", "distance", descending=[True, False], maintain_order=True)
+def explain_row(model: TableModel, row: TypedTable, name: str, actual: Any, most: int | None) -> Explanation:
+    """Explain a table of one row, listing at most ``most`` neighbours."""
+    estimator = model.estimator
+    votes = estimator.explain(row).sort("share", "distance", descending=[True, False], maintain_order=True)
+    if votes.is_empty():
+        raise ValueError(f"{name} has no value in any column that the model uses, so it has no neighbours.")
     first, listed = votes.row(0, named=True), votes[:most]
     picked = listed["neighbor"].to_numpy()
-    targets = as_text(pl.Series(model.y[picked]))
+    targets, cells = as_text(listed["target"]), _shown(estimator.training_rows(picked))
     names = row_names(model.rows[picked], None if model.ids is None else model.ids.gather(picked))
     neighbors = [
         Neighbor(name, vote["distance"], target, vote["share"], values, _parts(vote))
-        for name, vote, target, values in zip(names, listed.to_dicts(), targets, _shown(model.X[picked]), strict=True)
+        for name, vote, target, values in zip(names, listed.to_dicts(), targets, cells, strict=True)
     ]
     probability = None
     if model.task == "classification":
         prediction = str(first["prediction"])
-        position = class_names(model.estimator.classes_).index_of(prediction)
-        probability = float(model.estimator.predict_proba(row)[0, position])
+        position = class_names(estimator.classes_).index_of(prediction)
+        probability = float(estimator.predict_proba(row)[0, position])
     else:
         prediction = show_number(first["prediction"])
     return Explanation(
         name=name,
-        values=_shown(row[:, model.X.columns])[0],
+        values=_shown(row.select(model.features))[0],
         prediction=prediction,
         actual=None if actual is None else as_text(pl.Series([actual]))[0],
         probability=probability,
@@ -46,19 +50,24 @@ def explain_row(model: TableModel, row: pl.DataFrame, name: str, actual: Any, mo
         neighbors=neighbors,
         smoothing=first.get("smoothing") or None,
         more_neighbors=votes.height - listed.height,
+        decision=model.decision(),
     )
 
 
 def examples(model: TableModel, test: Dataset, outcome: Outcome, ids: pl.Series | None) -> list[Explanation]:
     """The worst mistakes among the test rows, then a few ordinary predictions."""
+    has_values = ~test.X.select(model.features).blank_rows()
     if outcome.classes is None:
         order = np.argsort(-np.abs(outcome.truth - outcome.predicted), kind="stable")
+        order = order[has_values[order]]
         worst, ordinary, title = order[:_MISTAKES], order[max(_MISTAKES, len(order) // 2) :], "Typical error"
     else:
         is_wrong = outcome.truth != outcome.predicted
-        wrong, right = np.flatnonzero(is_wrong)[:_CANDIDATES], np.flatnonzero(~is_wrong)
+        wrong, right = np.flatnonzero(is_wrong & has_values)[:_CANDIDATES], np.flatnonzero(~is_wrong & has_values)
         if len(wrong):
-            confidence = model.estimator.predict_proba(test.X[wrong])[np.arange(len(wrong)), outcome.predicted[wrong]]
+            confidence = model.estimator.predict_proba(test.X.take(wrong))[
+                np.arange(len(wrong)), outcome.predicted[wrong]
+            ]
             wrong = wrong[np.argsort(-confidence, kind="stable")]
         one_of_each_class = np.unique(outcome.truth[right], return_index=True)[1]
         worst, ordinary, title = wrong[:_MISTAKES], right[one_of_each_class], "Right prediction"
@@ -66,7 +75,7 @@ def examples(model: TableModel, test: Dataset, outcome: Outcome, ids: pl.Series 
     names = row_names(test.rows[picked], None if ids is None else ids.gather(test.rows[picked]))
     titles = ["Worst mistake", *["Bad mistake"] * _MISTAKES][: len(worst)] + [title] * _SUCCESSES
     return [
-        replace(explain_row(model, test.X[int(row)], name, test.y[row], _NEIGHBORS), title=title)
+        replace(explain_row(model, test.X.take([int(row)]), name, test.y[row], _NEIGHBORS), title=title)
         for row, name, title in zip(picked, names, titles, strict=False)
     ]
 
@@ -77,10 +86,8 @@ def row_names(rows: Sequence[int] | np.ndarray, ids: pl.Series | None) -> list[s
     return [name or f"row {row + 1}" for row, name in zip(rows, given, strict=True)]
 
 
-def _shown(X: pl.DataFrame) -> list[dict[str, str]]:
-    # The last digits of a float64 are noise from whatever wrote the file.
-    columns = (values.round_sig_figs(12) if values.dtype.is_float() else values for values in X)
-    return pl.DataFrame([as_text(values).fill_null("") for values in columns]).to_dicts()
+def _shown(X: TypedTable) -> list[dict[str, str]]:
+    return pl.DataFrame({name: shown(column) for name, column in X.columns.items()}).to_dicts()
 
 
 def _parts(vote: dict[str, Any]) -> dict[str, float]:

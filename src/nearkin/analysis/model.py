@@ -1,9 +1,7 @@
 """A model together with what it knows about its table."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,13 +13,13 @@ from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.scores import scoring_name
 from nearkin.analysis.summary import Task
 from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
-from nearkin.auto.plain import PlainKNNClassifier, PlainKNNRegressor
+from nearkin.auto.plain import PlainKNN, PlainKNNClassifier, PlainKNNRegressor
 from nearkin.auto.plain_encoding import UNSCALED_METRICS
-from nearkin.columns import ColumnType, ReadOptions, Table
-from nearkin.columns.reader import as_text
-from nearkin.tables import read_table
+from nearkin.columns import ColumnType
+from nearkin.columns.text import as_text
+from nearkin.columns.typed import are_distinct_text
+from nearkin.wording import quote
 
-_DTYPES = {"number": np.dtype(np.float64), "date": np.dtype("datetime64[us]")}
 #: By the task, and by whether the method is --plain.
 ESTIMATORS: dict[tuple[Task, bool], Any] = {
     ("classification", False): AutoKNNClassifier,
@@ -33,29 +31,25 @@ ESTIMATORS: dict[tuple[Task, bool], Any] = {
 
 @dataclass(frozen=True, eq=False)
 class TableModel:
-    """A fitted estimator, the types of its columns, and the training rows that explanations show.
+    """A fitted estimator, which knows its features and its training rows, and what only a file has beside those.
 
     Of a column that was set aside, it holds the name alone.
     """
 
     estimator: Any
-    scoring: str
     header: list[str]  # all columns of the training file, in order, to place those of a file without a header
     target: str
-    types: dict[str, ColumnType]  # of the features and the target
-    X: pl.DataFrame
-    y: NDArray[Any]
+    target_type: ColumnType
     rows: NDArray[Any]  # positions in the training file, from 0
     id: str | None
     ids: pl.Series | None
 
     @classmethod
-    def of(cls, estimator: Any, data: Dataset, target: str, id: str | None, scoring: str) -> Self:
+    def of(cls, estimator: Any, data: Dataset, target: str, id: str | None) -> Self:
         """The model of an estimator that was fitted on ``data``."""
-        X = data.X[:, _used_columns(estimator)]
-        types = {name: data.columns[name].type.knowing(data.values(name)) for name in (*X.columns, target)}
+        target_type = data.whole.columns[target].take(data.rows).learned()
         ids = None if id is None else as_text(data.table.cells[id].gather(data.rows)).str.strip_chars()
-        return cls(estimator, scoring, data.table.cells.columns, target, types, X, data.y, data.rows, id, ids)
+        return cls(estimator, data.table.cells.columns, target, target_type, data.rows, id, ids)
 
     @property
     def task(self) -> Task:
@@ -63,12 +57,25 @@ class TableModel:
 
     @property
     def method(self) -> Literal["automatic", "plain"]:
-        return "plain" if isinstance(self.estimator, PlainKNNClassifier | PlainKNNRegressor) else "automatic"
+        return "plain" if isinstance(self.estimator, PlainKNN) else "automatic"
 
-    def read(self, path: Path, options: ReadOptions) -> Table:
-        """Read a file that should have this model's columns."""
-        labels = [label for found in self.types.values() for label in found.labels]
-        return read_table(path, options, list(self.types), labels)
+    @property
+    def scoring(self) -> str:
+        return scoring_name(self.estimator.scoring_, self.task)
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.estimator.schema_.types)
+
+    @property
+    def types(self) -> dict[str, ColumnType]:
+        """Those of the features and the target."""
+        return self.estimator.schema_.types | {self.target: self.target_type}
+
+    @property
+    def labels(self) -> list[str]:
+        """All that its columns are known to hold, which tells a first row of data from a header."""
+        return [label for found in self.types.values() for label in found.labels]
 
     def describe(self) -> str:
         """One sentence on k, the distance and the votes."""
@@ -82,17 +89,24 @@ class TableModel:
         else:
             distance += " with learned column weights" if estimator.learned_ else " (learning weights did not help)"
         votes = str(estimator.weights_).replace("_", " ")
-        return f"k = {estimator.n_neighbors_}, {votes} votes, {distance}."
+        return f"k = {estimator.n_neighbors_}, {votes} votes, {distance}. {self.decision()}".strip()
+
+    def decision(self) -> str:
+        """A sentence on how probabilities become a prediction; none if the likeliest class is predicted."""
+        weights = getattr(self.estimator, "class_weights_", np.ones(1))
+        if (weights == weights[0]).all():
+            return ""
+        if len(weights) > 2:
+            return f"For {self.scoring}, a rare class is predicted even where another is likelier."
+        favoured, threshold = self.estimator.classes_[weights.argmax()], weights.min() / weights.sum()
+        return f"For {self.scoring}, {quote(favoured)} is predicted from a probability of {threshold:.1%} up."
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. ``nearkin.load`` gives its estimator alone, and ``TableModel.load`` all of it."""
         notes = {
-            "scoring": self.scoring,
             "header": self.header,
             "target": self.target,
-            "types": {name: asdict(found) for name, found in self.types.items()},
-            "features": {values.name: _packed(values, self.types[values.name]) for values in self.X},
-            "targets": _packed(pl.Series(self.y), self.types[self.target]),
+            "target_type": self.target_type.state(),
             "rows": self.rows.astype(np.int64),
             "id": self.id,
             "ids": None if self.ids is None else self.ids.fill_null("").to_numpy(),
@@ -103,10 +117,10 @@ class TableModel:
     def load(cls, path: str | os.PathLike[str], device: str = "cpu") -> Self:
         """Read a file that ``nearkin fit --model`` wrote."""
         estimator, notes = storage.load_with_notes(path, device=device)
-        if type(estimator) not in ESTIMATORS.values() or not isinstance(notes, dict) or "types" not in notes:
+        if type(estimator) not in ESTIMATORS.values() or not isinstance(notes, dict) or "target_type" not in notes:
             raise ValueError(
-                f"{path} was saved from Python, and does not say how to read a table. "
-                "Open it with nearkin.load, or make a model with nearkin fit --model."
+                f"{path} was saved from Python, and does not say what it predicts. "
+                "Make a model for this command with nearkin fit --model."
             )
         try:
             return cls._from_notes(estimator, notes)
@@ -117,58 +131,22 @@ class TableModel:
 
     @classmethod
     def _from_notes(cls, estimator: Any, notes: dict[str, Any]) -> Self:
-        types = {name: _checked_type(ColumnType(**found)) for name, found in notes["types"].items()}
-        X = pl.DataFrame({name: _unpacked(cells, types[name]) for name, cells in notes["features"].items()})
         target, header, rows = notes["target"], list(notes["header"]), notes["rows"]
-        y = _unpacked(notes["targets"], types[target]).to_numpy()
         ids = None if notes["id"] is None else pl.Series(notes["ids"], dtype=pl.String)
-        model = cls(estimator, notes["scoring"], header, target, types, X, y, rows, notes["id"], ids)
-        if model.task == "classification" and types[target].kind == "number":
-            model = replace(model, y=pl.Series(y).cast(pl.Int64).to_numpy())
-        lengths = {X.height, len(y), len(rows), estimator.n_samples_fit_, len(y if ids is None else ids)}
-        if len(lengths) > 1 or rows.dtype != np.int64 or rows.ndim != 1 or X.columns != _used_columns(estimator):
-            raise ValueError("its rows and columns are not the estimator's")
-        if not _are_text(header) or not {*types, notes["id"] or target} <= set(header) or target in X.columns:
+        model = cls(estimator, header, target, ColumnType.from_state(notes["target_type"]), rows, notes["id"], ids)
+        lengths = {len(rows), estimator.n_samples_fit_, len(rows if ids is None else ids)}
+        if len(lengths) > 1 or rows.dtype != np.int64 or rows.ndim != 1:
+            raise ValueError("its rows are not the estimator's")
+        named = {*model.types, notes["id"] or target}
+        if not are_distinct_text(header) or not named <= set(header) or target in model.features:
             raise ValueError("its columns are not in its header")
-        if scoring_name(model.scoring, model.task) != model.scoring or not _has_targets(model):
+        if not model._has_its_targets():
             raise ValueError("its targets are not the estimator's")
         return model
 
-
-def _used_columns(estimator: Any) -> list[str]:
-    return [column.name for column in estimator.columns_ if column.reason is None]
-
-
-def _packed(values: pl.Series, found: ColumnType) -> NDArray[Any]:
-    """A column as one array. Categories become positions among the labels, and -1 where missing."""
-    if found.kind == "category":
-        return values.cast(pl.Enum(found.labels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return values.to_numpy().astype(_DTYPES[found.kind])
-
-
-def _unpacked(cells: NDArray[Any], found: ColumnType) -> pl.Series:
-    if cells.ndim != 1 or cells.dtype != _DTYPES.get(found.kind, np.int32):
-        raise ValueError("a column has the wrong type")
-    if found.kind == "category":
-        return pl.Series([None, *found.labels], dtype=pl.String).gather(cells.astype(np.int64) + 1)
-    return pl.Series(cells, nan_to_null=True)
-
-
-def _checked_type(found: ColumnType) -> ColumnType:
-    conventions = {"number": (".", ","), "date": ("dmy", "mdy"), "category": ()}[found.kind]
-    is_size = found.typical is None or (isinstance(found.typical, float) and 0 < found.typical < np.inf)
-    if found.convention not in (None, *conventions) or not is_size or not isinstance(found.unit, str | None):
-        raise ValueError("a column's type is unknown")
-    if not isinstance(found.labels, list) or not _are_text(found.labels) or len(set(found.labels)) < len(found.labels):
-        raise ValueError("a column's labels are not distinct text")
-    return found
-
-
-def _has_targets(model: TableModel) -> bool:
-    if model.task == "regression":
-        return model.types[model.target].kind == "number" and bool(np.isfinite(model.y).all())
-    return set(pl.Series(model.y).unique()) == set(model.estimator.classes_.tolist())
-
-
-def _are_text(values: Iterable[Any]) -> bool:
-    return all(isinstance(value, str) for value in values)
+    def _has_its_targets(self) -> bool:
+        found = self.target_type
+        if self.task == "regression":
+            return found.kind == "number"
+        classes = self.estimator.classes_
+        return classes.dtype == np.int64 if found.kind == "number" else set(found.labels) == set(classes.tolist())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nearkin.analysis.summary import Task
+from nearkin.search.metric import canonical_name
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Request:
 
     def distance(self) -> dict[str, Any]:
         """``metric`` and ``p`` for an estimator, as far as they were given. A power alone means Minkowski's metric."""
+        if self.metric:
+            canonical_name(self.metric)  # raises for an unknown one
         if self.p is not None:
             return {"metric": self.metric or "minkowski", "p": self.p}
         return {"metric": self.metric} if self.metric else {}

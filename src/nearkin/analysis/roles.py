@@ -1,17 +1,16 @@
 """What each column of a table is for."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from nearkin.analysis.request import Request
-from nearkin.columns import Table
-from nearkin.columns.reader import as_text
-from nearkin.wording import quote
-
-_LONGITUDE = re.compile(r"longitud|(?<![a-z])(lon|long|lng)(?![a-z])", re.IGNORECASE)
+from nearkin.columns import ColumnReader, Table, TypedTable
+from nearkin.columns.entities import find_entity
+from nearkin.columns.notations import LONGITUDE_NAME
+from nearkin.columns.usage import choose_features, is_row_index
+from nearkin.wording import listing, quote
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class Roles:
     special: dict[str, str]  # "target", "id", "group" or "time", and its column
     left_out: dict[str, str]  # each column that has no role, and why
     weights: dict[str, float]
+    entity: str | None = None  # the column of repeated entities, once the columns are typed
 
 
 def assign_roles(table: Table, request: Request) -> Roles:
@@ -39,12 +39,12 @@ def assign_roles(table: Table, request: Request) -> Roles:
     if not chosen:
         features = [name for name in table.cells.columns if name not in ignored and name not in special.values()]
         if len(features) > 1:
-            reasons |= {name: "row index" for name in features if name not in weights and _is_row_index(table, name)}
+            reasons |= {name: "row index" for name in features if name not in weights and is_row_index(table, name)}
             features = [name for name in features if name not in reasons]
     if not features:
         raise ValueError(f"{table.source} has no column left to compare rows by. It was read as {table.reading}.")
     if request.metric == "haversine":  # it takes the latitude first, and many files have it second
-        features.sort(key=lambda name: bool(_LONGITUDE.search(name)))
+        features.sort(key=lambda name: bool(LONGITUDE_NAME.search(name)))
     used = {*features, *special.values()}
     left_out = {name: reasons.get(name, "not in --features") for name in table.cells.columns if name not in used}
     if unused := [name for name in weights if name not in features]:
@@ -52,11 +52,28 @@ def assign_roles(table: Table, request: Request) -> Roles:
     return Roles(features, special, left_out, weights)
 
 
-def _is_row_index(table: Table, name: str) -> bool:
-    """Whether the column is the unnamed one in which pandas and R save the numbers of their rows."""
-    if name not in ("column 1", "__index_level_0__") or "column 2" in table.cells.columns[:2]:
-        return False
-    return as_text(table.cells[name]).cast(pl.Int64, strict=False).drop_nulls().n_unique() == len(table)
+def read_features(
+    reader: ColumnReader, roles: Roles, request: Request, target: pl.Series | None
+) -> tuple[TypedTable, Roles]:
+    """The typed features with those that are set aside, and the roles that only the cells can show.
+
+    Rows of one entity resemble each other whether or not its column is a feature, so all columns are searched for it.
+    """
+    columns = {name: reader.read(name) for name in roles.features}
+    special, time = dict(roles.special), roles.special.get("time")
+    others = [name for name in reader.table.cells.columns if name not in (*columns, special.get("target"), time)]
+    entity = find_entity(columns | {name: reader.read_or_labels(name) for name in others}, target)
+    # A date's weekday and season recur in later rows. The textbook method would see only an ever larger number.
+    if time and not (request.features or request.plain or time in _find_all(reader.table, request.ignore)):
+        columns |= {time: column} if (column := reader.read(time)).type.kind == "date" else {}
+    keep = roles.features if request.features else [name for name in roles.weights if name == entity]
+    typed = choose_features(TypedTable(columns), keep, roles.weights, entity)
+    if not typed.used:
+        reasons = [f"{quote(name)} ({reason})" for name, reason in (typed.set_aside or {}).items()]
+        raise ValueError(f"{reader.table.source} has no column to compare rows by: it has only {listing(reasons, 10)}.")
+    if entity and entity not in typed.used:
+        special.setdefault("group", entity)
+    return typed, replace(roles, features=list(columns), special=special, entity=entity)
 
 
 def _find_all(table: Table, lists: Sequence[str]) -> list[str]:

@@ -1,20 +1,19 @@
 """Scores on the test rows, with 95% intervals, beside the score of guessing."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.stats import binomtest
 
 from nearkin.analysis.summary import ClassScore, Evaluation, Score, Task, show_number
 from nearkin.auto.scoring import canonical_scoring, positive_class
+from nearkin.columns import TypedTable
+from nearkin.search.results import Floats
+from nearkin.tuning.quick_scorers import OF_PROBABILITIES, Measure, measure
 from nearkin.wording import quote
-
-Floats = NDArray[np.float64]
-#: A score as a function of how often each row counts, which is all that a bootstrap changes.
-Measure = Callable[[Floats], float]
 
 _LABELS = {
     "accuracy": "Accuracy",
@@ -28,7 +27,6 @@ _LABELS = {
 }
 _LOSSES = {"log_loss": "neg_log_loss", "mae": "neg_mean_absolute_error"}
 _FEWEST_ROWS = 10  # resampling fewer proves nothing
-_Z = 1.959964
 
 
 def scoring_name(asked: str | None, task: Task) -> str:
@@ -39,6 +37,10 @@ def scoring_name(asked: str | None, task: Task) -> str:
 
 def scikit_learn_name(name: str) -> str:
     return _LOSSES.get(name, name)
+
+
+def is_loss(name: str) -> bool:
+    return name in _LOSSES
 
 
 def error_label(name: str) -> str:
@@ -80,10 +82,9 @@ def class_names(labels: Any) -> pl.Series:
     return pl.Series(labels).cast(pl.String)
 
 
-def outcome_of(
-    estimator: Any, X: pl.DataFrame, y: NDArray[Any], trained: NDArray[Any], scoring: str, groups: Any = None
-) -> Outcome:
-    """Predict the rows X. ``trained`` is the target of the estimator's training rows."""
+def outcome_of(estimator: Any, X: TypedTable, y: NDArray[Any], groups: Any = None) -> Outcome:
+    """Predict the rows X, whose targets are y."""
+    trained = estimator.training_targets()
     if not hasattr(estimator, "classes_"):
         return Outcome(y, estimator.predict(X), float(trained.mean()), groups=groups)
     known = class_names(estimator.classes_).to_list()
@@ -92,7 +93,7 @@ def outcome_of(
     def codes(labels: Any) -> NDArray[np.intp]:
         return class_names(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.intp)
 
-    if scoring in ("roc_auc", "log_loss"):
+    if estimator.scoring_ in OF_PROBABILITIES:
         predicted, probabilities = estimator.predict_with_proba(X)
         probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - len(known))))
     else:
@@ -111,10 +112,10 @@ def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bo
     random, n_units = np.random.default_rng(seed), int(units.max()) + 1
     draws = []
     with np.errstate(all="ignore"):
-        value, baseline = (measure(np.ones(count)) for measure in measures)
+        value, baseline = (one(None) for one in measures)
         for _ in range(int(np.clip(5e6 // count, 200, 1000))):
             counts = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)[units].astype(np.float64)
-            draws.append([measure(counts) for measure in measures])
+            draws.append([one(counts) for one in measures])
     resampled = np.array(draws)
     resampled = resampled[np.isfinite(resampled).all(axis=1)]
     low, high, gain = np.nan, np.nan, np.nan
@@ -123,7 +124,7 @@ def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bo
         gain = np.percentile((resampled[:, 0] - resampled[:, 1]) * (-1 if name in _LOSSES else 1), 2.5)
     # Resampling a perfect score gives an interval of no width, so shares of rows also get Wilson's.
     if name == "accuracy" or (value == 1 and outcome.classes is not None and name not in _LOSSES):
-        wilson = _wilson(value, count)
+        wilson = binomtest(round(value * count), count).proportion_ci(method="wilson")
         low, high = wilson if outcome.groups is None else (min(low, wilson[0]), max(high, wilson[1]))
     label = _LABELS[name]
     if name == "f1" and outcome.classes is not None:
@@ -133,12 +134,12 @@ def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bo
 
 
 def evaluation(outcome: Outcome, scores: list[Score]) -> Evaluation:
-    count, ones = len(outcome.truth), np.ones(len(outcome.truth))
+    count = len(outcome.truth)
     with np.errstate(all="ignore"):
         names = ("r2", "mae") if outcome.classes is None else ("accuracy", "balanced_accuracy")
-        metrics = {name: _measure(outcome, name)(ones) for name in (*names, scores[0].name)}
+        metrics = {name: _measure(outcome, name)(None) for name in (*names, scores[0].name)}
     if outcome.classes is None:
-        metrics["rmse"] = float(np.sqrt(np.mean((outcome.truth - outcome.predicted) ** 2)))
+        metrics["rmse"] = -measure("neg_root_mean_squared_error", outcome.truth, outcome.predicted)(None)
         return Evaluation(count, scores, f"always guessing the mean, {show_number(outcome.guess)}", metrics)
     width = len(outcome.classes)
     matrix = np.bincount(outcome.truth * width + outcome.predicted, minlength=width**2).reshape(width, width)
@@ -152,69 +153,10 @@ def evaluation(outcome: Outcome, scores: list[Score]) -> Evaluation:
     return Evaluation(count, scores, baseline, metrics, classes, matrix.tolist())
 
 
-def _wilson(share: float, count: int) -> tuple[float, float]:
-    middle = share + _Z**2 / (2 * count)
-    reach = _Z * np.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2))
-    scale = 1 + _Z**2 / count
-    return max(0.0, min(share, (middle - reach) / scale)), min(1.0, max(share, (middle + reach) / scale))
-
-
 def _measure(outcome: Outcome, name: str) -> Measure:
-    truth, predicted, probabilities = outcome.truth, outcome.predicted, outcome.probabilities
-    if name == "r2":
-        return _r2(truth, predicted)
-    if name == "mae":
-        return _mean(np.abs(truth - predicted))
-    if name == "accuracy":
-        return _mean((truth == predicted) * 1.0)
-    if name == "log_loss" and probabilities is not None:
-        return _mean(-np.log(probabilities[np.arange(len(truth)), truth].clip(np.finfo(float).eps)))
-    assert outcome.frequencies is not None
-    positive = outcome.positive
-    if name == "roc_auc" and probabilities is not None:
-        areas = [
-            _area(truth == code, probabilities[:, code])
-            for code in (np.unique(truth) if positive is None else [positive])
-        ]
-        return lambda counts: _finite_mean([area(counts) for area in areas])
-    width, right = len(outcome.frequencies), (truth == predicted) * 1.0
-
-    def by_class(counts: Floats) -> float:
-        hits, rows = np.bincount(truth, counts * right, width), np.bincount(truth, counts, width)
-        if name == "balanced_accuracy":
-            return _finite_mean(hits / rows)
-        f1 = 2 * hits / (rows + np.bincount(predicted, counts, width))
-        return float(f1[positive]) if name == "f1" and positive is not None else _finite_mean(f1)
-
-    return by_class
-
-
-def _mean(values: Floats) -> Measure:
-    return lambda counts: float(counts @ values / counts.sum())
-
-
-def _finite_mean(values: Any) -> float:
-    values = np.asarray(values)
-    return float(values[np.isfinite(values)].sum() / np.isfinite(values).sum())
-
-
-def _r2(truth: Floats, predicted: Floats) -> Measure:
-    errors, centred = (truth - predicted) ** 2, truth - truth.mean()
-    squares = centred**2
-
-    def measure(counts: Floats) -> float:
-        spread = counts @ squares - (counts @ centred) ** 2 / counts.sum()
-        return float(1 - counts @ errors / spread) if spread > 1e-12 * (counts @ squares) else np.nan
-
-    return measure
-
-
-def _area(is_positive: NDArray[np.bool_], chances: Floats) -> Measure:
-    """The chance that a positive row is ranked above a negative one, with ties counting half."""
-    levels = np.unique(chances, return_inverse=True)[1]
-
-    def measure(counts: Floats) -> float:
-        positive, negative = np.bincount(levels, counts * is_positive), np.bincount(levels, counts * ~is_positive)
-        return float(positive @ (np.cumsum(negative) - negative / 2) / (positive.sum() * negative.sum()))
-
-    return measure
+    """The score of these rows, with a loss under its own sign."""
+    scorer = scikit_learn_name(name)
+    given = outcome.probabilities if scorer in OF_PROBABILITIES else outcome.predicted
+    assert given is not None
+    signed = measure(scorer, outcome.truth, given, len(outcome.classes or ()), outcome.positive)
+    return (lambda counts: -signed(counts)) if name in _LOSSES else signed

@@ -2,14 +2,16 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from nearkin.analysis.applying import Output
-from nearkin.analysis.dataset import frame_of, remarks
-from nearkin.analysis.matching import place_columns, read_columns
+from nearkin.analysis.dataset import remarks, unreadable_set_aside
 from nearkin.analysis.request import Request
-from nearkin.analysis.roles import assign_roles
+from nearkin.analysis.roles import assign_roles, read_features
 from nearkin.auto.plain_encoding import UNSCALED_METRICS, PlainEncoding
-from nearkin.columns import ColumnReader, Table
+from nearkin.auto.schema import Schema
+from nearkin.columns import ColumnReader, Finding, Table, TypedTable
+from nearkin.columns.matching import other_scales, place_columns, read_like
 from nearkin.columns.names import unique_names
 from nearkin.neighbors import NearestNeighbors
 from nearkin.wording import counted, listing, quote
@@ -19,58 +21,74 @@ _EARTH_RADIUS_KM = 6371.0088
 
 def similar_rows(table: Table, queries: Table | None, request: Request, *, scale: bool = True) -> Output:
     """The k rows of ``table`` that are nearest to each query, or to each of its own rows: one line for each pair."""
-    roles, k = assign_roles(table, request), request.k or 1
-    metric = request.distance().get("metric", "euclidean")
-    if k > (available := len(table) - (queries is None)):
-        raise ValueError(f"--k is {k:,}, but {table.source} has only {counted(available, 'row')} to offer.")
-    reader = ColumnReader(table)
-    columns = {name: reader.read(name) for name in roles.features}
-    X = frame_of(columns, roles.features)
-    encoding, points = PlainEncoding.learn(
-        X, roles.features if request.features else (), roles.weights, metric, scale=scale
-    )
-    used = [column.name for column in encoding.schema.used]
-    warnings, notes = remarks(table, columns, used)
-    notes += _how_compared(encoding, X[:, used], metric, scale and metric not in UNSCALED_METRICS)
+    metric, k = request.distance().get("metric", "euclidean"), request.k or 1
+    _check_k(k, table, len(table) - (queries is None))
+    features, roles = read_features(ColumnReader(table), assign_roles(table, request), request, None)
+    schema, matrix = Schema.read(features)
+    X = features.select(schema.types)
+    offered, warnings = _comparable(table, X, metric)
+    _check_k(k, table, len(offered) - (queries is None))
+    matrix = matrix if len(offered) == len(table) else matrix[offered]
+    encoding = PlainEncoding.learn(schema, matrix, roles.weights, metric, scale=scale)
+    unread, notes = remarks(table, X)
+    warnings += unread + unreadable_set_aside(features)
+    notes += _how_compared(schema, X.take(offered), metric, scale and metric not in UNSCALED_METRICS)
 
     id_column = roles.special.get("id")
-    query_ids, Q = table.cells[id_column] if id_column else None, None
+    query_ids, asked, Q = table.cells[id_column] if id_column else None, offered, None
     if queries is not None:
-        places, placing = place_columns(queries, table.cells.columns, used, None)
-        types = {name: columns[name].type.knowing(X[name]) for name in used}
-        query_columns = read_columns(queries, places, types)
-        more_warnings, more_notes = remarks(queries, query_columns, used)
-        warnings, notes = warnings + more_warnings, notes + placing + more_notes
+        places, placing = place_columns(queries, table.cells.columns, list(schema.types), None)
+        typed = read_like(queries, places, schema.types)
+        (asked, blank), (unread, merges) = _comparable(queries, typed, metric), remarks(queries, typed)
+        warnings += blank + unread + other_scales(typed, schema.types)
+        notes += placing + merges + _filled(typed.take(asked), f" of {queries.source}")
         query_ids = queries.cells[places[id_column]] if id_column in places else None
-        Q = encoding.encode(frame_of(query_columns, used))
+        Q = encoding.points(schema.match(typed)[asked])
 
-    search = NearestNeighbors(
-        n_neighbors=k,
-        metric=metric,
-        p=request.distance().get("p", 2),
-        algorithm=request.algorithm,
-        feature_weights=encoding.feature_weights,
-        device=request.device,
-    )
-    distances, indices = search.fit(points).kneighbors(Q)
-    asking = np.repeat(np.arange(len(indices)), k)
+    points = encoding.points(matrix)
+    options = encoding.search_options(points, metric) | request.distance()
+    search = NearestNeighbors(n_neighbors=k, algorithm=request.algorithm, device=request.device, **options)
+    distances, indices = search.fit(points).kneighbors(Q) if len(asked) else (np.empty(0), np.empty(0, np.intp))
+    asking, found = np.repeat(asked, k), offered[indices.ravel()]
     pairs = [
         pl.Series("row", asking + 1),
         *([] if query_ids is None else [query_ids.gather(asking).rename(f"row_{id_column}")]),
-        pl.Series("rank", np.tile(np.arange(1, k + 1), len(indices))),
-        pl.Series("neighbor", indices.ravel() + 1),
+        pl.Series("rank", np.tile(np.arange(1, k + 1), len(asked))),
+        pl.Series("neighbor", found + 1),
         pl.Series("distance", distances.ravel() * (_EARTH_RADIUS_KM if metric == "haversine" else 1)),
-        *table.cells[indices.ravel()],
+        *table.cells[found],
     ]
     names = unique_names(values.name for values in pairs)
     return Output(pl.DataFrame(dict(zip(names, pairs, strict=True))), warnings, notes)
 
 
-def _how_compared(encoding: PlainEncoding, X: pl.DataFrame, metric: str, scale: bool) -> list[str]:
+def _check_k(k: int, table: Table, available: int) -> None:
+    if k > available:
+        raise ValueError(f"--k is {k:,}, but {table.source} has only {counted(max(0, available), 'row')} to offer.")
+
+
+def _comparable(table: Table, X: TypedTable, metric: str) -> tuple[NDArray[np.intp], list[Finding]]:
+    """The rows that have something to be compared on, and a warning about the others. Half a position is nothing."""
+    blank, lack = X.blank_rows(), "no value to compare on"
+    if metric == "haversine":
+        blank, lack = np.any([column.gaps for column in X.columns.values()], axis=0), "no latitude or no longitude"
+    if not blank.any():
+        return np.arange(len(X)), []
+    message = (
+        f"Left out {counted(int(blank.sum()), 'row')} of {table.source} with {lack} "
+        f"({table.places(np.flatnonzero(blank))}). Such a row has no neighbours, and is none."
+    )
+    return np.flatnonzero(~blank), [Finding("blank_rows", message)]
+
+
+def _how_compared(schema: Schema, X: TypedTable, metric: str, scale: bool) -> list[str]:
     how = "in kilometres" if metric == "haversine" else "after standard scaling" if scale else "unscaled"
     notes = [f"Compared {listing([quote(name) for name in X.columns], 12)} by {metric} distance, {how}."]
-    if aside := [f"{quote(column.name)} ({column.reason})" for column in encoding.schema.columns if column.reason]:
+    if aside := [f"{quote(column.name)} ({column.reason})" for column in schema.columns if column.reason]:
         notes.append(f"Set aside {listing(aside, 12)}.")
-    if gaps := [quote(values.name) for values in X if values.null_count() and values.dtype != pl.String]:
-        notes.append(f"Missing values in {listing(gaps)} count as the column's mean.")
-    return notes
+    return notes + _filled(X, "")
+
+
+def _filled(X: TypedTable, source: str) -> list[str]:
+    gaps = [quote(name) for name, one in X.columns.items() if one.type.kind != "category" and one.values.has_nulls()]
+    return [f"Missing values in {listing(gaps)}{source} count as the column's mean."] if gaps else []

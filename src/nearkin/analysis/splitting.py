@@ -1,7 +1,7 @@
 """Choosing the test rows."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,8 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.request import Request
-from nearkin.analysis.roles import Roles
 from nearkin.analysis.summary import Task
+from nearkin.columns.entities import entity_numbers
 from nearkin.wording import counted, quote
 
 _TEST_SHARE = 0.25
@@ -20,69 +20,67 @@ _ENOUGH_TEST_ROWS = 50_000  # an accuracy is then known to within half a point
 Positions = NDArray[np.intp]
 
 
-def split(data: Dataset, roles: Roles, request: Request, task: Task) -> tuple[Dataset, Dataset, str]:
-    """The training part, the test part, and a phrase for how the test rows were picked."""
-    share = request.test_size
+class Split(NamedTuple):
+    train: Dataset
+    test: Dataset
+    how: str  # a phrase for how the test rows were picked
+
+
+def split(data: Dataset, request: Request, task: Task, group: str | None, time: str | None) -> Split:
+    """Hold out the latest rows by ``time``, whole groups of ``group``, both, or else random rows."""
+    share, seed = request.test_size, request.seed
     if share is None:
         share = _TEST_SHARE if request.plain else min(_TEST_SHARE, _ENOUGH_TEST_ROWS / len(data))
     if len(data) - math.ceil(share * len(data)) < 2:
         raise ValueError(f"{data.table.source} has {counted(len(data), 'usable row')}: too few to train and to test.")
 
-    groups = group_codes(data, roles)
-    if "time" in roles.special:
-        train, test, how = _by_time(data, roles, share, groups)
-    elif groups is not None:
-        if not groups.any():
-            raise ValueError(f"--group {quote(roles.special['group'])} has one value, and a split needs two or more.")
-        tested = min(math.ceil(share * (groups.max() + 1)), int(groups.max()))
-        train, test = next(
-            GroupShuffleSplit(1, test_size=tested, random_state=request.seed).split(groups, groups=groups)
-        )
-        how = f"whole groups of {quote(roles.special['group'])}, picked at random with seed {request.seed}"
+    if time is not None:
+        train, test, how = _by_time(data, time, share)
+        if group is not None:
+            train, test, how = _apart(data, group, train, test, how, share, seed)
+    elif group is not None:
+        train, test = _by_group(entity_numbers(data.values(group)), group, share, seed)
+        how = f"whole groups of {quote(group)}, picked at random with seed {seed}"
     elif request.plain or task == "regression":
-        train, test = train_test_split(np.arange(len(data)), test_size=share, random_state=request.seed)
-        how = f"picked at random with seed {request.seed}"
+        train, test = train_test_split(np.arange(len(data)), test_size=share, random_state=seed)
+        how = f"picked at random with seed {seed}"
     else:
-        train, test = _by_class(data.y, share, request.seed)
-        how = f"picked at random from each class with seed {request.seed}"
-    return data.take(train), data.take(test), how
+        train, test = _by_class(data.y, share, seed)
+        how = f"picked at random from each class with seed {seed}"
+    return Split(data.take(train), data.take(test), how)
 
 
-def group_codes(data: Dataset, roles: Roles) -> NDArray[np.int64] | None:
-    """Each row's group, numbered from 0. A row without one is a group of its own."""
-    if roles.special.get("group") not in data.columns:
-        return None
-    codes = data.values(roles.special["group"]).rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    alone = codes < 0
-    codes[alone] = codes.max() + 1 + np.arange(alone.sum())
-    return codes
+def group_codes(data: Dataset, group: str | None) -> NDArray[np.int64] | None:
+    """Each row's group, numbered from 0, if the table has that column."""
+    return entity_numbers(data.values(group)) if group and group in data.whole.columns else None
+
+
+def _by_group(groups: NDArray[np.int64], name: str, share: float, seed: int) -> tuple[Positions, Positions]:
+    count = len(np.unique(groups))
+    if count < 2:
+        raise ValueError(f"--group {quote(name)} has one value, and a split needs two or more.")
+    splitter = GroupShuffleSplit(1, test_size=min(math.ceil(share * count), count - 1), random_state=seed)
+    return next(splitter.split(groups, groups=groups))
 
 
 def _by_class(y: NDArray[Any], share: float, seed: int) -> tuple[Positions, Positions]:
-    """Each class gives its share of the test rows, and keeps at least one row for training."""
-    random = np.random.default_rng(seed)
-    codes = pl.Series(y).rank("dense").to_numpy().astype(np.intp) - 1
-    order = random.permutation(len(y))
-    order = order[np.argsort(codes[order], kind="stable")]
+    """Each class gives its share of the test rows. The only row of a class is trained on."""
+    codes = pl.Series(y).rank("dense").to_numpy()
     sizes = np.bincount(codes)
-    ranks = np.arange(len(y)) - (np.cumsum(sizes) - sizes)[codes[order]]
-    # Rows take their turn for the test part evenly through each class, and the last of a class never does.
-    turns = np.where(ranks == sizes[codes[order]] - 1, np.inf, (ranks + 0.5) / sizes[codes[order]])
-    count = min(math.ceil(share * len(y) - 1e-9), int(np.isfinite(turns).sum()))
-    if not count:
+    rows, n_classes = np.flatnonzero(sizes[codes] > 1), int(np.sum(sizes > 1))
+    if not n_classes:
         raise ValueError("Every class has one row, so none can be both learned and tested.")
-    queue = order[np.lexsort((random.random(len(y)), turns))]
-    return np.sort(queue[count:]), np.sort(queue[:count])
+    count = min(math.ceil(share * len(y) - 1e-9), len(rows) - n_classes)
+    strata = codes[rows] if count >= n_classes else None
+    test = np.sort(train_test_split(rows, test_size=count, stratify=strata, random_state=seed)[1])
+    return np.delete(np.arange(len(y)), test), test
 
 
-def _by_time(
-    data: Dataset, roles: Roles, share: float, groups: NDArray[np.int64] | None
-) -> tuple[Positions, Positions, str]:
+def _by_time(data: Dataset, name: str, share: float) -> tuple[Positions, Positions, str]:
     """The latest rows are tested. Rows of one moment stay on one side."""
-    name = roles.special["time"]
     times = data.values(name)
-    if times.dtype == pl.String:
-        raise ValueError(f"--time needs dates or numbers, but {quote(name)} holds text.")
+    if data.whole.columns[name].type.kind not in ("date", "number"):
+        raise ValueError(f"--time needs dates or numbers, but {quote(name)} holds neither.")
     moments, counts = np.unique(times.drop_nulls().to_physical().to_numpy(), return_counts=True)
     if len(moments) < 2:
         raise ValueError(f"--time {quote(name)} needs at least two different values.")
@@ -92,11 +90,21 @@ def _by_time(
     how = f"the latest by {quote(name)}"
     if times.null_count():
         how += f"; {counted(times.null_count(), 'row')} without a time took no part"
-    if groups is not None:
-        apart = train[~np.isin(groups[train], groups[test])]
-        if len(apart) < 2:
-            raise ValueError("Nearly every group reaches into the latest rows. Use either --group or --time.")
-        if len(apart) < len(train):
-            how += f"; {counted(len(train) - len(apart), 'earlier row')} of the same groups took no part"
-        train = apart
     return train, test, how
+
+
+def _apart(
+    data: Dataset, name: str, early: Positions, late: Positions, how: str, share: float, seed: int
+) -> tuple[Positions, Positions, str]:
+    """A split by time in which no group is on both sides."""
+    groups = entity_numbers(data.values(name))
+    # Where most groups go on into the latest rows, only some of them can be tested, or none would be left to train on.
+    if 2 * np.isin(groups[early], groups[late]).sum() > len(early):
+        late = late[_by_group(groups[late], name, share, seed)[1]]
+        how += f", of whole groups of {quote(name)} picked at random with seed {seed}"
+    train = early[~np.isin(groups[early], groups[late])]
+    if len(train) < 2:
+        raise ValueError("Nearly every group reaches into the latest rows. Use either --group or --time.")
+    if len(train) < len(early):
+        how += f"; {counted(len(early) - len(train), 'earlier row')} of the same groups took no part"
+    return train, late, how

@@ -7,6 +7,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from nearkin.columns import Finding
+
 Task = Literal["classification", "regression"]
 
 
@@ -16,20 +18,11 @@ def show_number(value: float) -> str:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A warning. ``code`` is for programs, and ``message`` is a whole sentence or two for people."""
-
-    code: str
-    message: str
-    column: str | None = None
-
-
-@dataclass(frozen=True)
 class ColumnSummary:
     """How one column of the file was read and used. It holds no value of a column that was set aside."""
 
     name: str
-    type: str  # number, category, date, text or empty
+    type: str  # number, category, date, vector, text, other or empty
     role: str  # target, feature, id, group, time or set aside
     missing: int = 0
     note: str = ""  # why it was set aside, or how it was read
@@ -115,6 +108,7 @@ class Explanation:
     smoothing: float | None = None  # the share of the vote that goes to the class frequencies
     more_neighbors: int = 0  # those that also voted, but are not listed
     title: str = ""  # why it was picked, such as "Worst mistake"
+    decision: str = ""  # a sentence on how probabilities become a prediction, unless the likeliest class wins
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,42 @@
-"""What the automatic estimators share: they take raw tables, and end up with a schema and a space."""
+"""What the estimators for raw tables share: reading the training rows, and reading new rows as those were read."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.auto.inputs import chosen_features, typed_rows
 from nearkin.auto.kernels import Singles
-from nearkin.auto.schema import Schema, Table
+from nearkin.auto.matrix import Matrix
+from nearkin.auto.schema import Schema
 from nearkin.auto.space import Space, shares_of
+from nearkin.auto.targets import read_targets
+from nearkin.columns.entities import entity_numbers, find_entity
+from nearkin.columns.usage import REPEATED_ENTITY
+from nearkin.search.results import Integers
 
 _PAIRS = 2000
 
 
-class SpaceEstimator(BaseEstimator):
-    """An estimator that maps raw rows into a learned space."""
+class Training(NamedTuple):
+    """What ``fit`` was given. ``y`` has the targets of the ``rows`` that have one; the rest covers all rows."""
 
+    schema: Schema
+    table: Matrix
+    y: NDArray[Any]
+    rows: Integers
+    groups: Any
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator that takes raw tables. What it learns of their columns is its ``schema_``."""
+
+    keep: Any
     random_state: Any
 
     def __sklearn_tags__(self) -> Tags:
@@ -27,33 +47,52 @@ class SpaceEstimator(BaseEstimator):
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(1 << 31, dtype=np.int64))
 
-    def _adopt(self, schema: Schema, space: Space, column_weights: Any) -> None:
-        """Set what follows from a schema and a space. ``column_weights`` has a value for each used column."""
-        self._schema, self._space = schema, space
-        self.columns_ = schema.columns
+    def _read_training(self, X: Any, y: Any, groups: Any, factors: Mapping[str, float]) -> Training:
+        """Type and choose the columns, unless the command has. Repeated entities serve as groups, if none are given."""
+        typed = typed_rows(X)
+        y, rows = read_targets(y, len(typed), type(self).__name__)
+        if typed.set_aside is None:
+            labelled = typed if len(rows) == len(typed) else typed.take(rows)
+            entity = find_entity(labelled.columns, pl.Series(y.astype(str) if y.dtype == object else y))
+            typed = chosen_features(typed, self.keep, factors, entity)
+            if groups is None and entity and (typed.set_aside or {}).get(entity) in (REPEATED_ENTITY, "weight 0"):
+                groups = entity_numbers(typed.columns[entity].values)
+        return Training(*Schema.read(typed), y, rows, groups)
+
+    def _adopt_schema(self, schema: Schema, column_weights: Any) -> None:
+        """Set what follows from a schema. ``column_weights`` has a value for each used column."""
+        self.schema_, self.columns_ = schema, schema.columns
         names = [column.name for column in schema.columns]
         self.n_features_in_ = len(names)
         if schema.named:
             self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        used = zip((column.name for column in schema.used), map(float, column_weights), strict=True)
+        used = zip(schema.types, map(float, column_weights), strict=True)
         self.feature_weights_ = dict.fromkeys(names, 0.0) | dict(used)
 
+    def _table(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return self.schema_.match(X, type(self).__name__)
+
+
+class SpaceEstimator(TableEstimator):
+    """An estimator that maps raw rows into a learned space."""
+
+    def _adopt_space(self, schema: Schema, space: Space, column_weights: Any) -> None:
+        self._space = space
+        self._adopt_schema(schema, column_weights)
+
     def _space_state(self) -> dict[str, Any]:
-        weights = np.array([self.feature_weights_[column.name] for column in self._schema.used])
-        return {"schema": self._schema.state(), "space": self._space.state(), "column_weights": weights}
+        weights = np.array([self.feature_weights_[name] for name in self.schema_.types])
+        return {"schema": self.schema_.state(), "space": self._space.state(), "column_weights": weights}
 
     def _restore_space(self, state: dict[str, Any]) -> None:
         schema = Schema.from_state(state["schema"])
-        self._adopt(schema, Space.from_state(state["space"], schema), state["column_weights"])
-
-    def _table(self, X: Any) -> Table:
-        check_is_fitted(self)
-        return self._schema.match(X, type(self).__name__)
+        self._adopt_space(schema, Space.from_state(state["space"], schema), state["column_weights"])
 
 
 def column_weights(schema: Schema, space: Space, positions: Singles) -> Any:
     """Each used column's share of the mean distance between two training rows."""
     first, second = np.random.default_rng(0).integers(len(positions), size=(2, _PAIRS))
-    return shares_of(space.column_gaps(positions[first], positions[second], len(schema.used)).sum(axis=0))
+    return shares_of(space.column_gaps(positions[first], positions[second], schema.owners).sum(axis=0))

@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin.auto.explanation import Reasons
+from nearkin.auto.matrix import Matrix
 from nearkin.auto.model import AutoKNN
-from nearkin.auto.schema import Table
-from nearkin.auto.scoring import ClassJudge, Judge, MeanJudge, positive_class
+from nearkin.auto.scoring import positive_class
 from nearkin.auto.selection import Choice
-from nearkin.auto.targets import as_classes, as_quantities
 from nearkin.auto.votes import probabilities_of
 from nearkin.search.results import Floats
 
@@ -36,7 +35,7 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
     feature_weights : dict, optional
         Factors by column name, on top of what is learned. 0 sets a column aside. An array's columns are "x0", "x1"...
     keep : list of str, optional
-        Columns to use even if they look like identifiers or free text.
+        Columns to use even if they look like identifiers, repeated entities or free text.
     random_state : int, RandomState or None, default=0
     n_jobs : int, optional
         Threads. None uses all that the process may.
@@ -60,13 +59,13 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
         The out-of-fold ``error`` and its ``error_std`` at each ``k``. Error is 1 − score, or the loss.
     classes_ : ndarray
     class_weights_ : ndarray
-        The factor on each class's votes. ``predict_proba`` includes it, so ``predict`` is always the likeliest class.
+        The factor on each class's probability when ``predict`` decides. It never changes ``predict_proba``.
     threshold_ : float or None
-        With two classes, the unweighted probability of ``classes_[1]`` above which it is predicted.
+        With two classes, the probability of ``classes_[1]`` above which it is predicted.
     positive_class_ : label or None
         With two classes, the one that "f1" is about: 1 or True if that is a label, else the rarer.
     prior_ : ndarray
-        The weighted class frequencies, towards which probabilities are smoothed.
+        The class frequencies, towards which probabilities are smoothed.
 
     Examples
     --------
@@ -79,7 +78,10 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
     _task = "classification"
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row. A tie goes to the class with the nearest member."""
+        """The class of each row whose probability, times its ``class_weights_``, is largest.
+
+        A tie goes to the class with the nearest member.
+        """
         return self.predict_with_proba(X)[0]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -90,44 +92,29 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
         """``predict`` and ``predict_proba`` from one search."""
         return self._elect(self._table(X))
 
-    def _elect(self, table: Table) -> tuple[NDArray[Any], Floats]:
+    def _elect(self, table: Matrix) -> tuple[NDArray[Any], Floats]:
         votes, leaders = self._tally(table)
-        probabilities = probabilities_of(votes, self._frequencies, self._smoothing, self.class_weights_)
-        still_leads = probabilities[np.arange(len(leaders)), leaders] == probabilities.max(axis=1)
-        return self.classes_[np.where(still_leads, leaders, probabilities.argmax(axis=1))], probabilities
+        probabilities = probabilities_of(votes, self.prior_, self._smoothing)
+        merits = probabilities * self.class_weights_
+        still_leads = merits[np.arange(len(leaders)), leaders] == merits.max(axis=1)
+        return self.classes_[np.where(still_leads, leaders, merits.argmax(axis=1))], probabilities
 
-    def _read_targets(self, y: NDArray[Any], scoring: str) -> tuple[NDArray[Any], NDArray[Any], Judge]:
-        classes, codes = as_classes(y)
-        counts = np.bincount(codes)
-        return classes, codes, ClassJudge(scoring, counts / len(codes), positive_class(classes, counts))
+    def _decision_state(self, choice: Choice) -> dict[str, Any]:
+        return {"class_weights": choice.class_weights, "smoothing": choice.smoothing}
 
-    def _target_state(self, classes: NDArray[Any], choice: Choice) -> dict[str, Any]:
-        return {"classes": classes, "class_weights": choice.class_weights, "smoothing": choice.smoothing}
-
-    def _adopt_targets(self, state: dict[str, Any]) -> None:
-        super()._adopt_targets(state)
-        classes, weights, smoothing = state["classes"], state["class_weights"], float(state["smoothing"])
-        if not (
-            classes.shape == weights.shape == (len(classes),)
-            and len(classes) > 1
-            and ((weights > 0) & (weights < 1e30)).all()
-            and 0 < smoothing < 1
-        ):
+    def _adopt_decision(self, state: dict[str, Any]) -> None:
+        super()._adopt_decision(state)
+        classes, weights, smoothing = self.classes_, state["class_weights"], float(state["smoothing"])
+        if not (weights.shape == classes.shape and ((weights > 0) & (weights < 1e30)).all() and 0 < smoothing < 1):
             raise ValueError("The classes, their weights and the smoothing do not fit together.")
         counts = np.bincount(self._targets)
-        self.classes_, self.class_weights_, self._smoothing = classes, weights, smoothing
-        self._frequencies = counts / counts.sum()
-        self.prior_ = counts * weights / (counts @ weights)
+        self.class_weights_, self._smoothing, self.prior_ = weights, smoothing, counts / counts.sum()
         self.threshold_ = float(weights[0] / weights.sum()) if len(classes) == 2 else None
         self.positive_class_ = classes[positive_class(classes, counts)] if len(classes) == 2 else None
 
-    def _account(self, table: Table, reasons: Reasons) -> tuple[Any, Any, Floats, dict[str, Floats]]:
-        codes = self._targets[reasons.neighbors]
-        votes = (1 - self._smoothing) * reasons.shares * self.class_weights_[codes]
-        smoothing = self._smoothing * (self._frequencies @ self.class_weights_)
-        totals = reasons.total(votes) + smoothing
-        shares = votes / totals[reasons.queries]
-        return self._elect(table)[0], self.classes_[codes], shares, {"smoothing": smoothing / totals}
+    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
+        smoothing = np.full(len(table), self._smoothing)
+        return self._elect(table)[0], (1 - self._smoothing) * reasons.shares, {"smoothing": smoothing}
 
 
 class AutoKNNRegressor(RegressorMixin, AutoKNN):
@@ -162,20 +149,14 @@ class AutoKNNRegressor(RegressorMixin, AutoKNN):
         """The corrected mean of each row's neighbours."""
         return self._average(self._table(X))
 
-    def _average(self, table: Table) -> Floats:
+    def _average(self, table: Matrix) -> Floats:
         return self._tally(table)[0][:, 0].clip(*self._bounds)
 
-    def _read_targets(self, y: NDArray[Any], scoring: str) -> tuple[NDArray[Any], NDArray[Any], Judge]:
-        targets = as_quantities(y)
-        return np.empty(0), targets, MeanJudge(scoring, (targets.min(), targets.max()))
-
-    def _adopt_targets(self, state: dict[str, Any]) -> None:
-        if state:
-            raise ValueError("A regression has no classes.")
-        super()._adopt_targets(state)
+    def _adopt_decision(self, state: dict[str, Any]) -> None:
+        super()._adopt_decision(state)
         self._bounds = self._targets.min(), self._targets.max()
 
-    def _account(self, table: Table, reasons: Reasons) -> tuple[Any, Any, Floats, dict[str, Floats]]:
-        predictions, targets = self._average(table), self._targets[reasons.neighbors]
-        corrections = predictions - reasons.total(reasons.shares * targets)
-        return predictions, targets, reasons.shares, {"correction": corrections}
+    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
+        predictions = self._average(table)
+        corrections = predictions - reasons.total(reasons.shares * self._targets[reasons.neighbors])
+        return predictions, reasons.shares, {"correction": corrections}

@@ -1,5 +1,6 @@
 """The neighbours behind a prediction, each column's part in their distances, and rows that are far from all."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
@@ -7,9 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.auto.kernels import Singles
-from nearkin.auto.schema import Schema, Table
-from nearkin.auto.space import Space, shares_of
+from nearkin.auto.matrix import Matrix
+from nearkin.auto.schema import Schema
+from nearkin.auto.space import shares_of
 from nearkin.auto.votes import Kernel
 from nearkin.neighbors.ties import TieSearch
 from nearkin.search import Index
@@ -32,16 +33,14 @@ class Reasons(NamedTuple):
         """The sum over each query's pairs."""
         return np.asarray(np.bincount(self.queries, values), np.float64)
 
-    def parts(self, space: Space, queries: Singles, training: Singles, n_columns: int, power: float) -> Floats:
-        """Each distance, split among the columns. ``queries`` and ``training`` are positions."""
-        parts = np.empty((len(self.queries), n_columns))
-        for span in spans(len(parts), _BLOCK_PAIRS):
-            gaps = space.column_gaps(queries[self.queries[span]], training[self.neighbors[span]], n_columns, power)
-            parts[span] = shares_of(gaps) * self.distances[span, None]
-        return parts
+    def parts(self, gaps_of: Callable[[Integers, Integers], Floats]) -> Floats:
+        """Each distance, split among the columns in proportion to ``gaps_of(queries, neighbors)``."""
+        blocks = spans(len(self.queries), _BLOCK_PAIRS)
+        shares = np.concatenate([shares_of(gaps_of(self.queries[span], self.neighbors[span])) for span in blocks])
+        return shares * self.distances[:, None]
 
 
-def find_reasons(search: TieSearch, coordinates: Singles, kernel: Kernel, k: int) -> Reasons:
+def find_reasons(search: TieSearch, coordinates: NDArray[Any], kernel: Kernel, k: int) -> Reasons:
     """The rows that vote on each query, and their shares of its vote."""
     pieces = []
     for grouped in search.nearest(coordinates, k):
@@ -66,12 +65,12 @@ class Reach(NamedTuple):
     highs: Floats
 
     @classmethod
-    def measure(cls, schema: Schema, table: Table, index: Index) -> Self:
+    def measure(cls, schema: Schema, table: Matrix, index: Index) -> Self:
         probes = np.unique(np.linspace(0, len(index) - 1, _PROBES).astype(int))
         distances = index.query(index.rows[probes], min(len(index), 8))[0]
         nearest = np.where(distances > 0, distances, distances[:, -1:]).min(axis=1)  # not the row itself, nor a copy
         lows, highs = np.fmin.reduce(table), np.fmax.reduce(table)
-        margins = np.where([column.kind == "category" for column in schema.used], np.inf, (highs - lows) / 2)
+        margins = np.where([found.kind == "category" for found in schema.matrix_types], np.inf, (highs - lows) / 2)
         return cls(1.5 * float(np.quantile(nearest, 0.995)), lows - margins, highs + margins)
 
     @classmethod
@@ -79,7 +78,7 @@ class Reach(NamedTuple):
         bounds = (np.asarray(state[key], np.float64).reshape(n_columns) for key in ("lows", "highs"))
         return cls(float(state["distance"]), *bounds)
 
-    def is_beyond(self, table: Table, reasons: Reasons) -> NDArray[np.bool_]:
+    def is_beyond(self, table: Matrix, reasons: Reasons) -> NDArray[np.bool_]:
         nearest = reasons.distances[reasons.queries.searchsorted(np.arange(len(table)))]
         return (nearest > self.distance) | ((table < self.lows) | (table > self.highs)).any(axis=1)
 

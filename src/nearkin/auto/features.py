@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.cells import SECONDS_A_DAY, UNSEEN
+from nearkin.auto.matrix import UNSEEN, Matrix, moments
 from nearkin.auto.sample import Sample, deal_folds
-from nearkin.auto.schema import Column, Schema, Table
+from nearkin.auto.schema import Column, Schema
+from nearkin.columns.notations import SECONDS_A_DAY
 from nearkin.search.results import Floats, Integers
 
 _SEGMENTS = 16
@@ -46,7 +47,7 @@ class Feature(NamedTuple):
     points: Floats
     fill: float = 0.0
 
-    def positions(self, table: Table) -> Floats:
+    def positions(self, table: Matrix) -> Floats:
         values = PARTS[self.part](table[:, self.column])
         if self.part == "level":
             return self.points[values]
@@ -79,14 +80,17 @@ _Made = tuple[Feature, Prior, NDArray[Any]]
 def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encoding:
     """Make the features of all columns."""
     made: list[_Made] = []
-    responses = _responses(sample) if schema.levels else np.empty(0)
-    used = schema.used
-    for position in _canonical_order(used, sample.table):
-        column = used[position]
-        if column.kind == "category":
-            features = _category_features(position, len(schema.levels[column.name]), sample, responses, random)
+    types, used = schema.matrix_types, schema.used
+    responses = _responses(sample) if any(found.kind == "category" for found in types) else np.empty(0)
+    spreads = _shared_spreads(schema, sample.table)
+    for position in _canonical_order([used[owner] for owner in schema.owners], sample.table):
+        found, owner = types[position], schema.owners[position]
+        if found.kind == "category":
+            features = _category_features(position, len(found.labels), sample, responses, random)
+        elif found.kind == "vector":
+            features = _part_features(position, position == schema.starts[owner], spreads[owner], sample.table)
         else:
-            features = _number_features(position, column.kind, sample.table)
+            features = _number_features(position, _parts_read(found.kind, sample.table[:, position]), sample.table)
         made += [(feature, prior, positions.astype(np.float32)) for feature, prior, positions in features]
     if not made:  # nothing varies among these rows, so all are equally near
         made = [(Feature(0, "missing", 1, np.zeros(1)), Prior(np.zeros(1), np.zeros((1, 1))), np.zeros(len(sample)))]
@@ -94,7 +98,7 @@ def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encod
     return Encoding([one[0] for one in made], [one[1] for one in made], positions)
 
 
-def _canonical_order(columns: list[Column], table: Table) -> list[int]:
+def _canonical_order(columns: list[Column], table: Matrix) -> list[int]:
     """The columns, sorted by their contents, so that their order, names and units do not steer random draws."""
     patterns = table[:: 1 + len(table) // 2000].argsort(axis=0, kind="stable")
     mixture = np.random.default_rng(0).random(len(table))
@@ -110,15 +114,21 @@ def _canonical_order(columns: list[Column], table: Table) -> list[int]:
     return sorted(range(len(columns)), key=key)
 
 
-def _number_features(column: int, kind: str, table: Table) -> Iterator[_Made]:
-    cells = table[:, column]
+def _parts_read(kind: str, cells: Floats) -> list[str]:
+    """The names in ``PARTS`` that can say something about a column of numbers or dates."""
     present = cells[~np.isnan(cells)]
     if not len(present):
-        return
+        return []
     parts = ["value"] + ["missing"] * (len(cells) - len(present) >= _fewest_rows(len(cells)))
     if kind == "date":  # a cycle says something new only if it has come round again
         days = np.ptp(present) / SECONDS_A_DAY
         parts += [part for part, period in _CYCLES.items() if days > 1.5 * period]
+    return parts
+
+
+def _number_features(column: int, parts: list[str], table: Matrix) -> Iterator[_Made]:
+    cells = table[:, column]
+    present = cells[~np.isnan(cells)]
     for part in parts:
         values = np.sort(PARTS[part](cells if part == "missing" else present))
         if values[0] < values[-1]:
@@ -127,6 +137,25 @@ def _number_features(column: int, kind: str, table: Table) -> Iterator[_Made]:
             if part in _CYCLES:  # or a date would start out as heavy as four columns
                 prior = prior._replace(axis=prior.axis / 3)
             yield feature, prior, feature.positions(table)
+
+
+def _shared_spreads(schema: Schema, table: Matrix) -> dict[int, float]:
+    """For each vector, by its place among the used columns, the root of the mean variance of its parts."""
+    starts, types = schema.starts, enumerate(schema.types.values())
+    blocks = {at: table[:, starts[at] : starts[at] + found.length] for at, found in types if found.kind == "vector"}
+    return {place: float(np.sqrt(moments(block)[1].mean())) for place, block in blocks.items()}
+
+
+def _part_features(column: int, is_first: bool, spread: float, table: Matrix) -> Iterator[_Made]:
+    """One part of a vector. It stays linear, on the scale of all parts, so that the vector keeps its geometry."""
+    cells = table[:, column]
+    knots = np.array([np.fmin.reduce(cells), np.fmax.reduce(cells)])
+    if knots[0] < knots[1]:
+        mean = float(np.nanmean(cells))
+        feature, axis = Feature(column, "value", 2, knots, mean), (knots - mean) / spread
+        yield feature, Prior(axis, axis[:, None]), feature.positions(table)
+    if is_first and "missing" in _parts_read("vector", cells):
+        yield from _number_features(column, ["missing"], table)
 
 
 def _fewest_rows(n_rows: int) -> int:

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -12,8 +13,8 @@ from nearkin.auto.features import encode
 from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import LIGHT, learn
 from nearkin.auto.sample import Sample
-from nearkin.auto.schema import Schema
-from nearkin.auto.targets import as_classes, as_quantities, read_targets
+from nearkin.auto.targets import as_classes, as_quantities
+from nearkin.columns.codes import FEW_CLASSES, are_class_numbers
 
 _TASKS = ("auto", "classification", "regression")
 _PATIENCE = 0.65  # a pipeline refits its steps many times, and the last third of the steps gains little
@@ -86,14 +87,13 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
         """The table, the rows of it that have a target, and their positions."""
         if self.task not in _TASKS:
             raise ValueError(f"task must be one of {', '.join(_TASKS)}; got {self.task!r}.")
-        schema, table = Schema.read(X, self.keep)
-        y, rows = read_targets(y, len(table), type(self).__name__)
+        schema, table, y, rows, groups = self._read_training(X, y, groups, {})
         task = _guess_task(y) if self.task == "auto" else self.task
         classes, targets = as_classes(y) if task == "classification" else ((), as_quantities(y))
         sample, random = Sample.of(table, rows, targets, len(classes), groups), np.random.default_rng(self._seed())
         encoding = encode(schema, sample, random)
         space = learn(encoding, sample, LIGHT, random, _PATIENCE)
-        self._adopt(schema, space, column_weights(schema, space, encoding.positions))
+        self._adopt_space(schema, space, column_weights(schema, space, encoding.positions))
         self.task_ = task
         return table, rows, encoding.positions
 
@@ -110,6 +110,5 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
 
 
 def _guess_task(y: NDArray[Any]) -> str:
-    if y.dtype.kind in "iuf" and ((y != np.floor(y)).any() or len(np.unique(y)) > max(20, len(y) ** 0.5)):
-        return "regression"
-    return "classification"
+    is_amount = y.dtype.kind in "iuf" and not are_class_numbers(pl.Series(y), max(FEW_CLASSES, len(y) ** 0.5))
+    return "regression" if is_amount else "classification"

@@ -1,23 +1,32 @@
 """The textbook way to make a table into points: standard scaling, and a 0/1 column for each category."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.schema import Schema, Table
+from nearkin.auto.matrix import Matrix, moments
+from nearkin.auto.schema import Schema
 from nearkin.search.results import Floats
 
 #: Scaling would change what these mean.
 UNSCALED_METRICS = ("hamming", "haversine", "jaccard")
 _MAX_CELLS = 250_000_000
+#: Scaling a number and undoing that keeps this many digits, counted from the larger of it and its column's centre.
+_KEPT_DIGITS = 14
+#: A direction with less than this share of the largest variance has none, but for rounding.
+_NO_VARIANCE = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
 class PlainEncoding:
-    """Each used column becomes (value - centre) / spread. A missing number counts as the column's mean."""
+    """Each number becomes (value - centre) / spread. A missing one counts as its column's mean.
+
+    ``weights`` has a value for each used column, and the other arrays one for each column of the schema's matrix.
+    """
 
     schema: Schema
     means: Floats
@@ -26,58 +35,71 @@ class PlainEncoding:
     weights: Floats
 
     def __post_init__(self) -> None:
-        for values in (self.means, self.centres, self.spreads, self.weights):
-            if values.shape != (len(self.schema.used),) or not np.isfinite(values).all():
-                raise ValueError("an encoding needs one finite mean, centre, spread and weight for each column")
+        arrays = self.means, self.centres, self.spreads, self.weights
+        shapes = [self.schema.owners.shape] * 3 + [(len(self.schema.types),)]
+        if [values.shape for values in arrays] != shapes or not all(np.isfinite(values).all() for values in arrays):
+            raise ValueError("an encoding needs one finite mean, centre, spread and weight for each column")
         if (self.spreads <= 0).any():
             raise ValueError("an encoding's spreads must be above 0")
 
     @classmethod
     def learn(
-        cls, X: Any, keep: Collection[str], weights: Mapping[str, float], metric: str, *, scale: bool = True
-    ) -> tuple[Self, Floats]:
-        """The encoding of X, and X's points. Identifiers and free text are set aside, unless ``keep`` names them."""
+        cls, schema: Schema, table: Matrix, weights: Mapping[str, float], metric: str, *, scale: bool = True
+    ) -> Self:
+        """The scaling of these rows. A vector counts as one column, and keeps its shape and its origin."""
         if metric == "precomputed":
             raise ValueError("The metric cannot be 'precomputed' here: the table holds features, not distances.")
-        schema, table = Schema.read(X, keep, weights)
-        means = np.nanmean(table, axis=0)
+        means, variances = moments(table)
         centres, spreads = np.zeros_like(means), np.ones_like(means)
         if metric == "haversine":
             _check_degrees(schema, table)
             spreads = np.degrees(spreads)
         elif scale and metric not in UNSCALED_METRICS:
-            centres, spreads = means, np.nanstd(table, axis=0)
+            is_part = np.array([found.kind == "vector" for found in schema.matrix_types])
+            centres = np.where(is_part, 0, means)
+            spreads = np.sqrt(np.where(is_part, np.bincount(schema.owners, variances)[schema.owners], variances))
             spreads[spreads == 0] = 1
-        factors = np.array([weights.get(column.name, 1.0) for column in schema.used], dtype=np.float64)
-        encoding = cls(schema, means, centres, spreads, factors)
-        return encoding, encoding._points(table)
+        factors = np.array([weights.get(name, 1.0) for name in schema.types], dtype=np.float64)
+        return cls(schema, means, centres, spreads, factors)
+
+    @cached_property
+    def _sources(self) -> NDArray[np.intp]:
+        """For each coordinate of a point, its column of the matrix."""
+        widths = [len(found.labels) if found.kind == "category" else 1 for found in self.schema.matrix_types]
+        return np.repeat(np.arange(len(widths)), widths)
 
     @property
     def owners(self) -> NDArray[np.intp]:
         """For each coordinate of a point, the place of its column among the used ones."""
-        widths = [len(self.schema.levels.get(column.name, [None])) for column in self.schema.used]
-        return np.repeat(np.arange(len(widths)), widths)
+        return self.schema.owners[self._sources]
 
-    @property
-    def feature_weights(self) -> Floats | None:
-        """The weights by coordinate, as the estimators take them."""
-        return None if (self.weights == 1).all() else self.weights[self.owners]
+    def search_options(self, points: Floats, metric: str) -> dict[str, Any]:
+        """The ``feature_weights`` and ``metric_params`` with which to search these points.
 
-    def encode(self, X: Any) -> Floats:
-        return self._points(self.schema.match(X, "the model"))
+        The 0/1 columns of a category add up to 1, so their covariance has no inverse. The pseudo-inverse gives the
+        Mahalanobis distances that leaving out one of them would.
+        """
+        params: dict[str, Floats] = {}
+        if metric in ("mahalanobis", "seuclidean"):
+            variances = points.var(axis=0, ddof=1)
+            params = {"V": np.where(variances > 0, variances, 1)}
+        if metric == "mahalanobis":
+            scale = np.sqrt(np.outer(params["V"], params["V"]))
+            correlations = np.atleast_2d(np.cov(points, rowvar=False)) / scale
+            params = {"VI": np.linalg.pinv(correlations, _NO_VARIANCE, hermitian=True) / scale}
+        weights = None if (self.weights == 1).all() else self.weights[self.owners]
+        return {"feature_weights": weights, "metric_params": params}
 
-    def _points(self, table: Table) -> Floats:
-        owners = self.owners
-        if len(table) * len(owners) > _MAX_CELLS:
-            widest = self.schema.used[np.bincount(owners).argmax()].name
+    def points(self, table: Matrix) -> Floats:
+        if len(table) * len(self._sources) > _MAX_CELLS:
+            widest = self.schema.used[np.bincount(self.owners).argmax()].name
             raise ValueError(
                 f"With a column for each category, the table would pass the limit of {_MAX_CELLS:,} cells. "
                 f"Leave out {widest!r}, which has the most."
             )
-        points = np.zeros((len(table), len(owners)))
-        starts = np.searchsorted(owners, np.arange(table.shape[1]))
-        for place, (column, values, start) in enumerate(zip(self.schema.used, table.T, starts, strict=True)):
-            if column.kind == "category":
+        points = np.zeros((len(table), len(self._sources)))
+        for place, (values, start) in enumerate(zip(table.T, self._starts(), strict=True)):
+            if self.schema.matrix_types[place].kind == "category":
                 known = np.flatnonzero(values >= 0)
                 points[known, start + values[known].astype(np.intp)] = 1
             else:
@@ -85,9 +107,27 @@ class PlainEncoding:
                 points[:, start] = (filled - self.centres[place]) / self.spreads[place]
         return points
 
+    def table(self, points: Floats) -> Matrix:
+        """The matrix that gave these points, with the mean where a number was missing."""
+        table = np.empty((len(points), len(self.means)), order="F")
+        for place, block in enumerate(np.split(points, self._starts()[1:], axis=1)):
+            if self.schema.matrix_types[place].kind == "category":
+                table[:, place] = np.where(block.any(axis=1), block.argmax(axis=1), np.nan)
+            else:
+                values = block[:, 0] * self.spreads[place] + self.centres[place]
+                sizes = np.maximum(np.abs(values), abs(self.centres[place])).clip(1e-200)
+                unit = 10 ** np.ceil(np.log10(sizes) - _KEPT_DIGITS)
+                table[:, place] = np.round(values / unit) * unit
+        return table
 
-def _check_degrees(schema: Schema, table: Table) -> None:
-    if [column.kind for column in schema.used] != ["number", "number"] or np.isnan(table).any():
-        raise ValueError("The haversine metric needs two columns with no gaps: latitude, then longitude, in degrees.")
+    def _starts(self) -> NDArray[np.intp]:
+        return np.searchsorted(self._sources, np.arange(len(self.means)))
+
+
+def _check_degrees(schema: Schema, table: Matrix) -> None:
+    if table.shape[1] != 2 or not {found.kind for found in schema.types.values()} <= {"number", "vector"}:
+        raise ValueError("The haversine metric needs two columns of numbers: latitude, then longitude, in degrees.")
+    if np.isnan(table).any():
+        raise ValueError("The haversine metric needs a latitude and a longitude in every row.")
     if (np.abs(table[:, 0]) > 90).any():
         raise ValueError(f"The haversine metric takes the latitude first, but {schema.used[0].name!r} goes beyond 90°.")

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearkin.auto.schema import Table
+from nearkin.auto.matrix import Matrix, row_hashes
 from nearkin.auto.targets import read_labels
 from nearkin.search.results import Integers
 
@@ -23,14 +22,14 @@ class Sample:
     never serve as each other's neighbours while a metric is learned.
     """
 
-    table: Table
+    table: Matrix
     targets: NDArray[Any]
     n_classes: int
     equals: Integers
     groups: Integers
 
     @classmethod
-    def of(cls, table: Table, rows: Integers, targets: NDArray[Any], n_classes: int, groups: Any = None) -> Self:
+    def of(cls, table: Matrix, rows: Integers, targets: NDArray[Any], n_classes: int, groups: Any = None) -> Self:
         """The given rows of a table. ``groups`` has the caller's label for each row of the whole table."""
         labelled = table if len(rows) == len(table) else _take(table, rows)
         equals, copies = _find_copies(labelled)
@@ -52,17 +51,17 @@ class Sample:
         return (tamed - tamed.mean()) / scale, scale
 
 
-def _take(table: Table, rows: Integers) -> Table:
+def _take(table: Matrix, rows: Integers) -> Matrix:
     return table.T.take(rows, axis=1).T  # each column stays in one piece
 
 
-def _find_copies(table: Table) -> tuple[Integers, Integers]:
+def _find_copies(table: Matrix) -> tuple[Integers, Integers]:
     """Two numbers for each row: one that it shares with equal rows, and one that it shares with its copies.
 
     Equal rows are no copies where chance explains them, as in a table of a few yes-or-no columns. There a new row
     has its equals among the training rows too, so holding them all out would misjudge the model.
     """
-    hashes = pl.from_numpy(table, orient="row").fill_nan(None).hash_rows().to_numpy()
+    hashes = row_hashes(table)
     _, firsts, equals, sizes = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     repeated = np.flatnonzero(sizes > 1)
     by_chance = np.ones(len(sizes), bool)

@@ -1,23 +1,21 @@
-"""Which columns a model uses, why it sets the others aside, and how new rows are matched to them."""
+"""What a model has learned of its columns. It is saved with the model, and serves files and frames alike."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.auto.cells import Cells, as_codes, as_numbers, read_cells, split_columns
-
-#: The used columns side by side, with NaN for missing. A category is its place in ``Schema.levels``, or ``UNSEEN``.
-Table = NDArray[np.float64]
-
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[Dd]$|^[A-Z]ID$")
-_COUNTER_NAME = re.compile(r"(^|[\W_])(key|index|idx|no|nr|number)\.?$|^(row.?(names?|num)?|unnamed: \d+|#|)$", re.I)
-_TIME_NAME = re.compile(r"year|month|week|day|date|hour|time|period", re.I)
+from nearkin.auto.inputs import chosen_features, typed_rows, warn
+from nearkin.auto.matrix import Matrix, as_numbers, from_numbers, width_of
+from nearkin.columns import ColumnType, Finding, TypedColumn, TypedTable
+from nearkin.columns.labels import TRUTH_VALUES
+from nearkin.columns.matching import other_scales, read_frame_like, unreadable
+from nearkin.columns.typed import are_distinct_text
+from nearkin.columns.usage import why_useless
+from nearkin.wording import counted
 
 
 class Column(NamedTuple):
@@ -30,142 +28,98 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Schema:
-    """What was seen of the columns at fit, without the target. ``levels`` names each used category's values."""
+    """All columns that a model was given, and the types of those that it uses, in their order."""
 
     columns: list[Column]
-    levels: dict[str, list[str]]
+    types: dict[str, ColumnType]
     named: bool
 
     @classmethod
     def read(
         cls, X: Any, keep: Collection[Any] | None = None, weights: Mapping[str, float] | None = None
-    ) -> tuple[Self, Table]:
-        """Type the columns of X. Those in ``keep`` are used whatever they look like, and those of weight 0 are not."""
-        unread, named = split_columns(X)
-        keep, weights = _check_names(() if keep is None else keep, unread, "keep"), weights or {}
-        _check_names(weights, unread, "feature_weights")
-        drop = {name for name, weight in weights.items() if weight == 0}
-        cells = {name: read_cells(column) for name, column in unread.items()}
-        reasons = {
-            name: "weight 0" if name in drop else _why_set_aside(name, cells[name], name in keep) for name in cells
-        }
-        if all(reasons.values()):  # a counter is a poor column, but better than none
-            reasons |= {n: None for n in cells if reasons[n] == "identifier" and cells[n].kind == "number"}
+    ) -> tuple[Self, Matrix]:
+        """Learn the columns of X. ``keep`` and ``weights`` serve ``choose_features``, if X has not been through it."""
+        rows = typed_rows(X)
+        if rows.set_aside is None:
+            rows = chosen_features(rows, keep, weights or {})
+        # A column that varies in the whole table may not do so in the part that is trained on.
+        reasons = {name: (rows.set_aside or {}).get(name) or why_useless(one) for name, one in rows.columns.items()}
         if all(reasons.values()):
             listed = ", ".join(f"{name!r} ({reason})" for name, reason in list(reasons.items())[:10])
-            rows = len(next(iter(cells.values())).values)
-            raise ValueError(f"No column of X can be used, with {rows} sample(s): {listed}.")
-        columns = [
-            Column(name, "text" if reason == "free text" else cells[name].kind, reason)
-            for name, reason in reasons.items()
-        ]
-        levels = {
-            name: cells[name].values.drop_nulls().unique().sort().to_list()
-            for name, kind, reason in columns
-            if kind == "category" and not reason
-        }
-        schema = cls(columns, levels, named)
-        return schema, schema._assemble(cells.pop(column.name) for column in schema.used)
+            raise ValueError(f"No column can be used to compare rows by: {listed}. There are {len(rows)} sample(s).")
+        columns = [Column(name, _kind(rows.columns[name], reason), reason) for name, reason in reasons.items()]
+        types = {name: rows.columns[name].learned() for name, reason in reasons.items() if not reason}
+        schema = cls(columns, types, rows.named)
+        return schema, schema.match(rows)
 
     @property
     def used(self) -> list[Column]:
         return [column for column in self.columns if column.reason is None]
 
-    def match(self, X: Any, owner: str) -> Table:
-        """New rows as a table: by name if both they and the training rows have names, else by position."""
-        unread, named = split_columns(X)
-        if not (named and self.named):
-            if len(unread) != len(self.columns):
-                raise ValueError(
-                    f"X has {len(unread)} features, but {owner} is expecting {len(self.columns)} features as input."
-                )
-            unread = {column.name: values for column, values in zip(self.columns, unread.values(), strict=True)}
-        if absent := [column.name for column in self.used if column.name not in unread]:
-            spare = unread.keys() - {column.name for column in self.columns}
-            raise ValueError(
-                f"X lacks columns that the model uses: {', '.join(map(repr, absent))}.{_hint(absent[0], spare)}"
+    @cached_property
+    def owners(self) -> NDArray[np.intp]:
+        """For each column of the matrix, the place of its column among the used ones."""
+        return np.repeat(np.arange(len(self.types)), [width_of(found) for found in self.types.values()])
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        """Where each used column starts in the matrix."""
+        return np.searchsorted(self.owners, np.arange(len(self.types)))
+
+    @cached_property
+    def matrix_types(self) -> list[ColumnType]:
+        """The type behind each column of the matrix."""
+        types = list(self.types.values())
+        return [types[owner] for owner in self.owners]
+
+    def match(self, X: Any, owner: str = "the model") -> Matrix:
+        """New rows as a matrix. ``owner`` is the model's name in errors."""
+        rows = X if isinstance(X, TypedTable) else self._read_frame(X, owner)
+        matrix = np.empty((len(rows), len(self.owners)), order="F")
+        for start, (name, learned) in zip(self.starts, self.types.items(), strict=True):
+            matrix[:, start : start + width_of(learned)] = as_numbers(rows.columns[name], learned)
+        return matrix
+
+    def _read_frame(self, X: Any, owner: str) -> TypedTable:
+        """A frame's columns as the training rows were read, with a warning for what is amiss."""
+        rows = read_frame_like(X, [column.name for column in self.columns], self.named, self.types, owner)
+        warn(unreadable(rows) + other_scales(rows, self.types))
+        if (blank := rows.blank_rows()).any():
+            message = (
+                f"X has {counted(int(blank.sum()), 'row')} with no value in any column that the model uses, such as "
+                f"row {blank.argmax()}. With nothing to compare on, the prediction is only a guess."
             )
-        return self._assemble(read_cells(unread[column.name]) for column in self.used)
+            warn([Finding("blank_rows", message)])
+        return rows
+
+    def values(self, matrix: Matrix) -> TypedTable:
+        """The typed columns that ``match`` would make this matrix of."""
+        blocks = zip(self.types.items(), np.split(matrix, self.starts[1:], axis=1), strict=True)
+        return TypedTable({name: from_numbers(block, learned) for (name, learned), block in blocks}, self.named)
 
     def state(self) -> dict[str, Any]:
-        levels = {name: np.array(names, dtype=object) for name, names in self.levels.items()}
-        return {"columns": [column._asdict() for column in self.columns], "levels": levels, "named": self.named}
+        types = {name: found.state() for name, found in self.types.items()}
+        return {"columns": [column._asdict() for column in self.columns], "types": types, "named": self.named}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         columns = [Column(**column) for column in state["columns"]]
-        schema = cls(columns, {name: list(names) for name, names in state["levels"].items()}, bool(state["named"]))
-        texts = [[column.name for column in columns], *schema.levels.values()]
+        types = {name: ColumnType.from_state(found) for name, found in state["types"].items()}
+        schema = cls(columns, types, bool(state["named"]))
         if not (
-            all(all(type(text) is str for text in names) and len(set(names)) == len(names) for names in texts)
+            are_distinct_text([column.name for column in columns])
             and all(type(column.kind) is type(column.reason or "") is str for column in columns)
-            and {column.kind for column in schema.used} <= {"number", "boolean", "date", "category"}
-            and list(schema.levels) == [column.name for column in schema.used if column.kind == "category"]
+            and list(types) == [column.name for column in schema.used]
+            and types
         ):
             raise ValueError("The stored columns are not sound.")
         return schema
 
-    def _assemble(self, columns: Iterable[Cells]) -> Table:
-        for position, (column, cells) in enumerate(zip(self.used, columns, strict=True)):
-            if position == 0:
-                table = np.empty((len(cells.values), len(self.used)), order="F")
-            if column.kind == "category":
-                table[:, position] = as_codes(cells, self.levels[column.name])
-            else:
-                table[:, position] = as_numbers(cells, column.kind, column.name)
-        return table
 
-
-def _check_names(names: Collection[Any], known: Collection[str], parameter: str) -> set[str]:
-    """The column names that a parameter gives, as text."""
-    given = [names] if isinstance(names, str) else [str(name) for name in names]
-    for name in given:
-        if name not in known:
-            raise ValueError(f"{parameter} names {name!r}, which is not a column.{_hint(name, known)}")
-    return set(given)
-
-
-def _hint(name: str, known: Collection[str]) -> str:
-    folded = {other.casefold(): other for other in known}
-    close = get_close_matches(name.casefold(), folded, 1)
-    return f" Did you mean {folded[close[0]]!r}?" if close else ""
-
-
-def _why_set_aside(name: str, cells: Cells, keep: bool) -> str | None:
-    """The reason not to use a column, if there is one. With ``keep``, only what holds no information has one."""
-    if cells.kind == "other":
-        return "unsupported type"
-    values = pl.Series(cells.values, nan_to_null=True)
-    present = values.drop_nulls()
-    if present.is_empty():
-        return "empty"
-    if len(present) == len(values) and (present == present[0]).all():
-        return "constant"
-    if keep or len(present) < 8:
-        return None
-    if cells.kind == "category":
-        return _why_not_a_category(name, present)
-    return "identifier" if cells.kind == "number" and _is_serial_number(name, present) else None
-
-
-def _why_not_a_category(name: str, text: pl.Series) -> str | None:
-    distinct = text.unique()
-    if len(distinct) <= max(7, len(text) / 2):
-        return None
-    if distinct.str.count_matches(r"\S+").to_numpy().mean() >= 3:
-        return "free text"
-    return "identifier" if len(distinct) > 0.7 * len(text) or _IDENTIFIER_NAME.search(name) else None
-
-
-def _is_serial_number(name: str, numbers: pl.Series) -> bool:
-    if not (numbers == numbers.floor()).all():
-        return False
-    count, distinct = len(numbers), numbers.n_unique()
-    if _IDENTIFIER_NAME.search(name):
-        return distinct > count / 2
-    if _COUNTER_NAME.search(name):
-        return distinct > 0.95 * count
-    # Measurements in a narrow range repeat by chance, as birthdays do. Numbers that were handed out do not.
-    span = np.ptp(numbers.to_numpy()) + 1
-    expected_repeats = count + span * np.expm1(-count / span)
-    return expected_repeats >= 15 and count - distinct <= expected_repeats / 10 and not _TIME_NAME.search(name)
+def _kind(column: TypedColumn, reason: str | None) -> str:
+    if reason == "free text":
+        return "text"
+    is_boolean = (
+        column.type.kind == "category" and column.values.count() and column.values.is_in(list(TRUTH_VALUES)).all()
+    )
+    return "boolean" if is_boolean else column.type.kind

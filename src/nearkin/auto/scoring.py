@@ -5,16 +5,15 @@ the Brier score of the probabilities instead, weighted as the score weighs the c
 """
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from nearkin.auto.space import power_of_two
 from nearkin.auto.votes import probabilities_of
 from nearkin.search.results import Floats, Integers
-from nearkin.tuning.quick_scorers import QuickScorer, quick_scorer
+from nearkin.tuning.quick_scorers import OF_PROBABILITIES, RocCurve, brier_losses, log_losses, measure
 
 #: The names that ``scoring`` takes. The first is the default.
 SCORINGS = {
@@ -30,6 +29,11 @@ def canonical_scoring(scoring: Any, task: str) -> str:
     if name not in SCORINGS[task]:
         raise ValueError(f"scoring for {task} must be one of {', '.join(SCORINGS[task])}; got {scoring!r}.")
     return name
+
+
+def error_of(scoring: str, score: Any) -> Any:
+    """The loss itself, or else 1 − the score. Applied to an error, it gives the score back."""
+    return -score if scoring.startswith("neg_") else 1 - score
 
 
 def positive_class(classes: NDArray[Any], counts: NDArray[Any]) -> int:
@@ -63,8 +67,9 @@ class MeanJudge:
 
     def errors(self, predictions: Floats, truth: Floats) -> Floats:
         """1 − R², or the mean absolute error, at each k."""
-        means = self.losses(predictions, truth).mean(axis=0)
-        return means / ((truth / self._unit).var() or 1) if self.scoring == "r2" else means * self._unit
+        truth, unit = truth / self._unit, 1 if self.scoring == "r2" else self._unit
+        scores = np.array([measure(self.scoring, truth, means)(None) for means in predictions[..., 0].T / self._unit])
+        return error_of(self.scoring, np.nan_to_num(scores, nan=1.0)) * unit  # equal targets leave nothing to explain
 
     def tune(self, verdict: Verdict, truth: Floats, step: int) -> Verdict:
         return verdict
@@ -93,25 +98,19 @@ class ClassJudge:
 
     def losses(self, probabilities: Floats, truth: Integers) -> Floats:
         """Each row's loss at each k."""
-        own = probabilities[np.arange(len(truth)), :, truth]
         if self.scoring == "neg_log_loss":
-            return -np.log(own)
+            return log_losses(truth, probabilities)
         if self.scoring == "roc_auc":
             return self._misranked(probabilities, truth)
-        brier = np.einsum("rkc,rkc->rk", probabilities, probabilities) - 2 * own + 1
+        brier = brier_losses(truth, probabilities)
         return brier / self.prior[truth, None] if self.scoring == "balanced_accuracy" else brier
 
     def errors(self, probabilities: Floats, truth: Integers) -> Floats:
-        """1 − the score, or the log loss, at each k."""
-        if self.scoring in ("neg_log_loss", "roc_auc"):
-            return self.losses(probabilities, truth).mean(axis=0)
-        said, name, n_classes = probabilities.argmax(axis=2), self.scoring, len(self.prior)
-        if self._is_binary_f1:
-            said, truth = (said == self.positive) * 1, (truth == self.positive) * 1
-        elif name == "f1":
-            name = "f1_macro"
-        scorer = cast(QuickScorer, quick_scorer(name, truth, np.arange(n_classes)))
-        return 1 - np.array([scorer.score(codes) for codes in said.T])
+        """1 − the score, or the log loss, at each k. Rows of one class have no AUC, which then counts as a half."""
+        given = probabilities if self.scoring in OF_PROBABILITIES else probabilities.argmax(axis=2)
+        positive = self.positive if len(self.prior) == 2 else None
+        scores = [measure(self.scoring, truth, at_k, len(self.prior), positive)(None) for at_k in given.swapaxes(0, 1)]
+        return error_of(self.scoring, np.nan_to_num(scores, nan=0.5))
 
     def tune(self, verdict: Verdict, truth: Integers, step: int) -> Verdict:
         """For F1, find the class weights (with two classes, the threshold) that do best at the chosen k."""
@@ -138,10 +137,18 @@ class ClassJudge:
         """Each row's part of 1 − ROC AUC (each class against the rest, averaged), scaled so that the mean is that."""
         losses, present = np.full(probabilities.shape[:2], 0.5), np.unique(truth)
         for code in present if len(present) > 1 else ():
-            own, chances = truth == code, probabilities[..., code]
-            others_below = rankdata(chances, axis=0)[own] - rankdata(chances[own], axis=0)
-            losses[own] = (1 - others_below / np.sum(~own)) / (own.mean() * len(present))
+            own = truth == code
+            for step, chances in enumerate(probabilities[..., code].T):
+                losses[own, step] = RocCurve(own, chances).outranked() / (own.mean() * len(present))
         return losses
 
 
 Judge = ClassJudge | MeanJudge
+
+
+def judge_for(scoring: str, classes: NDArray[Any], targets: NDArray[Any]) -> Judge:
+    """The judge of predictions for these training targets, which are codes into ``classes`` if there are any."""
+    if not len(classes):
+        return MeanJudge(scoring, (targets.min(), targets.max()))
+    counts = np.bincount(targets)
+    return ClassJudge(scoring, counts / len(targets), positive_class(classes, counts))

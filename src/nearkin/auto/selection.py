@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.auto.features import Encoding, encode
+from nearkin.auto.folds import error_curve, held_out_splits, rarest_share, votes_at
 from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import HEAVY, LIGHT, Penalties, learn
-from nearkin.auto.sample import Sample, deal_folds
+from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge, Verdict
 from nearkin.auto.space import Space
-from nearkin.auto.votes import Kernel
-from nearkin.neighbors.ballots import Targets
-from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.auto.votes import Kernel, make_voters
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run
@@ -28,8 +27,6 @@ _KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 700])
 _BOUNDED_KERNELS = ("triangular", "peaked")  # under the others, a row at distance 0 takes the whole vote
 _TRIED_KERNELS = (*_BOUNDED_KERNELS, "distance", "distance_squared", "distance_quartic")
 _FEWEST_NEIGHBORS = 3  # fewer are only drawn on the curve: a steep kernel does as well, and shows more evidence
-_FOLDS = 5
-_ENOUGH_HELD_ROWS = 2400
 _FEWEST_ROWS_TO_LEARN = 30
 
 #: A metric is named by the penalties that it is learned under. None is the plain metric.
@@ -75,18 +72,11 @@ class Recipe:
         return learn(encoding, sample, penalties, np.random.default_rng(self.seed)).weighted(self.factors)
 
 
-def make_voters(index: Index, targets: Any, levels: Floats, n_classes: int) -> Voters:
-    """The training rows as voters. In regression each gives its target less its level; the query adds its own."""
-    if n_classes:
-        return Voters(index, Targets(targets[:, None], (n_classes,)))
-    return Voters(index, Targets((targets - levels)[:, None]))
-
-
 def choose(recipe: Recipe, sample: Sample, judge: Judge, k: int | None, kernel: str | None, threads: int) -> Choice:
     """Try the metrics fold by fold, and drop those that fall behind. The caller may have fixed ``k`` and ``kernel``."""
-    splits = _splits(sample, np.random.default_rng(recipe.seed))
+    splits = held_out_splits(sample, np.random.default_rng(recipe.seed))
     fewest = min(len(training) for training, _ in splits)
-    ks = _KS[min(fewest, max(200, 30 / _rarest_share(sample))) >= _KS] if k is None else np.array([min(k, fewest)])
+    ks = _KS[min(fewest, max(200, 30 / rarest_share(sample))) >= _KS] if k is None else np.array([min(k, fewest)])
     kernels = (kernel,) if kernel else _TRIED_KERNELS
     metrics: list[Metric] = [None, HEAVY, LIGHT] if len(sample) >= _FEWEST_ROWS_TO_LEARN else [None]
     votes: dict[Metric, list[Floats]] = {metric: [] for metric in metrics}
@@ -103,7 +93,7 @@ def choose(recipe: Recipe, sample: Sample, judge: Judge, k: int | None, kernel: 
     if copies_agree is False:
         trial = _best_vote(votes[metrics[0]], _BOUNDED_KERNELS, ks, judge, truth)
     verdict = judge.tune(trial.verdict, truth, trial.step)
-    curve = _curve(judge, verdict, truth) | {"k": ks if k is None else np.array([k])}
+    curve = error_curve(judge, verdict.predictions, truth) | {"k": ks if k is None else np.array([k])}
     return Choice(
         metrics[0],
         Kernel(trial.kernel, bool(copies_agree)),
@@ -113,25 +103,6 @@ def choose(recipe: Recipe, sample: Sample, judge: Judge, k: int | None, kernel: 
         float(curve["error"][trial.step]),
         curve,
     )
-
-
-def _rarest_share(sample: Sample) -> float:
-    """The share of the rarest class, as if there were two classes."""
-    return np.bincount(sample.targets).min() / len(sample) * sample.n_classes / 2 if sample.n_classes else 0.5
-
-
-def _splits(sample: Sample, random: np.random.Generator) -> list[tuple[Integers, Integers]]:
-    """Training and held-out rows of as many folds as it takes to hold out enough. A large table needs only one."""
-    wanted = np.clip(100 / _rarest_share(sample), _ENOUGH_HELD_ROWS, 10_000)
-    wanted = int(min(wanted, max(500, 100_000 / max(1, sample.n_classes))))  # a vote has a number for each class
-    folds = deal_folds(sample.groups, max(_FOLDS, len(sample) // wanted), random, sample.targets)
-    splits: list[tuple[Integers, Integers]] = []
-    for fold in random.permutation(folds.max() + 1):
-        held = random.permutation(np.flatnonzero(folds == fold))[: 2 * wanted]
-        splits.append((np.flatnonzero(folds != fold), held))
-        if sum(len(rows) for _, rows in splits) > 0.95 * wanted and len(sample) > wanted:
-            break
-    return splits
 
 
 def _vote(
@@ -146,15 +117,12 @@ def _vote(
     """For each metric, the votes on the held-out rows: rows × ks × (classes or 1) × kernels."""
     encoding = recipe.encode(training)
 
-    def tally(poll: Poll) -> Floats:
-        return np.stack([Kernel(name).tally(poll, ks, training.n_classes)[0] for name in kernels], axis=-1)
-
     def search(metric: Metric) -> Floats:
         space = recipe.space(encoding, training, metric)
         coordinates, levels = space.embed(encoding.positions)
         voters = make_voters(recipe.make_index(coordinates), training.targets, levels, training.n_classes)
         queries, own_levels = space.embed(space.positions(held.table))
-        return collect(voters.polls(queries, int(ks[-1]), len(ks)), len(held), tally) + own_levels[:, None, None, None]
+        return votes_at(voters, queries, kernels, ks, training.n_classes) + own_levels[:, None, None, None]
 
     return run(search, metrics, threads if encoding.positions.size < 1 << 22 else 1)  # one large index at a time
 
@@ -195,10 +163,3 @@ def _copies_agree(sample: Sample, trial: _Trial, truth: Any) -> bool | None:
     if sample.n_classes:  # a class is shared often by chance, so a copy must beat the other neighbours
         tolerated = min(0.1, np.mean(trial.verdict.predictions[:, trial.step].argmax(axis=1) != truth) / 2)
     return bool(np.mean(sample.targets[first] != sample.targets[second]) <= tolerated)
-
-
-def _curve(judge: Judge, verdict: Verdict, truth: Any) -> dict[str, Any]:
-    """The error at each k, and its spread over fifths of the held-out rows (the folds, if all five were needed)."""
-    fifths = np.array_split(np.arange(len(truth)), min(_FOLDS, len(truth)))
-    spread = np.std([judge.errors(verdict.predictions[rows], truth[rows]) for rows in fifths], axis=0)
-    return {"error": judge.errors(verdict.predictions, truth), "error_std": spread}

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from nearkin.auto.features import PARTS, Encoding, Feature
 from nearkin.auto.kernels import Singles, look_up
-from nearkin.auto.schema import Schema, Table
+from nearkin.auto.matrix import Matrix
+from nearkin.auto.schema import Schema
 from nearkin.search.results import Floats
 from nearkin.search.threads import spans
 
@@ -51,7 +52,7 @@ class Space:
         loadings[:, : self.rank] *= scale[:, None]
         return replace(self, axes=self.axes * scale, loadings=loadings)
 
-    def positions(self, table: Table) -> Singles:
+    def positions(self, table: Matrix) -> Singles:
         positions = np.empty((len(table), len(self.features)), np.float32)
         for place, feature in enumerate(self.features):
             positions[:, place] = feature.positions(table)
@@ -73,20 +74,21 @@ class Space:
         look_up(np.require(positions, requirements=("C", "W")), starts, self.axes, self.loadings, on_axes, sums)
         return on_axes, sums
 
-    def column_gaps(self, first: Singles, second: Singles, n_columns: int, power: float = 1) -> Floats:
+    def column_gaps(self, first: Singles, second: Singles, owners: NDArray[np.intp], power: float = 1) -> Floats:
         """How much each column sets pairs of rows apart (pairs × columns), given their positions.
 
         A feature's axis is its own. The gap in the projection is shared out by how far each feature moves it.
+        ``owners`` is the schema's, and makes the parts of a vector count as one column.
         """
-        own, moves = np.zeros((2, len(first), n_columns))
+        own, moves = np.zeros((2, len(first), owners[-1] + 1))
         projected = np.zeros((len(first), self.rank))
         for place, feature in enumerate(self.features):
             (axis, sums), (other_axis, other_sums) = (
                 self._look_up(side[:, place : place + 1], self.starts[place:]) for side in (first, second)
             )
             move = (sums - other_sums)[:, : self.rank]
-            own[:, feature.column] += np.abs(axis[0] - other_axis[0], dtype=np.float64) ** power
-            moves[:, feature.column] += np.abs(move).sum(axis=1)
+            own[:, owners[feature.column]] += np.abs(axis[0] - other_axis[0], dtype=np.float64) ** power
+            moves[:, owners[feature.column]] += np.abs(move).sum(axis=1)
             projected += move
         return own + shares_of(moves) * (np.abs(projected) ** power).sum(axis=1, keepdims=True)
 
@@ -131,12 +133,12 @@ def _is_sound(feature: Feature, schema: Schema) -> bool:
     points = feature.points
     if not (type(feature.column) is type(feature.size) is int and feature.column >= 0 and 0 < feature.size < 1 << 16):
         return False
+    found = schema.matrix_types[feature.column]
     if feature.part == "level":
-        n_levels = len(schema.levels[schema.used[feature.column].name])
-        return points.shape == (n_levels + 2,) and bool(((points >= 0) & (points <= feature.size - 1)).all())
+        are_slots = bool(((points >= 0) & (points <= feature.size - 1)).all())
+        return found.kind == "category" and points.shape == (len(found.labels) + 2,) and are_slots
     return (
         feature.part in PARTS
-        and feature.column < len(schema.used)
         and points.shape == (feature.size,)
         and bool(np.isfinite([*points, feature.fill]).all() and (np.diff(points) > 0).all())
     )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from nearkin.auto.cells import is_missing
+from nearkin.columns.frames import is_missing
 from nearkin.search.results import Integers
 
 
@@ -42,7 +42,7 @@ def read_targets(y: Any, n_rows: int, owner: str) -> tuple[NDArray[Any], Integer
     if not present.any():
         raise ValueError("Input y contains NaN or missing values only: there is nothing to learn from.")
     if not present.all():
-        warnings.warn(f"{np.sum(~present):,} of {n_rows:,} rows have no target and are left out.", stacklevel=4)
+        warnings.warn(f"{np.sum(~present):,} of {n_rows:,} rows have no target and are left out.", stacklevel=5)
     y = y[present]
     if y.dtype.kind == "O" and not any(isinstance(value, str) for value in y):
         y = np.array(y.tolist())

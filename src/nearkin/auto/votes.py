@@ -5,10 +5,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from nearkin.auto.space import shares_of
-from nearkin.neighbors.polls import Poll
+from nearkin.neighbors.ballots import Targets
+from nearkin.neighbors.polls import Poll, Voters
 from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import SHAPES, row_weights
+from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 
 #: Each kernel is a shape of ``nearkin.neighbors``, applied to a power of the distances.
@@ -49,6 +51,13 @@ class Kernel(NamedTuple):
         return (entries.distances[entries.offsets[:-1]] == 0) & self.copies_decide
 
 
+def make_voters(index: Index, targets: Any, levels: Floats, n_classes: int) -> Voters:
+    """The training rows as voters. In regression each gives its target less its level; the query adds its own."""
+    if n_classes:
+        return Voters(index, Targets(targets[:, None], (n_classes,)))
+    return Voters(index, Targets((targets - levels)[:, None]))
+
+
 def _tally(poll: Poll, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Integers]:
     if not n_classes:
         means = Rule(None, shape).means(poll, ks)
@@ -57,6 +66,6 @@ def _tally(poll: Poll, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Int
     return shares, leaders[..., 0]
 
 
-def probabilities_of(votes: Floats, prior: Floats, smoothing: Any, class_weights: Floats) -> Floats:
+def probabilities_of(votes: Floats, prior: Floats, smoothing: Any, class_weights: Floats | float = 1) -> Floats:
     """Class shares, with the part ``smoothing`` given to the class frequencies, and then weighted by class."""
     return shares_of(((1 - smoothing) * votes + smoothing * prior) * class_weights)

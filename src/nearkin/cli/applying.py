@@ -11,7 +11,7 @@ from nearkin.cli import options as shared
 if TYPE_CHECKING:
     from nearkin.analysis.applying import Output
     from nearkin.analysis.model import TableModel
-    from nearkin.tables import ReadOptions, Table
+    from nearkin.columns import ReadOptions, Table
 
 
 @shared.reads_tables
@@ -37,7 +37,7 @@ def predict(
     loaded, table = _open(model, data, reading, device)
     with progress_bar("Predicting", len(table)) as advance:
         result = applying.predict(loaded, table, advance)
-    _write(result, table, output, raw)
+    _write(result, [table], output, raw)
 
 
 @shared.reads_tables
@@ -64,7 +64,10 @@ def evaluate(
     with status() as step:
         step(f"Testing on {data.name}")
         summary = applying.evaluate(loaded, table)
-    (print_json if json else print_summary)(summary)
+    if json:
+        print_json(summary)
+    else:
+        print_summary(summary, told=table.notes)
 
 
 @shared.reads_tables
@@ -128,8 +131,8 @@ def neighbors(
 
     from nearkin.analysis.request import Request
     from nearkin.analysis.similar import similar_rows
+    from nearkin.cli.reading import read
     from nearkin.cli.terminal import status
-    from nearkin.tables import read_table
 
     request = Request(
         features=features or (),
@@ -144,28 +147,30 @@ def neighbors(
     )
     with status() as step:
         step(f"Searching {data.name}")
-        table = read_table(data, reading, request.named_columns())
-        asked = None if queries is None else read_table(queries, reading, table.cells.columns)
+        table = read(data, reading, request.named_columns())
+        asked = None if queries is None else read(queries, reading, table.cells.columns)
         result = similar_rows(table, asked, request, scale=scale)
-    _write(result, table, output, raw)
+    _write(result, [table] if asked is None else [table, asked], output, raw)
 
 
 def _open(model: Path, data: Path, reading: "ReadOptions", device: str) -> tuple["TableModel", "Table"]:
     from nearkin.analysis.model import TableModel
+    from nearkin.cli.reading import read
     from nearkin.cli.terminal import status
 
     with status() as step:
         step(f"Reading {model.name} and {data.name}")
         loaded = TableModel.load(model, device)
-        return loaded, loaded.read(data, reading)
+        return loaded, read(data, reading, list(loaded.types), loaded.labels)
 
 
-def _write(result: "Output", table: "Table", output: Path | None, raw: bool) -> None:
+def _write(result: "Output", tables: "list[Table]", output: Path | None, raw: bool) -> None:
     from nearkin.cli.terminal import tell, visible_cells
     from nearkin.tables import write_csv, write_table
     from nearkin.wording import counted
 
-    tell("Note", f"Read {counted(len(table), 'row')} of {table.source} ({table.reading}).")
+    for table in tables:
+        tell("Note", f"Read {counted(len(table), 'row')} of {table.source} ({table.reading}).")
     for warning in result.warnings:
         tell("Warning", warning.message)
     for note in result.notes:

@@ -12,7 +12,7 @@ from nearkin.cli import options as shared
 
 if TYPE_CHECKING:
     from nearkin.analysis.request import Request
-    from nearkin.tables import ReadOptions, Table
+    from nearkin.columns import ReadOptions, Table
 
 Plain = Annotated[bool, Option("--plain", help="The textbook method: standard scaling, Euclidean, uniform votes.")]
 K = Annotated[int | None, Option("--k", min=1, metavar="K", help="The number of neighbours. Default: the best one.")]
@@ -79,8 +79,8 @@ def fit(
     shared.check_paths([data, test], [model, report])
 
     from nearkin.analysis.request import Request
+    from nearkin.cli.reading import read
     from nearkin.cli.terminal import status
-    from nearkin.tables import read_table
 
     request = Request(
         target=target,
@@ -104,8 +104,8 @@ def fit(
     )
     with status() as step:
         step(f"Reading {data.name}")
-        table = read_table(data, reading, request.named_columns())
-    test_file = None if test is None else partial(read_table, test, reading)
+        table = read(data, reading, request.named_columns())
+    test_file = None if test is None else partial(read, test, reading)
     _fit(table, request, test_file, model, report, json)
 
 
@@ -129,7 +129,7 @@ def demo(
     from sklearn.datasets import load_breast_cancer
 
     from nearkin.analysis.request import Request
-    from nearkin.tables import Table
+    from nearkin.columns import Table
 
     tumours = load_breast_cancer()
     cells = pl.DataFrame(tumours.data, tumours.feature_names.tolist(), orient="row")
@@ -172,4 +172,7 @@ def _fit(
                 file.write(page.encode(errors="replace"))
             written.append(f"Wrote the report to {report}.")
     summary = replace(result.summary, notes=result.summary.notes + written)
-    (print_json if json else print_summary)(summary)
+    if json:
+        print_json(summary)
+    else:
+        print_summary(summary, told=table.notes)

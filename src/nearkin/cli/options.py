@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from nearkin.cli.rewording import as_options, in_command_terms
+
 if TYPE_CHECKING:
-    from nearkin.tables import ReadOptions
+    from nearkin.columns import ReadOptions
 
 
 def _usable_device(device: str) -> str:
@@ -23,8 +25,14 @@ def _usable_device(device: str) -> str:
         try:
             find_device(device)
         except (ImportError, RuntimeError, ValueError) as error:
-            raise BadParameter(str(error)) from None
+            raise BadParameter(as_options(str(error))) from None
     return device
+
+
+def _positive(power: float | None) -> float | None:
+    if power is not None and not power > 0:
+        raise BadParameter(f"{power:g} is not above 0.")
+    return power
 
 
 def _file_or_pipe(path: Path | None) -> Path | None:
@@ -70,7 +78,10 @@ FeatureWeight = Annotated[
     list[str] | None, Option(metavar="COL=W", help="Multiply a column's part in the distance by W. May be repeated.")
 ]
 Metric = Annotated[str | None, Option(metavar="NAME", help="The distance, such as euclidean, manhattan or cosine.")]
-Power = Annotated[float | None, Option("--p", metavar="P", help="The power of minkowski. Alone, it picks that metric.")]
+Power = Annotated[
+    float | None,
+    Option("--p", metavar="P", callback=_positive, help="The power of minkowski. Alone, it picks that metric."),
+]
 Algorithm = Annotated[
     Literal["auto", "brute", "kd_tree", "ball_tree"], Option(help="How to search. It changes no result.")
 ]
@@ -92,7 +103,7 @@ def _read_options(
     ] = None,
     keep_case: Annotated[bool, Option("--keep-case", help="Keep labels such as 'yes' and 'Yes' apart.")] = False,
 ) -> "ReadOptions":
-    from nearkin.tables import ReadOptions
+    from nearkin.columns import ReadOptions
 
     mark = {"point": ".", "comma": ",", None: None}[decimal]
     return ReadOptions(sheet, encoding, separator, header, mark, dates, keep_case)
@@ -108,7 +119,8 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         if sys.platform != "win32":
             # polars, imported by now, makes a wait on a pipe go on after Ctrl-C.
             signal.siginterrupt(signal.SIGINT, True)
-        command(reading, **options)
+        with in_command_terms():
+            command(reading, **options)
 
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     vars(run)["__signature__"] = Signature(parameters)  # what Typer builds the options from

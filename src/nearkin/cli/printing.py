@@ -36,7 +36,8 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_summary(summary: Summary) -> None:
+def print_summary(summary: Summary, told: Sequence[str]) -> None:
+    """``told`` are the notes that have gone to standard error already."""
     screen = console()
     # Warnings go to standard error. A summary that is sent elsewhere must not lose them, so it gets them too.
     for warning in summary.warnings:
@@ -56,9 +57,10 @@ def print_summary(summary: Summary) -> None:
         _fact(screen, "Best k", f"{values}. {curve.label} in {curve.method}.")
     _fact(screen, "Test", summary.split)
     _print_evaluation(screen, summary.test)
-    if summary.notes:
+    notes = [note for note in summary.notes if note not in told or not streams_meet()]
+    if notes:
         screen.print()
-    for note in summary.notes:
+    for note in notes:
         screen.print(visible(note))
 
 
@@ -133,6 +135,8 @@ def print_explanation(explanation: Explanation, target: str, weights: Mapping[st
         explanation.name,
         f"{target} is predicted to be {explanation.prediction}" + (f" ({'; '.join(facts)})." if facts else "."),
     )
+    if explanation.decision:
+        screen.print(visible(explanation.decision))
     if explanation.far:
         screen.print(remark("Warning", "This row is far from all training rows, so the prediction is a guess."))
 

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from nearkin.wording import listing, quote
+from nearkin.columns.text import as_text
+from nearkin.columns.typed import Merge
 
+TRUTH_VALUES = {"false": "0", "true": "1"}
+#: Labels that ``pandas.read_csv`` turns into gaps.
+LOST_IN_PANDAS = ("NA", "None")
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 #: Among labels, only these mean "missing": "None", "unknown" and "Na" are often real answers.
 _LABEL_GAPS = ("", "?", "N/A", "n/a", "N/a", "n.a.", "NaN", "nan", "NULL", "null", "<NA>", "\\N", *_SPREADSHEET_ERRORS)
@@ -18,8 +22,8 @@ NUMBER_GAPS = frozenset(
 )
 
 
-def read_labels(cells: pl.Series, keep_case: bool) -> tuple[pl.Series, list[str]]:
-    """Each cell as the most frequent spelling of its label, or null; and a sentence for each merge."""
+def read_labels(cells: pl.Series, keep_case: bool) -> tuple[pl.Series, list[Merge]]:
+    """Each cell as the most frequent spelling of its label, or null; and the merges."""
     spellings = _spellings(cells, keep_case)
     spellings = spellings.filter(~pl.col("tidy").is_in(_gaps(spellings["tidy"])))
     spellings = (
@@ -31,18 +35,40 @@ def read_labels(cells: pl.Series, keep_case: bool) -> tuple[pl.Series, list[str]
     return _relabel(cells, spellings), _merges(merged)
 
 
-def match_labels(cells: pl.Series, known: Sequence[str], keep_case: bool) -> tuple[pl.Series, list[str]]:
+def match_labels(cells: pl.Series, known: Sequence[str], keep_case: bool) -> tuple[pl.Series, list[Merge]]:
     """Like ``read_labels``, in the spellings of the labels that a model knows. Other labels stay as they are."""
+    labels = pl.Series(known, dtype=pl.String)
+    if cells.is_in(labels.implode()).all():
+        return cells, []
     spellings = _spellings(cells, keep_case).with_columns(label=pl.lit(None, pl.String))
-    learned = _spellings(pl.Series(known, dtype=pl.String), keep_case)
-    for way in ("tidy", "key", "number"):
+    learned = _spellings(labels, keep_case)
+    for way in ("typed", "tidy", "key", "value"):
         claims = learned.filter(pl.col(way).is_unique()).drop_nulls(way)
         match = pl.col(way).replace_strict(claims[way], claims["typed"], default=None, return_dtype=pl.String)
         spellings = spellings.with_columns(label=pl.coalesce("label", match))
     gaps = _gaps(pl.concat([spellings["tidy"], learned["tidy"]]).unique())
     spellings = spellings.filter(pl.col("label").is_not_null() | ~pl.col("tidy").is_in(gaps))
     spellings = spellings.with_columns(label=pl.coalesce("label", "tidy")).sort("label", "typed")
-    return _relabel(cells, spellings), _merges(spellings.filter(pl.col("tidy") != pl.col("label")))
+    merged = spellings.filter(pl.col("tidy") != pl.col("label"), pl.col("typed") != pl.col("label"))
+    return _relabel(cells, spellings), _merges(merged)
+
+
+def label_for_gaps(labels: pl.Series) -> str | None:
+    """The label that pandas would turn into a gap, if the real gaps are under a tenth as many.
+
+    A model that does not tell the two apart predicts the same for a file and for pandas' reading of it.
+    """
+    counts = {label: (labels == label).sum() for label in LOST_IN_PANDAS}
+    label = max(counts, key=counts.__getitem__)
+    return label if 10 * labels.null_count() < counts[label] else None
+
+
+def without_gaps(cells: pl.Series) -> pl.Series:
+    """Trimmed text, with null for the marks that mean "missing" among numbers and dates."""
+    text = as_text(cells).str.strip_chars()
+    odd = text.filter(text.cast(pl.Float64, strict=False).fill_nan(None).is_null()).unique()
+    gaps = odd.filter(odd.str.to_lowercase().is_in([*NUMBER_GAPS, "[]"]))
+    return text.set(text.is_in(gaps.to_list()), None) if len(gaps) else text
 
 
 def _spellings(cells: pl.Series, keep_case: bool) -> pl.DataFrame:
@@ -51,10 +77,17 @@ def _spellings(cells: pl.Series, keep_case: bool) -> pl.DataFrame:
     tidy = tidy.str.replace_all(r"\s+", " ").str.strip_chars()
     folded = pl.col("tidy").str.normalize("NFKC").str.to_lowercase().str.replace(r"(\pL)\.$", "${1}")
     key = pl.col("tidy") if keep_case else pl.when(folded.str.len_chars() > 1).then(folded).otherwise("tidy")
-    # A spreadsheet turns the code 007 into 7, and pandas turns 7 into 7.0.
-    number = pl.col("tidy").str.extract(r"^0*(\d+?)(?:\.0+)?$")
     counts = cells.drop_nulls().rename("typed").value_counts()
-    return counts.with_columns(tidy=tidy).with_columns(key=key, number=number)
+    return counts.with_columns(tidy=tidy).with_columns(key=key, value=_value(pl.col("tidy")))
+
+
+def _value(label: pl.Expr) -> pl.Expr:
+    """What is left of a label once a spreadsheet or a library has typed it: 7 of 007 and of 7.0, and 1 of TRUE."""
+    digits = label.str.extract(r"^0*(\d+?)(?:\.0+)?$")  # as text, since a float64 would round a long code
+    number = label.str.to_lowercase().replace(TRUTH_VALUES).cast(pl.Float64, strict=False)
+    number_digits = number.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    moment = label.str.extract(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+)?)$").str.replace("T", " ")
+    return pl.coalesce(digits, number_digits, moment.str.strip_suffix(" 00:00:00"))
 
 
 def _gaps(labels: pl.Series) -> list[str]:
@@ -76,6 +109,6 @@ def _relabel(cells: pl.Series, spellings: pl.DataFrame) -> pl.Series:
     return cells.replace_strict(spellings["typed"], spellings["label"], default=None, return_dtype=pl.String)
 
 
-def _merges(merged: pl.DataFrame) -> list[str]:
+def _merges(merged: pl.DataFrame) -> list[Merge]:
     groups = merged.group_by("label").agg(pl.col("typed").sort()).sort("label")
-    return [f"{listing([quote(typed) for typed in others])} as {quote(label)}" for label, others in groups.rows()]
+    return [Merge(label, others) for label, others in groups.rows()]

@@ -31,6 +31,8 @@ def match_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     wanted, free = list(wanted), set(names)
     keys: tuple[Callable[[str], str], ...] = (str, _name_key, _letters)
     for key in keys:
+        if len(pairs) == len(wanted):
+            break
         offered, asked = _by_key(free, key), _by_key((name for name in wanted if name not in pairs), key)
         for shared in offered.keys() & asked.keys():
             if len(offered[shared]) == len(asked[shared]) == 1:
@@ -63,3 +65,9 @@ def suggest(name: str, names: Sequence[str]) -> str:
     if close := get_close_matches(_name_key(name), by_key, 1):
         return f"Did you mean {quote(by_key[close[0]])}?"
     return f"It has {listing([quote(other) for other in names], 12)}."
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a name in lower case: "PatientID", "patient_id" and "Patient id" have the same."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W_]+|#", spaced.lower())

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from nearkin.columns.codes import may_be_codes
+
 _CURRENCY = r"(?:[A-Z]{1,2})?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?"
 _MULTIPLE = rf"^(?:{_CURRENCY})?(?i:k|m|mn|mio|bn)(?:{_CURRENCY})?$"
 _PARTS = (
@@ -9,10 +11,10 @@ _PARTS = (
     r"(?<digits>[0-9][0-9.,' ]*[0-9]|[.,][0-9]+|[0-9])[.]?(?<exponent>[eE][-+]?[0-9]+)?"
     r"\s*(?<after>[\pL\p{Sc}%‰°][\pL\p{Sc}°/²³2-3]{0,9})?\s*(?<end_sign>-)?(?<close>\))?$"
 )
-#: Digits that are a name, not an amount: a leading zero, or more of them than a float64 keeps.
-CODE = r"^(0[0-9]+|[0-9]{17,})$"
 #: A plain number that is another one if its point groups thousands.
 _TWO_WAYS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_BATCH_CELLS = 4_000_000
+_SAMPLE = 2000
 
 
 def parse_numbers(cells: pl.Series) -> pl.DataFrame:
@@ -57,18 +59,21 @@ def parse_numbers(cells: pl.Series) -> pl.DataFrame:
 def plain_numbers(cells: pl.DataFrame) -> dict[str, pl.Series]:
     """The text columns that hold only finite numbers with one reading. That is most, so they are done many at once."""
     found: dict[str, pl.Series] = {}
-    step = max(1, min(200, 4_000_000 // max(1, cells.height)))
-    for start in range(0, cells.width, step):
-        text = cells[:, start : start + step].select(pl.all().str.strip_chars())
+    columns = [column for column in cells if column.dtype == pl.String]
+    step = max(1, min(200, _BATCH_CELLS // max(1, cells.height)))
+    for start in range(0, len(columns), step):
+        batch = {str(place): column for place, column in enumerate(columns[start : start + step])}
+        text = pl.DataFrame(batch).select(pl.all().str.strip_chars())
         values = text.select(pl.all().cast(pl.Float64, strict=False))
         finite, filled = values.select(pl.all().is_finite().sum()), text.select((pl.all() != "").sum())
-        names = [name for name, a, b in zip(text.columns, finite.row(0), filled.row(0), strict=True) if 0 < a == b]
+        keys = [key for key, a, b in zip(text.columns, finite.row(0), filled.row(0), strict=True) if 0 < a == b]
+        sample = text[:, keys].gather_every(cells.height // _SAMPLE + 1)
         pointed = pl.all().str.contains(".", literal=True)
-        proofs = text[:500, names].select((pointed & ~pl.all().str.contains(_TWO_WAYS)).any())
+        proofs = sample.select((pointed & ~pl.all().str.contains(_TWO_WAYS)).any())
         unproven = [proof.name for proof in proofs if not proof[0]]
-        doubts = text[:, unproven].select((pointed | pl.all().str.contains(CODE)).any())
+        doubts = (*text[:, unproven].select(pointed.any()), *sample.select(may_be_codes(pl.all())))
         doubtful = {doubt.name for doubt in doubts if doubt[0]}
-        found |= {name: values[name] for name in names if name not in doubtful}
+        found |= {batch[key].name: values[key] for key in keys if key not in doubtful}
     return found
 
 
@@ -91,8 +96,3 @@ def is_multiple(unit: str) -> bool:
 def unit_keys(units: pl.Series) -> pl.Series:
     """Units without their letter case and plural, so that "1 year" stands among "2 Years"."""
     return units.str.to_lowercase().str.replace(r"(\pL\pL)s$", "${1}")
-
-
-def number_text(values: pl.Series) -> pl.Series:
-    """The shortest text for each number: 3 and not 3.0."""
-    return (values + 0.0).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")

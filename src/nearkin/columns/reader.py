@@ -1,267 +1,161 @@
 """Giving each column a type: by looking at its cells, or as a model learned it."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
 
-import numpy as np
 import polars as pl
 
-from nearkin.columns.dates import are_date_numbers, date_text, dates_from_numbers, parse_dates
-from nearkin.columns.labels import NUMBER_GAPS, match_labels, read_labels
-from nearkin.columns.numbers import (
-    CODE,
-    decimal_marks,
-    is_multiple,
-    is_symbol,
-    number_text,
-    parse_numbers,
-    plain_numbers,
-    unit_keys,
-)
+from nearkin.columns.amounts import loses_little
+from nearkin.columns.labels import LOST_IN_PANDAS, label_for_gaps, match_labels, read_labels, without_gaps
+from nearkin.columns.numbers import plain_numbers
+from nearkin.columns.stored import is_text, read_numbers, read_stored, unsupported
 from nearkin.columns.table import Table, TableError
-from nearkin.wording import counted, quote
+from nearkin.columns.text import as_text
+from nearkin.columns.typed import ColumnType, TypedColumn
+from nearkin.columns.written import TextReader
+from nearkin.wording import counted, listing, quote
 
-Kind = Literal["number", "date", "category"]
-
-_SAMPLE = 500
-_GAPS = sorted(NUMBER_GAPS)
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    """What a model remembers of a column, to read it the same way in another file."""
-
-    kind: Kind
-    convention: str | None = None  # the decimal mark or the date order, if the cells needed one
-    unit: str | None = None
-    typical: float | None = None  # the median size of the numbers, which tells 45 from 45%
-    labels: list[str] = field(default_factory=list)
-
-    def knowing(self, values: pl.Series) -> "ColumnType":
-        """This type with the labels among the given values, if it is a category."""
-        return replace(self, labels=values.drop_nulls().unique().sort().to_list()) if self.kind == "category" else self
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """A typed column. ``merges`` and ``problem`` quote its cells, and ``note`` does not."""
-
-    values: pl.Series  # Float64, Datetime or String; null where missing
-    type: ColumnType
-    note: str = ""
-    merges: list[str] = field(default_factory=list)
-    problem: str | None = None  # cells that could not be read, and count as missing
+_NOTES = {
+    "time of day": "time of day",
+    "duration": "duration",
+    "interval": "middle of the interval",
+    "degrees": "south and west are negative",
+    "bound": "<5 read as 5",
+}
 
 
 class ColumnReader:
     """Types the columns of one table, each on demand: a column that nobody uses cannot cause an error."""
 
     def __init__(self, table: Table) -> None:
-        self.table = table
+        self.table, self._text = table, TextReader(table)
+        self._discovered: dict[str, TypedColumn] = {}
 
-    def read(self, name: str, learned: ColumnType | None = None) -> Column:
+    def read(self, name: str, learned: ColumnType | None = None) -> TypedColumn:
         """The column as the type that was learned or, without one, as the type that its cells have."""
-        cells, kind = self.table.cells[name], learned.kind if learned else None
-        if kind == "category":
-            return self.labels(name, learned)
-        is_stored = cells.dtype.is_numeric() or (cells.dtype == pl.Boolean and kind == "number")
-        if is_stored or name in self._plain:
-            values = cells.cast(pl.Float64).fill_nan(None) if is_stored else self._plain[name]
-            if kind == "date" or (kind is None and are_date_numbers(name, values)):
-                column = Column(dates_from_numbers(values), ColumnType("date"), "written as numbers")
-            else:
-                column = _scaled(values, None, ColumnType("number"), learned)
-            return self._checked(name, column, values, learned) if is_stored or kind == "date" else column
-        if cells.dtype in (pl.Date, pl.Datetime) and kind != "number":
-            return Column(cells.cast(pl.Datetime("us")), ColumnType("date"))
-
-        text = _without_gaps(cells)
-        sample = text.drop_nulls()
-        sample = sample.gather_every(len(sample) // _SAMPLE + 1)
-        if kind == "number" or (kind is None and _are_numbers(text, sample)):
-            return self._checked(name, self._numbers(name, text, learned), text, learned)
-        if kind == "date" or _are_dates(sample):
-            return self._checked(name, self._dates(name, text, learned), text, learned)
-        return self.labels(name)
-
-    def labels(self, name: str, learned: ColumnType | None = None) -> Column:
-        """The column as categories, whatever its cells look like."""
-        cells, keep_case = as_text(self.table.cells[name]), self.table.options.keep_case
         if learned:
-            values, merges = match_labels(cells, learned.labels, keep_case)
-            return Column(values, learned, merges=merges)
-        values, merges = read_labels(cells, keep_case)
-        return Column(values, ColumnType("category"), merges=merges)
+            return self.labels(name, learned) if learned.kind == "category" else self._read_as(name, learned)
+        if name not in self._discovered:
+            self._discovered[name] = self._discover(name)
+        return self._discovered[name]
 
-    def _numbers(self, name: str, text: pl.Series, learned: ColumnType | None) -> Column:
-        numbers = parse_numbers(text)
-        unit, fitting = _main_unit(numbers, learned)
-        point, comma = (numbers[column].set(~fitting, None) for column in ("point", "comma"))
-        proven = decimal_marks(numbers)
-        mark = self.table.options.decimal or _only(proven)
-        if mark is None and (doubtful := (point != comma).fill_null(False)).any():
-            if not proven:
-                mark = _only(self._decimal_marks) or (learned and learned.convention) or self.table.decimal
-            if mark is None:
-                row = doubtful.arg_true()[0]
-                raise TableError(
-                    f"{self._cell(name, row)}, which is {point[row]:g} with a decimal point and {comma[row]:g} with a "
-                    "decimal comma. Say which with --decimal point or --decimal comma."
-                )
-        values = comma.fill_null(point) if mark == "," else point.fill_null(comma)
-        column = _scaled(values, numbers["unit"] == "%", ColumnType("number", mark, unit), learned)
-        notes = ["decimal comma" if mark == "," else "", f"in {unit}" if unit and unit != "%" else "", column.note]
-        return replace(column, note=", ".join(filter(None, notes)))
+    def read_or_labels(self, name: str) -> TypedColumn:
+        """Like ``read``, but a column that can be read in two ways is labels, with the doubt as its problem."""
+        try:
+            return self.read(name)
+        except TableError as error:
+            return replace(self.labels(name), problem=f"{error} Until then, it is read as labels.")
+
+    def labels(self, name: str, learned: ColumnType | None = None) -> TypedColumn:
+        """The column as categories, whatever its cells look like. Those of a declared category keep their case."""
+        cells = self.table.cells.get_column(name)
+        keep_case = self.table.options.keep_case or (learned.keep_case if learned else _is_declared(cells))
+        if not learned:
+            values, merges = read_labels(as_text(cells), keep_case)
+            found = ColumnType("category", keep_case=keep_case, gap_label=label_for_gaps(values))
+            return TypedColumn(values, found, merges=merges)
+        values, merges = match_labels(as_text(cells), learned.labels, keep_case)
+        problem = _lost_in_pandas(name, values, learned) if self.table.library == "pandas" else None
+        return TypedColumn(values, learned, merges=merges, problem=problem)
+
+    def _discover(self, name: str) -> TypedColumn:
+        cells = self.table.cells.get_column(name)
+        if cells.dtype == pl.Boolean or _is_declared(cells):
+            return self.labels(name)
+        if cells.dtype != pl.String:
+            column, cells = read_stored(name, cells, None), _present(cells)
+            lost = column.values.null_count() - cells.null_count()
+            if column.type.kind == "vector" and lost and not loses_little(lost, cells.count()):
+                return unsupported(cells)
+            return self._checked(name, column, cells, None)
+        if name in self._plain:
+            return self._checked(name, read_numbers(name, self._plain[name], None), self._plain[name], None)
+        text = without_gaps(cells)
+        if (found := self._text.discover(name, text)) is None:
+            return replace(self.labels(name), problem=self._text.why_not_numbers(name, text))
+        if found.type.kind == "number" and not (found.type.unit or found.type.notation or found.type.labels):
+            dates = read_numbers(name, found.values, None)
+            found = dates if dates.type.kind == "date" else found
+        return self._checked(name, found, text, None)
+
+    def _read_as(self, name: str, learned: ColumnType) -> TypedColumn:
+        cells = self.table.cells.get_column(name)
+        if name in self._plain:
+            cells = self._plain[name]
+        if is_text(cells.dtype):
+            cells = without_gaps(cells)
+            return self._checked(name, self._text.read_as(name, cells, learned), cells, learned)
+        column = read_stored(name, cells, learned)
+        # A bare number in place of a time could count hours, seconds or, as in a spreadsheet, days.
+        lacks_unit = learned.notation in ("time of day", "duration") and not column.type.notation
+        if column.type.kind != learned.kind or lacks_unit:
+            column = self._text.read_as(name, pl.Series(dtype=pl.String).clear(len(cells)), learned)
+        return self._checked(name, column, _present(cells), learned)
 
     @cached_property
     def _plain(self) -> dict[str, pl.Series]:
-        return plain_numbers(self.table.cells.select(pl.selectors.string()))
+        return plain_numbers(self.table.cells)
 
-    @cached_property
-    def _decimal_marks(self) -> set[str]:
-        """The marks that the file's columns of numbers prove."""
-        marks: set[str] = set()
-        for cells in self.table.cells.head(_SAMPLE)[:, :200].select(pl.selectors.string()):
-            text = _without_gaps(cells).drop_nulls()
-            if _are_numbers(text, text):
-                marks |= decimal_marks(parse_numbers(text))
-        return marks
-
-    def _dates(self, name: str, text: pl.Series, learned: ColumnType | None) -> Column:
-        distinct = text.drop_nulls().unique()
-        both = parse_dates(distinct)
-        order, days, months = self.table.options.dates, both["dmy"].count(), both["mdy"].count()
-        if order is None and days != months:
-            order = "dmy" if days > months else "mdy"
-        if order is None and len(doubtful := distinct.filter(both["dmy"].ne_missing(both["mdy"]))):
-            order = learned.convention if learned else None
-            if order is None:
-                raise TableError(
-                    f"{self._cell(name, text.is_in(doubtful.to_list()).arg_true()[0])}, and its dates do not show "
-                    "whether the day or the month comes first. Say which with --dates dmy or --dates mdy."
-                )
-        dates = both[order or "dmy"]
-        if learned:
-            dates = dates.fill_null(dates_from_numbers(distinct.cast(pl.Float64, strict=False)))
-        values = text.replace_strict(distinct, dates, default=None, return_dtype=pl.Datetime("us"))
-        note = {"dmy": "day first", "mdy": "month first", None: ""}[order]
-        return Column(values, ColumnType("date", order), note)
-
-    def _checked(self, name: str, column: Column, cells: pl.Series, learned: ColumnType | None) -> Column:
-        """Refuse infinity and a column of the wrong type, and record the odd cell that could not be read."""
-        values, kind = column.values.rename(name), column.type.kind
-        if kind == "number" and len(infinite := values.is_infinite().arg_true()):
-            raise TableError(f"{self._cell(name, infinite[0])}, which is infinite. Replace it, or leave it blank.")
-        problem = None
-        if len(unread := (values.is_null() & cells.is_not_null()).arg_true()):
-            what = f"a {kind}" + (f" in {column.type.unit}" if column.type.unit else "")
-            if learned and 2 * len(unread) > cells.count():
-                raise TableError(f"{self._cell(name, unread[0])}, but the model expects {what} there.")
-            others = f", nor {'is' if len(unread) == 2 else 'are'} {counted(len(unread) - 1, 'more cell')}"
-            fate = f"{others}. They count" if len(unread) > 1 else ". It counts"
-            problem = f"{self._cell(name, unread[0])}, which is not {what}{fate} as missing."
-        return replace(column, values=values, problem=problem)
-
-    def _cell(self, name: str, row: int) -> str:
-        table = self.table
-        return f"On {table.place(row)} of {table.source}, {quote(name)} is {quote(table.cells[name][row])}"
+    def _checked(self, name: str, column: TypedColumn, cells: pl.Series, learned: ColumnType | None) -> TypedColumn:
+        """Deal with infinity, refuse a column of the wrong type, and record the odd cell that could not be read."""
+        table, values, problem = self.table, column.values.alias(name), None
+        if values.null_count() > cells.null_count() and len(lost := _lost(column, cells).arg_true()):
+            what = _expectation(learned or column.type)
+            if learned and 2 * len(lost) > cells.count():
+                raise TableError(f"{table.cell(name, lost[0])}, but the model expects {what} there.")
+            others = f", nor {'is' if len(lost) == 2 else 'are'} {counted(len(lost) - 1, 'more cell')}"
+            fate = f"{others}. They count" if len(lost) > 1 else ". It counts"
+            problem = f"{table.cell(name, lost[0])}, which is not {what}{fate} as missing."
+        if column.type.kind == "number" and (infinite := values.is_infinite()).any():
+            if table.library is None:
+                cell = table.cell(name, infinite.arg_true()[0])
+                raise TableError(f"{cell}, which is infinite. Replace it, or leave it blank.")
+            values = values.set(infinite.fill_null(False), None)  # in a frame, it comes of a division by zero
+        return replace(column, values=values, problem=problem, note=_note(column))
 
 
-def as_text(cells: pl.Series) -> pl.Series:
-    """Any column as text, with numbers and dates in their shortest form."""
-    if cells.dtype.is_float():
-        return number_text(cells.fill_nan(None))
-    if cells.dtype == pl.Datetime:
-        return date_text(cells)
-    if cells.dtype == pl.Time:
-        return cells.dt.to_string("%H:%M:%S%.f")
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
-        return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells.to_list()], pl.String)
-    return cells.cast(pl.String)
+def _lost_in_pandas(name: str, values: pl.Series, learned: ColumnType) -> str | None:
+    """A warning if gaps in a pandas frame may have been labels that the model tells from gaps."""
+    lost = [label for label in LOST_IN_PANDAS if label in learned.labels and label != learned.gap_label]
+    if not (lost and values.has_nulls()) or values.is_in(lost).any():
+        return None
+    return (
+        f"{quote(name)} has gaps, and the model tells them from {listing([quote(label) for label in lost])}, "
+        "which pandas reads as a gap. If the rows come from a file, read it with keep_default_na=False."
+    )
 
 
-def _without_gaps(cells: pl.Series) -> pl.Series:
-    """Trimmed text, with null for the marks that mean "missing" among numbers and dates."""
-    text = as_text(cells).str.strip_chars()
-    odd = text.filter(text.cast(pl.Float64, strict=False).fill_nan(None).is_null()).unique()
-    gaps = odd.filter(odd.str.to_lowercase().is_in(_GAPS))
-    return text.set(text.is_in(gaps.to_list()), None) if len(gaps) else text
+def _is_declared(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.Categorical, pl.Enum)
 
 
-def _are_numbers(text: pl.Series, sample: pl.Series) -> bool:
-    if not sample.str.contains(r"\d").any():
-        return False
-    if not sample.str.contains(r"[^0-9]").any() and text.str.contains(CODE).any():
-        return False
-    if 10 * sample.str.contains(CODE).sum() > len(sample):
-        return False
-    good = _readable(sample)
-    if sample.filter(good).n_unique() > 12:
-        # A few words among many different numbers are remarks, such as "refused" or "<0.1".
-        return _mostly(good, 0.9) or (_mostly(good, 0.5) and sample.filter(~good).n_unique() <= 3)
-    # Among a few different numbers, a word that comes again is one more level, as in 1, 2, "3+".
-    return _mostly(good, 0.75) and (~_readable(text.drop_nulls())).sum() <= 1
+def _present(cells: pl.Series) -> pl.Series:
+    """Stored cells, with null in place of NaN and of an empty list."""
+    if cells.dtype == pl.List:
+        return pl.select(pl.when(cells.list.len() > 0).then(cells)).to_series()
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
-def _readable(text: pl.Series) -> pl.Series:
-    numbers = parse_numbers(text)
-    return _main_unit(numbers, None)[1] & (numbers["point"].is_not_null() | numbers["comma"].is_not_null())
+def _lost(column: TypedColumn, cells: pl.Series) -> pl.Series:
+    return column.gaps & cells.is_not_null()
 
 
-def _are_dates(sample: pl.Series) -> bool:
-    if not sample.str.contains(r"\d\d").any():
-        return False
-    both = parse_dates(sample)
-    return _mostly(both["dmy"].is_not_null() | both["mdy"].is_not_null(), 0.9)
+def _expectation(found: ColumnType) -> str:
+    if found.kind == "vector":
+        return f"a list of {counted(found.length, 'number')}"
+    if found.notation in ("time of day", "duration"):
+        return f"a {found.notation}"
+    return "an interval" if found.notation == "interval" else f"a {found.kind}" + f" in {found.unit}" * bool(found.unit)
 
 
-def _mostly(flags: pl.Series, share: float) -> bool:
-    return flags.sum() >= share * len(flags)
-
-
-def _only(marks: set[str]) -> str | None:
-    return next(iter(marks)) if len(marks) == 1 else None
-
-
-def _main_unit(numbers: pl.DataFrame, learned: ColumnType | None) -> tuple[str | None, pl.Series]:
-    """The column's unit, and which cells are in it. 5 lb is not a number in kg, and 5k is not 5."""
-    units = numbers["unit"]
-    if units.null_count() == len(units):
-        return None, units.is_null()
-    unit = learned.unit if learned and learned.unit else str(units.drop_nulls().mode().min())
-    fitting = (unit_keys(units) == unit_keys(pl.Series([unit]))).fill_null(False)
-    bare = units.is_null() & (numbers["point"].is_not_null() | numbers["comma"].is_not_null())
-    multiple = is_multiple(unit)
-    if is_symbol(unit) and not multiple:
-        return unit, fitting | bare
-    if (learned and learned.unit) or (fitting.sum() > bare.sum() and not (learned and multiple)):
-        return unit, fitting if multiple else fitting | bare
-    return None, units.is_null()
-
-
-def _scaled(values: pl.Series, percent: pl.Series | None, found: ColumnType, learned: ColumnType | None) -> Column:
-    """Read 45% as 0.45, unless the bare numbers beside it, or those that the model learned, are nearer to 45."""
-    note = ""
-    if percent is not None and (percent := percent.fill_null(False)).any():
-        reference = learned.typical if learned else _typical(values.filter(~percent))
-        if (learned and learned.unit == "%") or _hundredth_is_nearer(_typical(values.filter(percent)), reference):
-            # Through text, since 0.7 / 100 is not the number that 0.007 is.
-            exact = (values.cast(pl.String) + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
-            values, note = exact.zip_with(percent, values), "45% read as 0.45"
-        else:
-            found, note = replace(found, unit=None), "45% read as 45"
-    elif learned and learned.unit == "%" and _hundredth_is_nearer(_typical(values), learned.typical):
-        values, note = values / 100, "45 read as 45%"
-    return Column(values, replace(found, typical=_typical(values)), note)
-
-
-def _typical(values: pl.Series) -> float | None:
-    sizes = np.abs(values.to_numpy()[:: len(values) // 5000 + 1])
-    sizes = np.sort(sizes[(sizes > 0) & np.isfinite(sizes)])
-    return float(sizes[len(sizes) // 2]) if len(sizes) else None
-
-
-def _hundredth_is_nearer(size: float | None, reference: float | None) -> bool:
-    return not size or not reference or math.log10(size) - math.log10(reference) > 1
+def _note(column: TypedColumn) -> str:
+    """How the column was read, in a few words."""
+    found = column.type
+    notes = [
+        column.note,
+        _NOTES.get(found.notation or ""),
+        found.zone and f"on the clock of {found.zone}",
+        found.kind == "vector" and counted(found.length, "number"),
+        column.words is not None and f"or one of {counted(len(found.labels), 'word')}",
+    ]
+    return ", ".join(note for note in notes if isinstance(note, str) and note)

@@ -2,6 +2,7 @@
 
     files       save and load
     models      which classes may stand in a file, and how each is taken apart and rebuilt
+    migration   the contents of an older file, in their present form
     values      Python values as JSON and plain arrays
     container   the bytes: safetensors, with a version and a checksum
 

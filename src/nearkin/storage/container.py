@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-VERSION = 1
+VERSION = 2
 
 # Every version of the format starts with these bytes, after the header's length.
 _OPENING = re.compile(rb'\{"__metadata__":\{"nearkin":"(\d{1,9})"')
@@ -24,7 +24,7 @@ class ModelFileError(ValueError):
     """A file is no model file, or is cut short, damaged or from a newer release."""
 
 
-def write_arrays(file: BinaryIO, arrays: Mapping[str, NDArray[Any]]) -> None:
+def write_arrays(file: BinaryIO, arrays: Mapping[str, NDArray[Any]], version: int = VERSION) -> None:
     """Write arrays of numbers or booleans.
 
     safetensors' own writers are not used: one holds two more copies of the arrays, and the other opens the file
@@ -32,7 +32,9 @@ def write_arrays(file: BinaryIO, arrays: Mapping[str, NDArray[Any]]) -> None:
     """
     # With the widest items first, each array starts at a multiple of its item size.
     names = sorted(arrays, key=lambda name: -arrays[name].itemsize)
-    header = _header({name: arrays[name] for name in names} | {"checksum": np.empty(_CHECKSUM_BYTES, np.uint8)})
+    header = _header(
+        {name: arrays[name] for name in names} | {"checksum": np.empty(_CHECKSUM_BYTES, np.uint8)}, version
+    )
     checksum = hashlib.sha256(header)
     file.write(header)
     for name in names:
@@ -43,8 +45,8 @@ def write_arrays(file: BinaryIO, arrays: Mapping[str, NDArray[Any]]) -> None:
     file.write(checksum.digest())
 
 
-def _header(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    entries: dict[str, Any] = {"__metadata__": {"nearkin": str(VERSION)}}
+def _header(arrays: Mapping[str, NDArray[Any]], version: int) -> bytes:
+    entries: dict[str, Any] = {"__metadata__": {"nearkin": str(version)}}
     start = 0
     for name, array in arrays.items():
         dtype = "BOOL" if array.dtype.kind == "b" else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
@@ -58,7 +60,7 @@ def _header(arrays: Mapping[str, NDArray[Any]]) -> bytes:
 def read_arrays(path: str) -> dict[str, NDArray[Any]]:
     """The arrays of a file whose version and checksum are right, without the checksum."""
     with open(path, "rb") as file:
-        _check_version(file, path)
+        _checked_version(file, path)
         size = file.seek(0, os.SEEK_END)
         if not _checksum_matches(file, size):
             raise ModelFileError(f"{path} is cut short or damaged: its checksum does not match. Copy or fit it again.")
@@ -72,12 +74,18 @@ def read_arrays(path: str) -> dict[str, NDArray[Any]]:
     return arrays
 
 
+def read_version(path: str) -> int:
+    """The version of a file's format, which is one that this release reads."""
+    with open(path, "rb") as file:
+        return _checked_version(file, path)
+
+
 def is_hollow(shape: Sequence[int], room: int) -> bool:
     """Whether a shape is far larger than the room it takes. An empty array is free, but a loop over it is not."""
     return math.prod(side for side in shape if side) > max(room, 1 << 20)
 
 
-def _check_version(file: BinaryIO, path: str) -> None:
+def _checked_version(file: BinaryIO, path: str) -> int:
     start = file.read(64)
     if not (opening := _OPENING.match(start, 8)):
         hint = " It looks like a pickle, which is never opened, as it could run code." if start[:1] == b"\x80" else ""
@@ -87,6 +95,7 @@ def _check_version(file: BinaryIO, path: str) -> None:
             f"{path} was saved by a newer nearkin: its format version is {version}, and this release reads up to "
             f"version {VERSION}. Upgrade nearkin."
         )
+    return version
 
 
 def _checksum_matches(file: BinaryIO, size: int) -> bool:

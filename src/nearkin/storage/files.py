@@ -2,13 +2,15 @@
 
 import json
 import os
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.atomic import replacing
-from nearkin.storage.container import ModelFileError, read_arrays, write_arrays
+from nearkin.storage.container import ModelFileError, read_arrays, read_version, write_arrays
+from nearkin.storage.migration import upgraded_fields, upgraded_notes
 from nearkin.storage.models import is_model, refusal
 from nearkin.storage.values import Decoder, Encoder
 
@@ -77,9 +79,9 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
 def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu") -> tuple[Any, Any]:
     """`load`, with the ``notes`` that were given to `save`, or None."""
     path = os.fspath(path)
-    arrays = read_arrays(path)
+    arrays, version = read_arrays(path), read_version(path)
     try:
-        return _rebuild(arrays, device)
+        return _rebuild(arrays, version, device)
     except MemoryError:
         raise
     except Exception as error:  # made-up contents can raise anything on their way through the constructors
@@ -90,10 +92,13 @@ def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu") -> tup
         raise
 
 
-def _rebuild(arrays: dict[str, NDArray[Any]], device: str) -> tuple[Any, Any]:
+def _rebuild(arrays: dict[str, NDArray[Any]], version: int, device: str) -> tuple[Any, Any]:
     contents = json.loads(arrays["contents"].tobytes())
     decoder = Decoder(arrays, device)
+    notes = decoder.decode(contents["notes"])
+    if version == 1:
+        decoder.upgrade, notes = partial(upgraded_fields, notes=notes), upgraded_notes(notes)
     model = decoder.decode(contents["model"])
     if not is_model(model):
         raise ValueError("it holds no model")
-    return model, decoder.decode(contents["notes"])
+    return model, notes

@@ -7,7 +7,7 @@ import datetime
 import math
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,8 @@ class Decoder:
 
     def __init__(self, arrays: Mapping[str, NDArray[Any]], device: str) -> None:
         self.unused, self.device = dict(arrays), device
+        #: Given a model's class name and its fields, it gives the fields in their present form.
+        self.upgrade: Callable[[str, dict[str, Any]], dict[str, Any]] = lambda name, fields: fields
 
     def decode(self, node: Any) -> Any:
         if isinstance(node, list):
@@ -128,7 +130,8 @@ class Decoder:
             case "sparse", [_, _, _, _]:
                 return _sparse(*self.decode(content))
             case "model", [str(name), dict(fields)]:
-                return models.rebuild(name, {key: self.decode(field) for key, field in fields.items()}, self.device)
+                decoded = {key: self.decode(field) for key, field in fields.items()}
+                return models.rebuild(name, self.upgrade(name, decoded), self.device)
         raise ValueError(f"a value of type {kind[:40]!r} is unknown or malformed")
 
 

@@ -120,7 +120,7 @@ def test_spellings_merge_into_the_commonest_and_are_reported(column_of):
     cells = ["Café", "Café", "café", "Cafe\u0301", " Café", "Café.", "tea"]
     column = column_of(cells)
     assert column.values.to_list() == ["Café"] * 6 + ["tea"]
-    assert column.merges == ['" Café", "Cafe\u0301", "Café." and "café" as "Café"']
+    assert list(map(str, column.merges)) == ['" Café", "Cafe\u0301", "Café." and "café" as "Café"']
     assert column_of(cells, keep_case=True).values.to_list() == ["Café", "Café", "café", "Café", "Café", "Café.", "tea"]
 
 
@@ -138,8 +138,8 @@ def test_new_rows_take_the_learned_type_and_spelling(column_of):
     "cell",
     [
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.1.2024", "31-01-24", "31 Jan 2024", "31-JAN-24"),
-        *("January 31, 2024", "Wed, Jan 31st 2024", "2024-01-31T00:00:00Z", "2024-01-31 05:30+05:30"),
-        *("2024-01-30T19:00:00.000-0500", "1/31/2024 12:00 AM"),
+        *("January 31, 2024", "Wed, Jan 31st 2024", "2024-01-31T00:00:00Z", "2024-01-31 00:00+05:30"),
+        *("2024-01-31T00:00:00.000-0500", "1/31/2024 12:00 AM"),
     ],
 )
 def test_dates(column_of, cell):
