@@ -48,7 +48,7 @@ def test_gradients_match_finite_differences(shop, name):
 
 def test_a_rows_target_is_not_in_the_mean_that_encodes_it():
     random = np.random.default_rng(0)
-    X, y = pd.DataFrame({"town": random.integers(150, size=450).astype(str)}), random.normal(size=450)
+    X, y = pd.DataFrame({"town": pd.Categorical(random.integers(150, size=450))}), random.normal(size=450)
     encoding, sample = encoded(X, y)
     assert abs(np.corrcoef(encoding.positions[:, 0], y)[0, 1]) < 0.15
     assert np.corrcoef(encoding.features[0].positions(sample.table), y)[0, 1] > 0.4

@@ -114,7 +114,6 @@ def test_a_closed_pipe_and_ctrl_c_end_quietly(run, shop):
         assert all(said.startswith(b"Note") for said in process.stderr.readlines())
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdin")
 @pytest.mark.parametrize("line", ["predict m {}", "neighbors train.csv {} --ignore y"])
 def test_a_pipe_gives_what_the_file_does(run, line):
     Path("train.csv").write_text("colour,size,y\n" + "red,big,a\nblue,small,b\n" * 10)
@@ -127,3 +126,11 @@ def test_a_pipe_gives_what_the_file_does(run, line):
 
 def _allow_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+
+
+def test_a_file_that_comes_through_standard_input_is_not_overwritten(run):
+    Path("rows.csv").write_text(text := "a,b\n1,2\n3,5\n")
+    with open("rows.csv") as rows:
+        ended = subprocess.run([*COMMAND, "neighbors", "-", "-o", "rows.csv"], stdin=rows, capture_output=True)
+    assert b"would be overwritten" in ended.stderr
+    assert Path("rows.csv").read_text() == text

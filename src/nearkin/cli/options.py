@@ -36,11 +36,9 @@ def _positive(power: float | None) -> float | None:
 
 
 def _file_or_pipe(path: Path | None) -> Path | None:
-    if str(path) != "-":
-        return path
-    if os.isatty(0):
+    if str(path) == "-" and os.isatty(0):
         raise BadParameter("'-' reads a pipe, but standard input is the terminal.")
-    return Path("/dev/stdin")
+    return path
 
 
 def _writable_format(path: Path | None) -> Path | None:
@@ -144,7 +142,7 @@ def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -
     """Refuse, before any work, a missing input and an output that cannot be written or would replace another file."""
     taken = [(path, "an input") for path in inputs if path is not None]
     for path, _ in taken:
-        path.stat()
+        _status(path)
     for path in filter(None, outputs):
         for other, what in taken:
             if _is_same(path, other):
@@ -161,7 +159,12 @@ def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -
         taken.append((path, "another output"))
 
 
-def _is_same(path: Path, other: Path) -> bool:
-    if path.exists() and other.exists():
-        return path.is_file() and path.samefile(other)
-    return os.path.realpath(path) == os.path.realpath(other)
+def _status(path: Path) -> os.stat_result:
+    """``-`` is standard input, which the shell may have opened on a file."""
+    return os.fstat(0) if str(path) == "-" else path.stat()
+
+
+def _is_same(output: Path, other: Path) -> bool:
+    if output.exists() and (other.exists() or str(other) == "-"):
+        return output.is_file() and os.path.samestat(output.stat(), _status(other))
+    return os.path.realpath(output) == os.path.realpath(other)
