@@ -1,15 +1,25 @@
 """The other exact engines, each as ``build(X) -> query(Q, k) -> indices``, on as many threads as nearkin uses."""
 
 import logging
+import os
+import platform
 from contextlib import suppress
 
-import faiss
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
 from pykdtree.kdtree import KDTree as PyKDTree
 from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_info
 
 from nearkin.search.threads import thread_count
+
+# FAISS brings an old OpenBLAS, which takes a new processor for a very old one. NumPy's and SciPy's are loaded already.
+if __cpu_features__.get("AVX2"):
+    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if __cpu_features__.get("AVX512BW") else "Haswell"
+import faiss
+
+os.environ.pop("OPENBLAS_CORETYPE", None)
 
 THREADS = thread_count(None)
 _POWERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
@@ -26,6 +36,13 @@ with suppress(ImportError):  # x86 only
     from sklearnex.neighbors import NearestNeighbors as IntelNeighbors
 
     logging.getLogger("sklearnex").setLevel(logging.ERROR)
+
+
+def describe_machine():
+    """The threads, and the kernels that each copy of BLAS runs."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    kernels = [f"{os.path.basename(os.path.dirname(pool['filepath']))}: {pool.get('architecture')}" for pool in pools]
+    return f"{platform.machine()}, {THREADS} threads. BLAS kernels: {', '.join(kernels)}."
 
 
 def _faiss(metric):

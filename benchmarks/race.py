@@ -19,7 +19,7 @@ class Case(NamedTuple):
     kind: str
     n_rows: int
     width: int
-    n_queries: int
+    n_queries: int  #: 0 stands for the rows themselves
     k: int = 10
     dtype: str = "float32"
     metric: str = "euclidean"
@@ -29,7 +29,7 @@ class Case(NamedTuple):
 
     def __str__(self):
         metric = f"p={self.p:g}" if self.metric == "minkowski" else self.metric
-        queries = f"{self.n_queries:,} queries" if self.n_queries > 1 else "one query"
+        queries = f"{self.n_queries:,} queries" if self.n_queries > 1 else ("its graph", "one query")[self.n_queries]
         notes = [f"k={self.k}", self.dtype, metric, self.algorithm, self.through]
         notes = [note for note in notes if note not in ("k=10", "float32", "euclidean", "auto", "Index")]
         return ", ".join([f"{self.kind} {self.n_rows:,} × {self.width}", queries, *notes])
@@ -89,6 +89,13 @@ def _is_hopeless(build, X, Q, k, to_beat):
             if build_time + max(0, min(more - few, more / 2)) * 2 * len(Q) / _PILOT > 4 * to_beat:
                 return True
     return False
+
+
+def product_seconds(X, Q):
+    """What the float32 product of the queries and the rows takes alone, judged from a block of each."""
+    rows, queries = np.array(X[:20_000], np.float32), np.array(Q[:1000], np.float32)
+    out = np.empty((len(queries), len(rows)), np.float32)
+    return best_time(lambda: np.matmul(queries, rows.T, out=out), repeats=5)[0] * len(X) * len(Q) / out.size
 
 
 def race(case, X, Q, only=None, budget=1.0):

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from benchmarks.datasets import KINDS, REAL, load, real
-from benchmarks.harness import print_header, print_row
+from benchmarks.harness import best_time, print_header, print_row
 from benchmarks.race import Case, race, seconds
 
 METRICS = {"euclidean": 0.6, "manhattan": 0.12, "cosine": 0.12, "chebyshev": 0.05, "minkowski": 0.05, "hamming": 0.06}
@@ -56,24 +56,39 @@ def main():
     parser.add_argument("--cases", type=int, default=150)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
-    print_header("Case", "nearkin, ms", "Peer", "Peer, ms", "Ratio", "auto over our best")
+    print_header("Case", "nearkin, ms", "Peer", "Peer, ms", "Ratio", "auto over our best", "After a history")
     results = []
     for number in range(options.cases):
         case = draw(rng)
         X, Q = load(*case[:4], case.dtype, seed=number)
         ours, theirs, name = race(case, X, Q, budget=0.15)
         regret = auto_over_best(case, X, Q, ours)
-        results.append((theirs / ours, ours - theirs, regret, theirs, case))
-        print_row(case, ours * 1e3, name, theirs * 1e3, theirs / ours, regret)
-    ratios, losses, regrets, peer_times = np.array([result[:4] for result in results]).T
+        history = used_over_fresh(case, X, Q, rng=np.random.default_rng(number))
+        results.append((theirs / ours, ours - theirs, regret, theirs, history, case))
+        print_row(case, ours * 1e3, name, theirs * 1e3, theirs / ours, regret, history)
+    ratios, losses, regrets, peer_times, histories = np.array([result[:5] for result in results]).T
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.2f}×. Slower by over 1 ms: {(losses > 1e-3).sum()}.")
     print("Minimum, deciles 1, 5 and 9, maximum:", np.quantile(ratios, [0, 0.1, 0.5, 0.9, 1]).round(2).tolist())
     for low, high in ((0, 1), (1, 10), (10, 100), (100, np.inf)):
         some = ratios[(low <= peer_times * 1e3) & (peer_times * 1e3 < high)]
         print(f"Where the peer takes {low} to {high} ms: {np.exp(np.log(some).mean()):.2f}× on {len(some)} cases.")
+    print(f"After a history, a batch takes at most {histories.max():.2f} times as long as on a fresh index.")
     print(f"auto is within 1.3× of our best algorithm on {(regrets <= 1.3).mean():.0%} of cases. The worst five:")
     for ratio, loss, *_, case in sorted(results)[:5]:
         print(f"  {ratio:.2f}× ({loss * 1e3:+.3f} ms) {case}")
+
+
+def used_over_fresh(case, X, Q, rng):
+    """The time of the case's queries after other calls, over their time as the first call of an index."""
+    unusual = [Q[:500] * 1e3, np.repeat(X[:1], 500, axis=0), X[np.argsort(X.std(axis=1))[:500]], Q[:1], Q[:500] * 1e-3]
+    used_times, fresh_times = [], []
+    while len(used_times) < 2 or (len(used_times) < 7 and sum(fresh_times) < 0.01):
+        used, fresh = case.build(X), case.build(X)
+        for choice in rng.integers(len(unusual), size=4):
+            used(unusual[choice], min(len(X), int(rng.choice([1, case.k, 50]))))
+        for query, times in ((used, used_times), (fresh, fresh_times)):
+            times.append(best_time(lambda query=query: query(Q, case.k), repeats=1)[0])
+    return min(used_times) / min(fresh_times)
 
 
 def auto_over_best(case, X, Q, auto):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nearkin import Index
-from nearkin.search.brute import Ladder
+from nearkin.search.plans import Route
+from nearkin.search.space import space_of
 
 METRICS = {
     "euclidean": {},
@@ -65,27 +66,13 @@ def table(kind, n_rows, width, n_queries=31, seed=0):
     return both[:n_rows], both[n_rows:]
 
 
-def forced(index, level, step=None):
-    """Make an index start at one rung of its ladder, or measure every row if ``level`` is None.
-
-    With a ``step``, a filter takes its first bound from a sample, as it does in a large table.
-    """
-    planner = index._parts[0].engine.planner
-    ladder = Ladder(planner.direct)
-    ladder._first, ladder._needed = level or 0, [10**9] * len(ladder._needed)
-    ladder._review, ladder._patience = lambda *_: None, np.inf
-    planner.choose = lambda *_: planner.direct if level is None else ladder
-    if step:
-        ladder._filter(level)._sampling = lambda k: (step, min(k, k // step + 1))
-    return index
-
-
 def indexes(X, metric, trees=True, **options):
     """An index for each searcher that serves the metric, by name."""
-    direct = forced(Index(X, metric, "brute", **options), None)
+    direct = Index(X, metric, "brute", **options).force(Route("direct"))
     yield "direct", direct
-    for level, code in enumerate(direct._parts[0].engine.space.ladder):
-        yield code.__name__, forced(Index(X, metric, "brute", **options), level)
-        yield f"{code.__name__}, sampled", forced(Index(X, metric, "brute", **options), level, step=3)
+    for level, code in enumerate(space_of(direct.metric, direct.rows[:1]).ladder):
+        routes = {"": Route("filter", level), ", sampled": Route("filter", level, sample_step=3)}
+        for name, route in (routes | {", in blocks": Route("blocks", level)}).items():
+            yield code.__name__ + name, Index(X, metric, "brute", **options).force(route)
     for algorithm in ("kd_tree", "ball_tree") * (trees and direct.metric.suits_trees):
         yield algorithm, Index(X, metric, algorithm, **options)

@@ -6,13 +6,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nearkin import Index
 from nearkin.kernels.collectors import Collector
-from nearkin.search.brute import Ladder
-from nearkin.search.searchers import Schedule
+from nearkin.search.plans import Route
 from tests import oracle
-from tests.search.cases import KINDS, METRICS, forced, indexes, table
+from tests.search.cases import KINDS, METRICS, indexes, table
 
 # The oracle computes these with the very operations of the definition.
 BIT_EXACT = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "jaccard", "inner_product")
+# One metric for each kind of score that a self-join turns round.
+JOINED = ("euclidean", "manhattan", "cosine", "jaccard")
 # One metric for each kind of tile and of gather also runs with bounds checks.
 BOUNDS_CHECKED = [
     pytest.param(case, marks=[pytest.mark.bounds] * (case in ("euclidean", "manhattan", "jaccard", "mahalanobis")))
@@ -97,7 +98,7 @@ def test_many_blocks_and_large_k(kind):
 @pytest.mark.parametrize("kind", ["duplicates", "all equal", "binary"])
 def test_repeated_rows_are_searched_as_groups(kind):
     X, Q = table(kind, 3000, 6)
-    assert Index(X)._parts[0].engine.duplicates
+    assert Index(X)._parts[0].duplicates
     check(X, Q, ks=(1, 20, 300))
     check(X, Q, weights=np.array([0, 1, 0, 2, 1, 1]))
 
@@ -107,7 +108,7 @@ def test_groups_of_uneven_size_that_tie(spread):
     rng = np.random.default_rng(spread)
     X, Q = (rng.geometric(1 / spread, (count, 2)) * 1.0 for count in (5000, 40))
     X[::9] = 0
-    assert Index(X)._parts[0].engine.duplicates
+    assert Index(X)._parts[0].duplicates
     check(X, Q, "manhattan", ks=(1, 3, 40, 900))
 
 
@@ -136,10 +137,8 @@ def test_scores_stand_for_distances_only_between_exactly_held_points(case, flaw,
 @pytest.mark.parametrize("case", ["euclidean", "manhattan", "hamming"])
 def test_whole_numbers_are_not_measured(case):
     X, Q = table("codes", 500, 30)
-    index = Index(X, case, "brute")
-    ladder = Ladder(index._parts[0].engine.planner.direct)
-    ladder.prepare(Q, 20, None)
-    assert ladder._filter(ladder._first).collect(Q, Collector.empty(len(Q), 20), 0.0, True, 1).measured == 0
+    rung = Index(X, case).force(Route("filter"))._parts[0].engine.planner.ladder.filter(0)
+    assert rung.scan_all(Q, Collector.empty(len(Q), 20), 0.0, 1).measured == 0
 
 
 @pytest.mark.bounds
@@ -147,10 +146,20 @@ def test_whole_numbers_are_not_measured(case):
 @pytest.mark.parametrize("level", [None, 0, 1])
 def test_threads_share_the_rows_of_a_few_queries(kind, level):
     X, Q = table(kind, 5000, 21, n_queries=5)
-    index = forced(Index(X, algorithm="brute"), level, step=level is not None and 3)
-    index._parts[0].engine.planner.choose().schedule = lambda count, k: Schedule(count, 1, row_threads=3)
+    index = Index(X).force(Route("direct" if level is None else "filter", level or 0, sample_step=3, row_threads=3))
     for k in (1, 12, 70):
         assert_array_equal(index.query(Q, k), oracle.nearest(Q, X, k))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("case", [case for case in BOUNDS_CHECKED if case.values[0] in JOINED])
+def test_a_self_join_gives_what_measuring_every_pair_does(case, kind):
+    X, _ = table(kind, 1100, 9)
+    metric, options = case.partition("-")[0], METRICS[case] | {"n_jobs": 2}
+    direct = Index(X, metric, **options).force(Route("direct"))
+    for run_length, k in ((128, 1), (256, 7), (512, 60)):
+        joined = Index(X, metric, **options).force(Route("filter", run_length=run_length))
+        assert_array_equal(joined.query(X, k), direct.query(X, k))
 
 
 @pytest.mark.parametrize("p", [0.7, 2.5, 4, 8.5, 9])

@@ -169,58 +169,6 @@ def test_index_is_at_most_twice_the_data(algorithm, kind, width):
     assert_array_equal(index.rows, rows)
 
 
-def test_auto_builds_only_what_queries_repay():
-    rows, queries = table("gaussian", 200_000, 3, n_queries=5000)
-    index = Index(rows, n_jobs=1)
-    index.query(queries[:2])
-    assert planner(index).nbytes == 0
-    index.query(queries)
-    assert planner(index).tree and not planner(index).ladder
-
-
-def test_auto_builds_for_a_caller_who_keeps_asking():
-    rows, queries = table("gaussian", 200_000, 3)
-    index = Index(rows, n_jobs=1)
-    for query in queries:
-        index.query([query])
-    assert planner(index).tree
-
-
-def test_calls_of_two_kinds_do_not_rebuild_in_turns(monkeypatch):
-    rows, queries = table("gaussian", 100_000, 3)
-    plans = planner(Index(rows))
-    costs = {1: {"tree": (1e8, 1e4), "ladder": (1e7, 1e6)}, 2: {"tree": (1e8, 1e6), "ladder": (1e7, 1e4)}}
-
-    def options(_, k, *__):
-        built = {"tree": plans.tree, "ladder": plans.ladder}
-        return {name: (0 if built[name] else build, call) for name, (build, call) in costs[k].items()}
-
-    monkeypatch.setattr(plans, "_options", options)
-    searchers = [plans.choose(queries[:1], 1 + call % 2, None) for call in range(500)]
-    assert len(set(map(id, searchers))) < 6
-
-
-def test_ladder_recovers_from_unusual_queries():
-    rows, queries = table("gaussian", 5000, 16, n_queries=3000)
-    index = Index(rows, algorithm="brute", n_jobs=1)
-    index.query(queries * 1e4, 5)
-    assert planner(index).ladder._first > 0
-    for _ in range(40):
-        index.query(queries, 5)
-    assert planner(index).ladder._first == 0
-
-
-@pytest.mark.parametrize(("rank", "shares"), [(4, (0, 0.1)), (50, (0.5, 1))])
-def test_the_probe_sees_the_real_dimensions(rank, shares):
-    """Whether a tree then wins depends on how fast the processor's filter is."""
-    mixing = np.random.default_rng(0).normal(size=(rank, 50))
-    rows, queries = (part @ mixing for part in table("gaussian", 200_000, rank, n_queries=5000))
-    prospects = planner(Index(rows))._prospects
-    while prospects.look_closer(queries, 5, None, np.inf):
-        pass
-    assert shares[0] < prospects.share <= shares[1]
-
-
 @pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree"])
 @pytest.mark.parametrize("kind", ["gaussian", "sorted", "offset", "tiny", "clusters"])
 def test_trees_prune(algorithm, kind):
@@ -256,25 +204,8 @@ def test_a_bad_value_is_found_anywhere_and_a_huge_one_is_not_bad(order, place):
             call(rows)
 
 
-def test_a_serving_index_settles_on_a_tree_that_the_first_calls_could_not_repay():
-    rows, queries = table("gaussian", 400_000, 4, n_queries=60)
-    index = Index(rows, n_jobs=1)
-    for part in np.split(queries, 20):
-        index.query(part, 3)
-    assert planner(index).tree
-
-
 @pytest.mark.parametrize("algorithm", ["auto", "brute"])
 def test_a_long_radius_search(algorithm):
     rows, queries = table("gaussian", 20_000, 12, n_queries=1000)
     matches, inside = Index(rows, algorithm=algorithm).matches(queries, 2), oracle.distances(queries[:9], rows) <= 2
     assert_array_equal(matches.counts[:9], inside.sum(axis=1))
-
-
-def test_a_serving_index_stops_planning_after_a_change_of_mind():
-    rows, queries = table("codes", 500, 16, n_queries=6)
-    index = Index(rows, n_jobs=1)
-    planner(index)._reversals = 1
-    for _ in range(10):
-        index.query(queries, 50)
-    assert planner(index)._calls == 2

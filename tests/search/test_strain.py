@@ -13,9 +13,10 @@ from numpy.testing import assert_array_equal
 
 from nearkin import AutoKNNRegressor, Index
 from nearkin.kernels import build, jit, walk
-from nearkin.search import brute, filters, threads
+from nearkin.search import direct, filters, threads
+from nearkin.search.plans import Route
 from tests import oracle
-from tests.search.cases import forced, table
+from tests.search.cases import table
 
 
 @pytest.mark.parametrize(("algorithm", "width"), [("auto", 3), ("auto", 30), ("kd_tree", 3)])
@@ -86,13 +87,13 @@ def interrupt_at_second_call(monkeypatch, module, name):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
-@pytest.mark.parametrize(("module", "name"), [(brute, "scan_exact"), (filters, "sift"), (walk, "walk")])
+@pytest.mark.parametrize(("module", "name"), [(direct, "scan_exact"), (filters, "sift"), (walk, "walk")])
 def test_ctrl_c_stops_a_long_query_and_leaves_the_index_whole(monkeypatch, module, name, n_jobs):
     X, Q = table("gaussian", 100_000, 48, n_queries=150_000)
     calls = interrupt_at_second_call(monkeypatch, module, name)
     index = Index(X, algorithm="kd_tree" if module is walk else "brute", n_jobs=n_jobs)
     if module is not walk:
-        forced(index, 0 if module is filters else None)
+        index.force(Route("filter" if module is filters else "direct"))
     with pytest.raises(KeyboardInterrupt):
         index.query(Q, 3)
     assert len(calls) < 12  # of hundreds

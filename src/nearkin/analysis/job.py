@@ -21,8 +21,8 @@ class Job:
     """``group`` and ``time`` name the columns that steer the split, or are None."""
 
     def __init__(self, table: Table, request: Request) -> None:
-        metric = canonical_name(request.distance().get("metric", METRICS[0]))
-        if not request.plain and metric not in METRICS:
+        metric = request.distance().get("metric")
+        if metric and (metric := canonical_name(metric)) not in METRICS and not request.plain:
             raise ValueError(f"--metric {metric} needs --plain. An automatic model takes {listing(METRICS, 9)}.")
         roles, self.request, self.reader = assign_roles(table, request), request, ColumnReader(table)
         self.target = roles.special["target"]

@@ -14,10 +14,10 @@ from nearkin.analysis.scores import scoring_name
 from nearkin.analysis.summary import Task
 from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.auto.plain import PlainKNN, PlainKNNClassifier, PlainKNNRegressor
-from nearkin.auto.plain_encoding import UNSCALED_METRICS
 from nearkin.columns import ColumnType
 from nearkin.columns.text import as_text
 from nearkin.columns.typed import are_distinct_text
+from nearkin.search.catalog import kind_of
 from nearkin.wording import quote
 
 #: By the task, and by whether the method is --plain.
@@ -80,12 +80,12 @@ class TableModel:
     def describe(self) -> str:
         """One sentence on k, the distance and the votes."""
         estimator = self.estimator
-        metric = str(estimator.metric)
-        distance = f"{metric if metric in ('cosine', 'haversine') else metric.capitalize()} distance"
-        if metric == "minkowski":
+        metric, kind = str(estimator.metric), kind_of(estimator.metric)
+        distance = f"{metric.capitalize() if kind.is_proper_name else metric} distance"
+        if kind.power is None:
             distance += f" (p = {estimator.p:g})"
         if self.method == "plain":
-            distance += "" if metric in UNSCALED_METRICS else " after standard scaling"
+            distance += " after standard scaling" if kind.wants_scaling else ""
         else:
             distance += " with learned column weights" if estimator.learned_ else " (learning weights did not help)"
         votes = str(estimator.weights_).replace("_", " ")

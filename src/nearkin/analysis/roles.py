@@ -10,6 +10,7 @@ from nearkin.columns import ColumnReader, Table, TypedTable
 from nearkin.columns.entities import find_entity
 from nearkin.columns.notations import LONGITUDE_NAME
 from nearkin.columns.usage import choose_features, is_row_index
+from nearkin.search.catalog import kind_of
 from nearkin.wording import listing, quote
 
 
@@ -43,7 +44,7 @@ def assign_roles(table: Table, request: Request) -> Roles:
             features = [name for name in features if name not in reasons]
     if not features:
         raise ValueError(f"{table.source} has no column left to compare rows by. It was read as {table.reading}.")
-    if request.metric == "haversine":  # it takes the latitude first, and many files have it second
+    if kind_of(request.metric).is_spherical:  # it takes the latitude first, and many files have it second
         features.sort(key=lambda name: bool(LONGITUDE_NAME.search(name)))
     used = {*features, *special.values()}
     left_out = {name: reasons.get(name, "not in --features") for name in table.cells.columns if name not in used}

@@ -8,12 +8,13 @@ from nearkin.analysis.applying import Output
 from nearkin.analysis.dataset import remarks, unreadable_set_aside
 from nearkin.analysis.request import Request
 from nearkin.analysis.roles import assign_roles, read_features
-from nearkin.auto.plain_encoding import UNSCALED_METRICS, PlainEncoding
+from nearkin.auto.plain_encoding import PlainEncoding
 from nearkin.auto.schema import Schema
 from nearkin.columns import ColumnReader, Finding, Table, TypedTable
 from nearkin.columns.matching import other_scales, place_columns, read_like
 from nearkin.columns.names import unique_names
 from nearkin.neighbors import NearestNeighbors
+from nearkin.search.catalog import kind_of
 from nearkin.wording import counted, listing, quote
 
 _EARTH_RADIUS_KM = 6371.0088
@@ -32,7 +33,7 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
     encoding = PlainEncoding.learn(schema, matrix, roles.weights, metric, scale=scale)
     unread, notes = remarks(table, X)
     warnings += unread + unreadable_set_aside(features)
-    notes += _how_compared(schema, X.take(offered), metric, scale and metric not in UNSCALED_METRICS)
+    notes += _how_compared(schema, X.take(offered), metric, scale and kind_of(metric).wants_scaling)
 
     id_column = roles.special.get("id")
     query_ids, asked, Q = table.cells[id_column] if id_column else None, offered, None
@@ -55,7 +56,7 @@ def similar_rows(table: Table, queries: Table | None, request: Request, *, scale
         *([] if query_ids is None else [query_ids.gather(asking).rename(f"row_{id_column}")]),
         pl.Series("rank", np.tile(np.arange(1, k + 1), len(asked))),
         pl.Series("neighbor", found + 1),
-        pl.Series("distance", distances.ravel() * (_EARTH_RADIUS_KM if metric == "haversine" else 1)),
+        pl.Series("distance", distances.ravel() * (_EARTH_RADIUS_KM if kind_of(metric).is_spherical else 1)),
         *table.cells[found],
     ]
     names = unique_names(values.name for values in pairs)
@@ -70,7 +71,7 @@ def _check_k(k: int, table: Table, available: int) -> None:
 def _comparable(table: Table, X: TypedTable, metric: str) -> tuple[NDArray[np.intp], list[Finding]]:
     """The rows that have something to be compared on, and a warning about the others. Half a position is nothing."""
     blank, lack = X.blank_rows(), "no value to compare on"
-    if metric == "haversine":
+    if kind_of(metric).is_spherical:
         blank, lack = np.any([column.gaps for column in X.columns.values()], axis=0), "no latitude or no longitude"
     if not blank.any():
         return np.arange(len(X)), []
@@ -82,7 +83,7 @@ def _comparable(table: Table, X: TypedTable, metric: str) -> tuple[NDArray[np.in
 
 
 def _how_compared(schema: Schema, X: TypedTable, metric: str, scale: bool) -> list[str]:
-    how = "in kilometres" if metric == "haversine" else "after standard scaling" if scale else "unscaled"
+    how = "in kilometres" if kind_of(metric).is_spherical else "after standard scaling" if scale else "unscaled"
     notes = [f"Compared {listing([quote(name) for name in X.columns], 12)} by {metric} distance, {how}."]
     if aside := [f"{quote(column.name)} ({column.reason})" for column in schema.columns if column.reason]:
         notes.append(f"Set aside {listing(aside, 12)}.")

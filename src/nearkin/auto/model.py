@@ -12,13 +12,12 @@ from nearkin.auto.matrix import Matrix, packed, unpacked
 from nearkin.auto.scoring import canonical_scoring, error_of
 from nearkin.auto.selection import Choice, Recipe, choose
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
-from nearkin.search import Index
+from nearkin.search import Index, catalog
 from nearkin.search.metric import canonical_name
 from nearkin.search.results import Floats
 from nearkin.search.threads import thread_count
 
-#: The metrics that mean something in a learned space.
-METRICS = ("manhattan", "euclidean", "sqeuclidean", "chebyshev", "minkowski", "cosine")
+METRICS = catalog.names(lambda kind: kind.suits_learned_space)
 
 
 class AutoKNN(TableKNN, SpaceEstimator):

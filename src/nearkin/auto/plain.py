@@ -20,7 +20,6 @@ from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 
 _LARGEST_K = 50
-_SUMMED_METRICS = ("euclidean", "sqeuclidean", "manhattan", "minkowski")
 
 
 class PlainKNN(TableKNN):
@@ -60,8 +59,8 @@ class PlainKNN(TableKNN):
         points = encoding.points(sample.table)
         options = encoding.search_options(points, self.metric)
         index = Index(points, self.metric, self.algorithm, p=self.p, copy=False, device=self.device, **options)
-        if index.metric.name == "inner_product" and self.weights != "uniform":
-            raise ValueError(f"weights={self.weights!r} needs distances, but metric='inner_product' can be negative.")
+        if index.metric.kind.can_be_negative and self.weights != "uniform":
+            raise ValueError(f"weights={self.weights!r} needs distances, but metric={self.metric!r} can be negative.")
         kernel, k = Kernel(self.weights or "uniform"), self.n_neighbors
         curve = {} if k else _cross_validate(index, sample, judge, kernel.name, self.random_state)
         k = k or int(curve["k"][np.argmin(curve["error"])])
@@ -86,7 +85,7 @@ class PlainKNN(TableKNN):
             terms /= terms.max(axis=1, keepdims=True).clip(1e-300)  # or a large power would overflow
             return np.add.reduceat(terms**metric.p, starts, axis=1)
 
-        return gaps if metric.name in _SUMMED_METRICS else None
+        return gaps if metric.kind.is_summed else None
 
     def _training_table(self, rows: Any) -> Matrix:
         return self._encoding.table(self._index.rows[rows])

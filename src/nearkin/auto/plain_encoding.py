@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from nearkin.auto.matrix import Matrix, moments
 from nearkin.auto.schema import Schema
+from nearkin.search.catalog import kind_of
 from nearkin.search.results import Floats
 
-#: Scaling would change what these mean.
-UNSCALED_METRICS = ("hamming", "haversine", "jaccard")
 _MAX_CELLS = 250_000_000
 #: Scaling a number and undoing that keeps this many digits, counted from the larger of it and its column's centre.
 _KEPT_DIGITS = 14
@@ -47,14 +46,14 @@ class PlainEncoding:
         cls, schema: Schema, table: Matrix, weights: Mapping[str, float], metric: str, *, scale: bool = True
     ) -> Self:
         """The scaling of these rows. A vector counts as one column, and keeps its shape and its origin."""
-        if metric == "precomputed":
+        if (kind := kind_of(metric)).is_precomputed:
             raise ValueError("The metric cannot be 'precomputed' here: the table holds features, not distances.")
         means, variances = moments(table)
         centres, spreads = np.zeros_like(means), np.ones_like(means)
-        if metric == "haversine":
+        if kind.is_spherical:
             _check_degrees(schema, table)
             spreads = np.degrees(spreads)
-        elif scale and metric not in UNSCALED_METRICS:
+        elif scale and kind.wants_scaling:
             is_part = np.array([found.kind == "vector" for found in schema.matrix_types])
             centres = np.where(is_part, 0, means)
             spreads = np.sqrt(np.where(is_part, np.bincount(schema.owners, variances)[schema.owners], variances))
@@ -80,10 +79,10 @@ class PlainEncoding:
         Mahalanobis distances that leaving out one of them would.
         """
         params: dict[str, Floats] = {}
-        if metric in ("mahalanobis", "seuclidean"):
+        if estimate := kind_of(metric).estimate:
             variances = points.var(axis=0, ddof=1)
             params = {"V": np.where(variances > 0, variances, 1)}
-        if metric == "mahalanobis":
+        if estimate == "covariance":
             scale = np.sqrt(np.outer(params["V"], params["V"]))
             correlations = np.atleast_2d(np.cov(points, rowvar=False)) / scale
             params = {"VI": np.linalg.pinv(correlations, _NO_VARIANCE, hermitian=True) / scale}

@@ -9,19 +9,20 @@ from distributed import Client
 
 from nearkin.distributed.chunks import Chunk
 from nearkin.search import covariance
+from nearkin.search.catalog import MetricKind
 from nearkin.search.results import Floats
 
 
-def needs_estimate(metric: Any, params: Mapping[str, Any] | None) -> bool:
-    return metric in ("seuclidean", "mahalanobis") and all(value is None for value in (params or {}).values())
+def needs_estimate(metric: MetricKind, params: Mapping[str, Any] | None) -> bool:
+    return bool(metric.estimate) and all(value is None for value in (params or {}).values())
 
 
-def unit_scatter(metric: str, width: int) -> Floats:
+def unit_scatter(metric: MetricKind, width: int) -> Floats:
     """A valid ``V``, with which the other arguments can be checked before any row is read."""
-    return np.eye(width) if metric == "mahalanobis" else np.ones(width)
+    return np.eye(width) if metric.estimate == "covariance" else np.ones(width)
 
 
-def scatter(client: Client, chunks: Sequence[Chunk], metric: str) -> Floats:
+def scatter(client: Client, chunks: Sequence[Chunk], metric: MetricKind) -> Floats:
     """``covariance.scatter``, with each sum taken chunk by chunk and then added in the chunks' order."""
     covariance.check_row_count(n_rows := chunks[-1].stop, metric)
 

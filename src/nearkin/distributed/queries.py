@@ -42,8 +42,8 @@ class Job(NamedTuple):
 
 
 def check_values(rows: Any, name: str, first_row: int = 0, *, metric: Metric, columns: ColumnNames | None) -> None:
-    check_finite(rows, name, allow_nan=metric.name == "nan_euclidean", first_row=first_row, columns=columns)
-    check_domain(metric, rows, name, first_row)
+    check_finite(rows, name, allow_nan=metric.kind.allows_nan, first_row=first_row, columns=columns)
+    check_domain(metric.kind, rows, name, first_row)
 
 
 def answer(

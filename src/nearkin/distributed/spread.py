@@ -10,6 +10,7 @@ from nearkin.distributed.chunks import Chunk, current_client, sample, settle
 from nearkin.distributed.estimates import needs_estimate, scatter, unit_scatter
 from nearkin.distributed.queries import Job, answer, check_values
 from nearkin.distributed.shards import Build, build_shards
+from nearkin.search.catalog import kind_of
 from nearkin.search.frames import column_names_of, in_column_order
 from nearkin.search.metric import resolve
 from nearkin.search.threads import Lock
@@ -19,7 +20,7 @@ class Spread:
     """Starts with no rows: of X it takes only the columns, so that a bad argument is found before X is read."""
 
     def __init__(self, X: Any, metric: Any, p: float, params: Mapping[str, Any] | None, feature_weights: Any) -> None:
-        if metric == "precomputed":
+        if (kind := kind_of(metric)).is_precomputed:
             raise ValueError("metric='precomputed' has no rows to spread over a cluster. Use the local classes.")
         self.client = current_client()
         header, self.column_names = sample(X, "X"), column_names_of(X)
@@ -27,8 +28,8 @@ class Spread:
         self._resolve = partial(
             resolve, metric, p, feature_weights=feature_weights, X=header, columns=self.column_names
         )
-        self._estimates = needs_estimate(metric, params)
-        self.metric = self._resolve({"V": unit_scatter(metric, self.n_columns)} if self._estimates else params)
+        self._estimates = needs_estimate(kind, params)
+        self.metric = self._resolve({"V": unit_scatter(kind, self.n_columns)} if self._estimates else params)
         self.shards: list[Future] = []
         self._n_rows, self._lock = 0, Lock()
 
@@ -46,7 +47,7 @@ class Spread:
         settle([self.client.submit(check, chunk.future, first_row=chunk.start, pure=False) for chunk in chunks])
         with self._lock:
             if self._estimates and not self.shards:
-                self.metric = self._resolve({"V": scatter(self.client, chunks, str(self.metric.name))})
+                self.metric = self._resolve({"V": scatter(self.client, chunks, self.metric.kind)})
             shards = build_shards(self.client, chunks, columns, len(self), partial(build, self.metric))
             self.shards, self._n_rows = self.shards + shards, len(self) + chunks[-1].stop
         return shards

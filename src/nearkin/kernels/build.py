@@ -25,24 +25,34 @@ from nearkin.kernels.simd import (
     loop,
     maximum,
     minimum,
+    scratch,
     stack,
     where,
 )
 
+#: A cell's widest column is judged from one sample, and one more for each so many of its rows, up to a limit.
+_ROWS_PER_SAMPLE, _MOST_SAMPLES = 512, 4
+
 
 @emitted
 def _widest_column(points: Array, factors: Array, numbers: Array, start: Value, stop: Value) -> Integer:
-    """The column in which two samples of eight rows lie furthest apart."""
-    size = stop - start
-    samples = [
-        Gathered(points, [numbers.load(start + (size * (2 * lane + half) >> 4)) for lane in range(LANES)])
-        for half in range(2)
-    ]
-    best, widest = Variable(constant(0, INT64)), Variable(constant(-1, FLOAT64))
+    """The column in which samples of sixteen rows lie furthest apart."""
+    size, best, widest = stop - start, Variable(constant(0, INT64)), Variable(constant(-1, FLOAT64))
+    n_pairs = minimum(size // _ROWS_PER_SAMPLE + 1, _MOST_SAMPLES)
+    sampled = scratch(np.int64)
+    for position in loop(0, n_pairs * (2 * LANES)):
+        pair, rank = position // (2 * LANES), position % (2 * LANES)
+        sampled.store(position, numbers.load(start + (rank * n_pairs + pair) * size // (n_pairs * (2 * LANES))))
     for column in loop(0, points.shape[1]):
-        left, right = (sample.column(column) for sample in samples)
-        mean = (left + right).reduce(Value.__add__) / (2 * LANES)
-        spread = (abs(left - mean) + abs(right - mean)).reduce(Value.__add__) * factors.load(column)
+        spreads = Variable(constant(0, FLOAT64, LANES))
+        for first in loop(0, n_pairs * (2 * LANES), 2 * LANES):
+            left, right = (
+                Gathered(points, [sampled.load(first + 2 * lane + half) for lane in range(LANES)]).column(column)
+                for half in range(2)
+            )
+            mean = (left + right).reduce(Value.__add__) / (2 * LANES)
+            spreads.value += abs(left - mean) + abs(right - mean)
+        spread = spreads.value.reduce(Value.__add__) * factors.load(column)
         best.value, widest.value = where(spread > widest.value, column, best.value), maximum(spread, widest.value)
     return best.value
 

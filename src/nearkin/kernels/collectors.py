@@ -62,6 +62,10 @@ class Collector(NamedTuple):
         count, k = rows.shape
         return tuple.__new__(cls, (distances, rows, np.zeros(count, _INT64), _INFINITY.repeat(count), k))
 
+    def part(self, span: slice) -> "Collector":
+        """A run of the queries, which shares this collector's memory."""
+        return Collector(self.distances[span], self.rows[span], self.counts[span], self.bounds[span], self.k)
+
     def replace(self, which: Any, other: "Collector") -> None:
         """Take what some queries hold from another collector."""
         for own, theirs in zip(self[:4], other[:4], strict=True):

@@ -9,7 +9,6 @@ import numpy as np
 
 from nearkin.kernels.codes import Bits, Code, Products
 from nearkin.kernels.columns import LANES, Cells, Gathered, widened
-from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.jit import kernel
 from nearkin.kernels.simd import (
     BIT,
@@ -187,14 +186,14 @@ def encode_rows(code: Code, grid: Grid, points: Any, cells: Any, panels: Any) ->
 
 @emitted
 def encode_queries(code: Code, grid: Grid, points: Array, cells: Array, words: Array, margins: Array) -> None:
-    """Fill ``words``, shaped (tiles, headers + words, queries), and ``margins``, which ``Scoring`` describes."""
+    """Fill ``words``, shaped (queries, headers + words), and ``margins``, which ``Scoring`` describes."""
     length, width = words.shape[1], points.shape[1].to(FLOAT64)
     for first in loop(0, points.shape[0], LANES):
-        starts = [(first + lane) * length - (first + lane) % TILE_QUERIES * (length - 1) for lane in range(LANES)]
+        starts = [(first + lane) * length for lane in range(LANES)]
 
         def store(word: Value, packed: Value, starts: list[Value] = starts) -> None:
             for lane, start in enumerate(starts):
-                words.store(start + where(word < 0, word + length, word) * TILE_QUERIES, packed.lane(lane))
+                words.store(start + where(word < 0, word + length, word), packed.lane(lane))
 
         encoded = _encode(code, grid, Gathered.run(points, first, points.shape[0]), cells, store, True)
         margins.store(first, code.slack(encoded.errors, encoded.squares, width))

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import Collector
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.simd import line
 
@@ -54,13 +53,22 @@ class Members(NamedTuple):
     rows: Any
 
 
+class Lists(NamedTuple):
+    """Where the answer to query ``i`` goes: ``starts[i]:stops[i]`` of two flat arrays."""
+
+    starts: Any
+    stops: Any
+    distances: Any
+    rows: Any
+
+
 @helper
-def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, filled: int) -> int:
-    """Fill ``rows`` from ``filled`` on with the lowest members of some groups, which come ordered by their first.
+def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, filled: int, stop: int) -> int:
+    """Fill ``rows[filled:stop]`` with the lowest members of some groups, which come ordered by their first.
 
     ``heads`` and ``ends`` say what is left of each, and are kept as a heap. Returns how far ``rows`` is filled.
     """
-    while n_groups > 1 and filled < len(rows):
+    while n_groups > 1 and filled < stop:
         rows[filled], head, end = members.rows[heads[0]], heads[0] + 1, ends[0]
         filled += 1
         if head == end:
@@ -74,7 +82,7 @@ def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, fi
             heads[at], ends[at] = heads[child], ends[child]
             at, child = child, 2 * child + 1
         heads[at], ends[at] = head, end
-    count, first = min(ends[0] - heads[0], len(rows) - filled), heads[0]
+    count, first = min(ends[0] - heads[0], stop - filled), heads[0]
     for place in range(count):
         rows[np.uint64(filled + place)] = members.rows[np.uint64(first + place)]
     return filled + count
@@ -82,30 +90,24 @@ def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, fi
 
 @kernel
 def expand(
-    found: Collector, members: Members, are_enough: bool, heap: Any, places: Any, distances: Any, rows: Any
-) -> int:
-    """Write the members of the groups in ``found``, which is sorted, to the lines ``places`` of an answer.
+    found: Any, members: Members, are_enough: bool, heap: Any, lists: Lists, settled: Any, first: int, last: int
+) -> None:
+    """For the queries [first, last), write the members of the groups in ``found``, which are sorted ``Matches``.
 
-    A query's count becomes the rows of all groups that were reached. Unless its groups ``are_enough``, the last must
-    not be among those, or else one that was not found could tie with it: such queries are counted, and get -1.
+    Unless a query's groups ``are_enough``, the last must not be among those that fill its list, or else one that was
+    not found could tie with it. The query is then not ``settled``.
     """
-    heads, ends, unsettled = line(heap, 0), line(heap, 1), 0
-    for query in range(len(places)):
-        n_found, own_distances, groups = found.counts[query], line(found.distances, query), line(found.rows, query)
-        if n_found > len(groups):
-            continue
-        out_distances, out_rows = line(distances, places[query]), line(rows, places[query])
-        slot = filled = total = 0
-        while slot < n_found and (filled < len(out_rows) or not found.k):
-            distance, tied = own_distances[slot], 0
-            while slot < n_found and own_distances[slot] == distance:
-                heads[tied], ends[tied] = members.offsets[groups[slot]], members.offsets[groups[slot] + 1]
-                total += ends[tied] - heads[tied]
+    heads, ends = line(heap, 0), line(heap, 1)
+    for query in range(first, last):
+        slot, n_found = found.offsets[query], found.offsets[query + 1]
+        filled, stop = lists.starts[query], lists.stops[query]
+        while slot < n_found and filled < stop:
+            distance, tied = found.distances[slot], 0
+            while slot < n_found and found.distances[slot] == distance:
+                group = found.indices[slot]
+                heads[tied], ends[tied] = members.offsets[group], members.offsets[group + 1]
                 slot, tied = slot + 1, tied + 1
-            start, filled = filled, _merge(members, heads, ends, tied, out_rows, filled)
+            start, filled = filled, _merge(members, heads, ends, tied, lists.rows, filled, stop)
             for place in range(start, filled):
-                out_distances[np.uint64(place)] = distance
-        is_settled = are_enough or slot < n_found
-        found.counts[query] = total if is_settled else -1
-        unsettled += not is_settled
-    return unsettled
+                lists.distances[np.uint64(place)] = distance
+        settled[query] = are_enough or slot < n_found

@@ -17,6 +17,8 @@ import numba
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 
+from nearkin.kernels.instructions import HAS_ARM_DOT
+
 if numba.config.DISABLE_JIT:
     raise ImportError(
         "nearkin cannot search with NUMBA_DISABLE_JIT=1: its kernels are vector code that exists only once it is "
@@ -53,7 +55,7 @@ class _Files:
         return _digest(_SOURCES + self.source.read_bytes() + numba.__version__.encode()).hex()[:12]
 
     def _path(self, key: Any) -> Path:
-        specialisation = _digest(repr((key, bool(numba.config.BOUNDSCHECK))).encode()).hex()[:20]
+        specialisation = _digest(repr((key, bool(numba.config.BOUNDSCHECK), HAS_ARM_DOT)).encode()).hex()[:20]
         return self.folder / f"{self.name}-{self._version()}-{specialisation}.nbc"
 
     def load(self, key: Any) -> Any:

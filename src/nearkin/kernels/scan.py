@@ -1,6 +1,6 @@
 """The filter: score a tile of queries against a panel of rows in registers, and keep only what passes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import product
 from math import gcd
@@ -16,34 +16,41 @@ from nearkin.kernels.marks import STRIDE, Marks
 from nearkin.kernels.simd import (
     INT32,
     INT64,
-    Array,
     Value,
     Variable,
     constant,
     emitted,
     join,
     loop,
+    loop_while,
+    maximum,
     minimum,
     stack,
-    when,
     where,
 )
 
 #: The most rows that are filtered at a time.
-BLOCK_ROWS = 512
+LONGEST_SCAN = 512
 #: The threshold of a query that wants nothing more.
 CLOSED = -(2**31)
 OPEN = 2**31 - 1
 
 
 class Pairs(NamedTuple):
-    """Encoded queries and rows. Queries are padded to whole tiles, and rows to whole panels."""
+    """Encoded queries and rows. Rows are padded to whole panels."""
 
     code: Code
-    queries: Any  #: (tiles, headers + words, queries of a tile)
+    queries: Any  #: (queries, headers + words)
     panels: Any  #: (panels, 1 + words, rows of a panel)
-    n_queries: int
-    n_rows: int
+    numbers: Any  #: int32: the row at each place of the panels, or -1 where there is none that may be returned
+
+
+class Chosen(NamedTuple):
+    """The queries ``numbers[start:stop]``, which pass over some panels together."""
+
+    numbers: Any  #: int32
+    start: Any
+    stop: Any
 
 
 class Candidates(NamedTuple):
@@ -53,6 +60,22 @@ class Candidates(NamedTuple):
     rows: Any  #: int32, likewise
     counts: Any
     thresholds: Any  #: int32: the highest score that passes
+    first: int  #: the query of the first line
+
+
+class Mirror(NamedTuple):
+    """In a self-join the scanned rows are queries too, and each score serves both rows of its pair.
+
+    The score of x for q is h(x) − q·x, where h is the header of a product code and 0 otherwise. So that of q for x is
+    the same score plus h(q) less h(x).
+    """
+
+    first_query: int  #: the row that the first query is
+    first_row: int  #: the first of the scanned rows, whose places are their numbers
+    query_headers: Any  #: int32
+    row_headers: Any  #: int32, from the first row on
+    limits: Any  #: int32, likewise: the row's threshold plus its header
+    found: Candidates
 
 
 class _Held(NamedTuple):
@@ -61,17 +84,24 @@ class _Held(NamedTuple):
     scores: Any  #: int32, with room for a whole block
     panels: Any
     masks: Any
+    queries: Any  #: those of the tile
 
 
-def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[Value]]:
-    """The scores of ``height`` queries against a panel: for each query, a vector for each register of rows."""
+class _Tile(NamedTuple):
+    """The queries that are scored together. Where they run out, the last repeats."""
+
+    queries: list[Value]
+    are_real: list[Value]
+
+
+def _scores(pairs: Pairs, tile: _Tile, panel: Value) -> list[list[Value]]:
+    """The scores of a tile's queries against a panel: for each query, a vector for each register of rows."""
     code, queries, panels = pairs[:3]
     lanes, n_words = code.register_rows(), panels.shape[1] - 1
-    lines, registers = range(height), range(TILE_REGISTERS)
-    start = query * queries.shape[1] - query % TILE_QUERIES * (queries.shape[1] - 1)
+    lines, registers = range(len(tile.queries)), range(TILE_REGISTERS)
 
     def query_word(line: int, word: Any) -> Value:
-        return queries.load(start + word * TILE_QUERIES + line).repeat(lanes)
+        return queries.line(tile.queries[line]).load(word).repeat(lanes)
 
     def row_words(word: Any) -> list[Value]:
         first = (panel * panels.shape[1] + word) * code.panel_rows()
@@ -103,74 +133,113 @@ def _scores(pairs: Pairs, query: Value, height: int, panel: Value) -> list[list[
     ]
 
 
-def _tiles(pairs: Pairs, first: Value) -> Iterator[tuple[Value, int]]:
-    """The first query and the height of a whole tile or, for the last few queries, of each of their pairs."""
-    are_few = pairs.n_queries - first <= TILE_QUERIES - 2
-    with when(~are_few, rarely=False):
-        yield first, TILE_QUERIES
-    for query in loop(first, where(are_few, pairs.n_queries, first), 2):
-        yield query, 2
+def _tiles(chosen: Chosen) -> Iterator[_Tile]:
+    """A loop over whole tiles of the queries and, for the last few, over pairs."""
+
+    def tile(first: Value, height: int) -> _Tile:
+        places = [first + line for line in range(height)]
+        queries = [chosen.numbers.load(minimum(place, chosen.stop - 1)).to(INT64) for place in places]
+        return _Tile(queries, [place < chosen.stop for place in places])
+
+    first = Variable(chosen.start)
+    for _ in loop_while(lambda: chosen.stop - first.value > TILE_QUERIES - 2):
+        yield tile(first.value, TILE_QUERIES)
+        first.value += TILE_QUERIES
+    for start in loop(first.value, chosen.stop, 2):
+        yield tile(start, 2)
 
 
-def _append(pairs: Pairs, query: Value, height: int, n_tiles: Value, held: _Held, found: Candidates) -> None:
-    """Add to the candidates the pairs of the held tiles that pass."""
-    width, marks = pairs.code.panel_rows(), Marks(held.masks)
-    size, lanes = height * width, gcd(height * width, STRIDE)
+def _passing(width: int, height: int, n_tiles: Value, held: _Held, fails: Callable[..., Value]) -> Iterator[Any]:
+    """A loop that gives the query, the place and the score of each pair of the held tiles that does not fail.
+
+    ``fails`` takes a panel, some lines of its tile, the places in a line that a vector of scores covers, and those.
+    """
+    size, lanes, marks = height * width, gcd(height * width, STRIDE), Marks(held.masks)
     for tile in loop(0, n_tiles):
         for first in range(0, size, lanes):
             lines = range(first // width, (first + lanes - 1) // width + 1)
-            limits = join([found.thresholds.load(query + line).repeat(lanes // len(lines)) for line in lines])
-            fails = held.scores.load(tile * size + first, lanes) > limits
-            marks.add(tile * size + first, fails.bits() ^ ((1 << lanes) - 1))
-    for _, place in marks:
-        tile, within = (part.to(INT64) for part in (place.to(INT32) // size, place.to(INT32) % size))
-        owner, row = query + within // width, held.panels.load(tile) * width + within % width
-        count = found.counts.load(owner)
-        slot = owner * found.scores.shape[1] + count
-        found.scores.store(slot, held.scores.load(place))
-        found.rows.store(slot, row.to(INT32))
-        found.counts.store(owner, count + (row < pairs.n_rows).to(INT64))
+            places = range(first % width, first % width + lanes // len(lines))
+            failing = fails(held.panels.load(tile), lines, places, held.scores.load(tile * size + first, lanes))
+            marks.add(tile * size + first, failing.bits() ^ ((1 << lanes) - 1))
+    for _, at in marks:
+        tile, within = (part.to(INT64) for part in (at.to(INT32) // size, at.to(INT32) % size))
+        yield held.queries.load(within // width), held.panels.load(tile) * width + within % width, held.scores.load(at)
+
+
+def _append(found: Candidates, query: Value, row: Value, score: Value) -> None:
+    count = found.counts.load(query)
+    slot = (query - found.first) * found.scores.shape[1] + count
+    found.scores.store(slot, score)
+    found.rows.store(slot, row)
+    found.counts.store(query, count + (row >= 0).to(INT64))
+
+
+def _append_mirrored(mirror: Mirror, width: int, tile: _Tile, n_tiles: Value, held: _Held) -> None:
+    def fails(panel: Value, lines: range, places: range, scores: Value) -> Value:
+        limits = mirror.limits.load(panel * width + places.start - mirror.first_row, len(places))
+        headers = join([mirror.query_headers.load(tile.queries[line]).repeat(len(places)) for line in lines])
+        return scores + headers > join([where(tile.are_real[line], limits, CLOSED) for line in lines])
+
+    for query, place, score in _passing(width, len(tile.queries), n_tiles, held, fails):
+        owner = place - mirror.first_row
+        own_score = score + mirror.query_headers.load(query) - mirror.row_headers.load(owner)
+        _append(mirror.found, owner, (mirror.first_query + query).to(INT32), own_score)
 
 
 @emitted
-def _filter(pairs: Pairs, first_query: Value, first: Value, last: Value, held: _Held, found: Candidates) -> None:
+def _filter(pairs: Pairs, chosen: Chosen, panels: list[Value], held: _Held, found: Candidates, mirror: Any) -> None:
     """A tile is always written down, and the next overwrites it unless a pair passed: a branch would mispredict."""
-    width = pairs.code.panel_rows()
-    for query, height in _tiles(pairs, first_query):
-        n_tiles = Variable(constant(0, INT64))
-        for panel in loop(first, last):
-            tile = _scores(pairs, query, height, panel)
+    width, lanes = pairs.code.panel_rows(), pairs.code.register_rows()
+    for tile in _tiles(chosen):
+        n_tiles, height = Variable(constant(0, INT64)), len(tile.queries)
+        for line, query in enumerate(tile.queries):
+            held.queries.store(line, query)
+        for panel in loop(*panels):
+            scores = _scores(pairs, tile, panel)
             held.panels.store(n_tiles.value, panel)
             fails = []
-            for line, vectors in enumerate(tile):
+            for line, vectors in enumerate(scores):
                 held.scores.store((n_tiles.value * height + line) * width, join(vectors))
-                fails.append(reduce(minimum, vectors) > found.thresholds.load(query + line))
+                fails.append(reduce(minimum, vectors) > found.thresholds.load(tile.queries[line]))
+            headers = [mirror.query_headers.load(query) for query in tile.queries] if mirror else []
+            for register in range(TILE_REGISTERS if mirror else 0):
+                least = reduce(minimum, (line[register] + header for line, header in zip(scores, headers, strict=True)))
+                fails.append(least > mirror.limits.load(panel * width + register * lanes - mirror.first_row, lanes))
             n_tiles.value += (~reduce(and_, fails)).any().to(INT64)
-        _append(pairs, query, height, n_tiles.value, held, found)
+        thresholds = [where(real, found.thresholds.load(query), CLOSED) for query, real in zip(*tile, strict=True)]
+
+        def fail(_: Value, lines: range, places: range, scores: Value, thresholds: list[Value] = thresholds) -> Value:
+            return scores > join([thresholds[line].repeat(len(places)) for line in lines])
+
+        for query, place, score in _passing(width, height, n_tiles.value, held, fail):
+            _append(found, query, pairs.numbers.load(place), score)
+        if mirror:
+            _append_mirrored(mirror, width, tile, n_tiles.value, held)
 
 
 @subroutine
-def scan(pairs: Pairs, first: int, last: int, held: Any, found: Candidates) -> None:
-    """Filter a block of panels, which stays in the cache while all queries pass over it."""
-    scratch = _Held(held, stack(np.int64), stack(np.int64))
-    for query in range(0, pairs.n_queries, TILE_QUERIES):
-        _filter(pairs, query, first, last, scratch, found)
+def scan(pairs: Pairs, chosen: Chosen, panels: tuple[int, int], held: Any, found: Candidates, mirror: Any) -> None:
+    """Filter a range of panels, which stays in the cache while the queries pass over it. ``mirror`` may be ()."""
+    _filter(pairs, chosen, panels, _Held(held, stack(np.int64), stack(np.int64), stack(np.int64)), found, mirror)
 
 
 @emitted
-def _store(pairs: Pairs, queries: list[Value], panels: list[Value], table: Array) -> None:
-    """Store every score of a range of queries and a range of panels, which has a step, in its place in a table."""
-    (first_query, last_query), (first, last, step) = queries, panels
-    width, length = pairs.code.panel_rows(), table.shape[1]
-    for tile_start in loop(first_query, last_query, TILE_QUERIES):
-        for query, height in _tiles(pairs, tile_start):
-            place = Variable((query - first_query) * length + first // step * width)
-            for panel in loop(first, last, step):
-                for line, vectors in enumerate(_scores(pairs, query, height, panel)):
-                    table.store(place.value + line * length, join(vectors))
-                place.value += width
+def _store(pairs: Pairs, chosen: Chosen, panels: list[Value], table: Candidates, first_place: Value) -> None:
+    width = pairs.code.panel_rows()
+    for tile in _tiles(chosen):
+        place = Variable(first_place)
+        for panel in loop(*panels):
+            scores = _scores(pairs, tile, panel)
+            floors = where(pairs.numbers.load(panel * width, width) < 0, constant(OPEN, INT32), CLOSED)
+            for query, vectors in zip(tile.queries, scores, strict=True):
+                table.scores.line(query - table.first).store(place.value, maximum(join(vectors), floors))
+            place.value += width
 
 
 @subroutine
-def store_scores(pairs: Pairs, queries: tuple[int, int], panels: tuple[int, int, int], table: Any) -> None:
-    _store(pairs, queries, panels, table)
+def store_scores(pairs: Pairs, chosen: Chosen, panels: tuple[int, int, int], table: Candidates, place: int) -> None:
+    """Store every score of a range of panels, which has a step, in each query's line from ``place`` on.
+
+    A row that may not be returned scores OPEN, which passes no threshold.
+    """
+    _store(pairs, chosen, panels, table, place)

@@ -46,7 +46,7 @@ class Scoring(NamedTuple):
     margins: Any  #: three lines: each query's slack, its offset, and 1 if it is whole numbers within the grid
 
 
-class Bench(NamedTuple):
+class Scratch(NamedTuple):
     """Scratch for one query. Each array but the last is as long as a line of candidates."""
 
     minima: Any  #: int32
@@ -98,9 +98,9 @@ def _cut(scores: Array, count: Value, wanted: Value, grain: Value, minima: Array
     return cut.value
 
 
-def _between(scores: Array, count: Value, low: Value | None, high: Value, bench: Bench) -> Marks:
+def _between(scores: Array, count: Value, low: Value | None, high: Value, scratch: Scratch) -> Marks:
     """The places whose scores are above ``low`` and at most ``high``."""
-    marks = Marks(bench.masks)
+    marks = Marks(scratch.masks)
     for first in loop(0, count, STRIDE):
         some = scores.load(first, STRIDE)
         above_low = (1 << STRIDE) - 1 if low is None else (some > low.to(INT32)).bits()
@@ -109,27 +109,27 @@ def _between(scores: Array, count: Value, low: Value | None, high: Value, bench:
 
 
 @emitted
-def _choose(scoring: Scoring, query: Value, source: list[Any], cut: Value, rows: Array, bench: Bench) -> Integer:
-    """List the rows that score up to ``cut`` in ``bench.chosen``, with the totals that their scores would stand for."""
+def _choose(scoring: Scoring, query: Value, source: list[Any], cut: Value, rows: Array, scratch: Scratch) -> Integer:
+    """List the rows that score up to ``cut`` in ``scratch.chosen``, with the totals that their scores stand for."""
     scores, numbers, count = source
-    marks = _between(scores, count, None, cut, bench)
+    marks = _between(scores, count, None, cut, scratch)
     with when(scoring.exact_unit > 0, rarely=False):
         offset = scoring.margins.load(scoring.margins.shape[1] + query)
         for position, place in marks:
-            bench.chosen.store(position, numbers.load(place).to(INT64))
-            bench.totals.store(position, (scores.load(place).to(FLOAT64) - offset) / scoring.exact_unit)
+            scratch.chosen.store(position, numbers.load(place).to(INT64))
+            scratch.totals.store(position, (scores.load(place).to(FLOAT64) - offset) / scoring.exact_unit)
     with when(scoring.exact_unit == 0, rarely=False):
         for position, place in marks:
-            bench.chosen.store(position, number := numbers.load(place).to(INT64))
+            scratch.chosen.store(position, number := numbers.load(place).to(INT64))
             rows.prefetch(number * rows.shape[1])
     return marks.count
 
 
 @emitted
-def _keep(source: list[Any], low: Value, high: Value, kept_rows: Array, bench: Bench) -> Integer:
+def _keep(source: list[Any], low: Value, high: Value, kept_rows: Array, scratch: Scratch) -> Integer:
     """Move the candidates that score above ``low`` and at most ``high`` to the front, and return their number."""
     scores, numbers, count = source
-    marks = _between(scores, count, low, high, bench)
+    marks = _between(scores, count, low, high, scratch)
     for position, place in marks:
         scores.store(position, scores.load(place))
         kept_rows.store(position, numbers.load(place))
@@ -138,7 +138,7 @@ def _keep(source: list[Any], low: Value, high: Value, kept_rows: Array, bench: B
 
 @subroutine
 def settle(
-    scoring: Scoring, exact: Exact, collector: Collector, found: Candidates, sampled: Any, task: Pass, bench: Bench
+    scoring: Scoring, exact: Exact, collector: Collector, found: Candidates, sampled: Any, task: Pass, scratch: Scratch
 ) -> None:
     """Measure each query's candidates, the best scores first, until few enough still pass its threshold.
 
@@ -149,24 +149,24 @@ def settle(
         count = found.counts[at]
         if count <= task.backlog or found.thresholds[at] == CLOSED:
             continue
-        scores, rows = line(found.scores, query - task.start), line(found.rows, query - task.start)
+        scores, rows = line(found.scores, query - found.first), line(found.rows, query - found.first)
         numbers, wanted = sampled if task.is_sample else rows, collector.k or count
         are_known = scoring.exact_unit > 0 and scoring.margins[2, at] > 0
         threshold = _threshold(scoring, query, collector.bounds[at])
         while True:
-            cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, bench.minima), threshold)
-            size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, bench)
-            offer(exact, bench.chosen, size, query, collector, (are_known, bench.totals))
-            bench.measured[at] += 0 if are_known else (size + LANES - 1) & -LANES
+            cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, scratch.minima), threshold)
+            size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, scratch)
+            offer(exact, scratch.chosen, size, query, collector, (are_known, scratch.totals))
+            scratch.measured[at] += 0 if are_known else (size + LANES - 1) & -LANES
             if task.room == 0 and (cut == threshold or size == count):  # a tighter bound would discard nothing
                 count = 0
                 break
             tighten(collector, query)
             threshold = _threshold(scoring, query, collector.bounds[at])
             is_done = threshold <= cut or task.room < 0
-            count = 0 if is_done else _keep((scores, numbers, count), cut, threshold, rows, bench)
+            count = 0 if is_done else _keep((scores, numbers, count), cut, threshold, rows, scratch)
             to_come = 0 if are_known or not collector.k else (count - task.room) // 2
-            if count and bench.measured[at] + to_come > task.allowed + collector.counts[at]:
+            if count and scratch.measured[at] + to_come > task.allowed + collector.counts[at]:
                 threshold, count = CLOSED, 0
             if count <= max(task.room, 0):
                 break

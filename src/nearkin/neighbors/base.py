@@ -13,9 +13,10 @@ from nearkin.neighbors.metrics import build_index, translate
 from nearkin.neighbors.parameters import check_parameters
 from nearkin.neighbors.trees import BallTree, BinaryTree, KDTree
 from nearkin.search import Index
+from nearkin.search.catalog import MetricKind, kind_of
 from nearkin.search.frames import as_array, column_names_of
 from nearkin.search.inputs import check_finite, is_sparse
-from nearkin.search.metric import Metric, check_domain
+from nearkin.search.metric import check_domain
 from nearkin.search.results import Integers
 from nearkin.search.subset import Subset
 
@@ -104,6 +105,10 @@ class NeighborsBase(BaseEstimator):
         return self
 
     @property
+    def _kind(self) -> MetricKind:
+        return kind_of(self.metric)
+
+    @property
     def _searched(self) -> Index | Subset:
         """The rows that may be neighbours."""
         return self.index_
@@ -129,9 +134,9 @@ class NeighborsBase(BaseEstimator):
             warnings.warn(message, SyntaxWarning, stacklevel=4)
         metric, params = translate(self.metric, self.p, self.metric_params)
         rows = self._table(X, reset=True)
-        if metric == "precomputed" and rows.shape[0] != rows.shape[1]:
+        if self._kind.is_precomputed and rows.shape[0] != rows.shape[1]:
             raise ValueError(f"Precomputed matrix must be square. Input is a {rows.shape[0]}x{rows.shape[1]} matrix.")
-        if metric == "haversine" and self.algorithm == "brute" and rows.shape[1] != 2 and not is_sparse(rows):
+        if self._kind.is_spherical and self.algorithm == "brute" and rows.shape[1] != 2 and not is_sparse(rows):
             metric = "euclidean"  # scikit-learn refuses this at the first query, as _queries does
         options |= {"feature_weights": self.feature_weights, "column_names": column_names_of(X)}
         return build_index(rows, metric, params, self.algorithm, **options)
@@ -148,7 +153,7 @@ class NeighborsBase(BaseEstimator):
             return X
         is_dense = not is_sparse(X) and not (hasattr(X, "iloc") and hasattr(X, "sparse") and X.ndim == 2)
         rows = as_array(X, "X") if is_dense else X
-        if self.metric != "precomputed":
+        if not self._kind.is_precomputed:
             rows = rows if self._is_plain(rows) else check_array(rows, estimator=self, **_TABLE)
             validate_data(self, rows if column_names_of(X) is None else X, reset=reset, skip_check_array=True)
             return rows
@@ -174,9 +179,9 @@ class NeighborsBase(BaseEstimator):
                 if is_sparse(X) and self.algorithm.endswith("tree") and not self.index_.is_sparse:
                     raise ValueError(f"{self.algorithm} does not work with sparse matrices. Set algorithm='auto'.")
             if checks_values:
-                check_finite(X, "X", allow_nan=self.metric == "nan_euclidean", columns=self.index_.column_names)
-        if self.metric == "haversine":
-            check_domain(Metric("haversine"), self.index_.rows[:1] if X is None else X, "X")
+                check_finite(X, "X", allow_nan=self._kind.allows_nan, columns=self.index_.column_names)
+        if self._kind.is_spherical:
+            check_domain(self._kind, self.index_.rows[:1] if X is None else X, "X")
         return X
 
     def _is_plain(self, X: Any) -> bool:
@@ -186,7 +191,7 @@ class NeighborsBase(BaseEstimator):
             and X.dtype.kind in "fiub"
             and X.ndim == 2
             and X.size > 0
-            and self.metric != "precomputed"
+            and not self._kind.is_precomputed
         )
 
     def _count(self, queries: Any) -> int:

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn import neighbors
 
+from nearkin.search.catalog import kind_of
 from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
 
 #: The parameters that scikit-learn lacks, with the values at which they do nothing.
 _NEUTRAL = {"feature_weights": None, "class_weight": None, "vote_ties": "lowest"}
-_NORMS = ("manhattan", "euclidean", "chebyshev")
 
 
 def effective_metric(metric: Metric) -> tuple[Any, dict[str, Any]]:
     """A metric's name and parameters as ``sklearn.metrics.pairwise_distances`` takes them."""
-    if metric.name == "minkowski" or (metric.name in _NORMS and "w" in metric.params):
+    if metric.kind.is_minkowski and metric.params:
         return "minkowski", {"p": metric.p, "w": metric.params.get("w")}
     return metric.name, dict(metric.params)
 
@@ -34,16 +34,13 @@ def equal_estimator(model: Any, *targets: Any) -> Any:
     known = (neighbors.VALID_METRICS_SPARSE if sparse else neighbors.VALID_METRICS)["brute"]
     if not callable(name) and name not in known:
         raise no_equal(f"metric={name!r}" + " on sparse rows" * sparse)
-    if "w" in params and name != "minkowski" and not callable(name):
+    if "w" in params and not (callable(name) or model.index_.metric.kind.is_minkowski):
         raise no_equal(f"metric_params['w'] with metric={name!r}")
 
     settings = {parameter: getattr(model, parameter) for parameter in kind().get_params()}
-    if model.metric != name and not (model.metric == "minkowski" and name in _NORMS and not model.metric_params):
-        settings["metric"] = name
-    if name == "minkowski":
-        settings["p"] = params.pop("p")
-    elif settings["metric"] == "minkowski":
-        settings["p"] = model.index_.metric.p
+    if model.index_.metric.kind.is_minkowski:
+        settings["p"] = params.pop("p", model.index_.metric.p)
+    settings["metric"] = name if params or kind_of(model.metric).power else kind_of(model.metric).name
     settings["metric_params"] = {key: value for key, value in params.items() if value is not None} or None
     if model.algorithm != "auto" and (sparse or name not in neighbors.VALID_METRICS[model.algorithm]):
         settings["algorithm"] = "auto"

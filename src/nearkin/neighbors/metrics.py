@@ -1,42 +1,30 @@
 """scikit-learn's ways of naming a metric, and its rules for them, in the terms of ``Index``."""
 
 import warnings
-from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from nearkin.search import Index
+from nearkin.search import Index, catalog
+from nearkin.search.catalog import CALLABLE, kind_of
 from nearkin.search.inputs import is_sparse
-from nearkin.search.metric import (
-    ALIASES,
-    BALL_TREE_EXTRAS,
-    COMPILED_METRICS,
-    GENERIC_METRICS,
-    TREE_METRICS,
-    Metric,
-    canonical_name,
-)
+from nearkin.search.metric import Metric, checked_kind
 
 
-def _with_aliases(names: Collection[str]) -> list[str]:
-    return sorted({*names, *(alias for alias, name in ALIASES.items() if name in names)})
+def _names_for(use: str) -> list[str]:
+    """The metrics that take a tree, "brute" force or "sparse" rows."""
+
+    def serves(kind: catalog.MetricKind) -> bool:
+        return use not in kind.refused_by_drop_in and (use in kind.trees or not use.endswith("tree"))
+
+    return sorted(catalog.names(serves, with_aliases=True) + [CALLABLE.name] * (use in CALLABLE.trees))
 
 
-#: The names of the metrics that each ``algorithm`` takes. The KD-tree refuses two that ``Index`` would serve, because
-#: programs written for scikit-learn count on that.
-VALID_METRICS = {
-    "ball_tree": _with_aliases({*TREE_METRICS, *BALL_TREE_EXTRAS, "pyfunc"}),
-    "kd_tree": _with_aliases({*TREE_METRICS} - {"haversine", "mahalanobis"}),
-    "brute": _with_aliases({*COMPILED_METRICS, *GENERIC_METRICS}),
-}
+#: The names of the metrics that each ``algorithm`` takes.
+VALID_METRICS = {algorithm: _names_for(algorithm) for algorithm in ("ball_tree", "kd_tree", "brute")}
 #: The same for sparse input.
-VALID_METRICS_SPARSE = {
-    "ball_tree": [],
-    "kd_tree": [],
-    "brute": set(VALID_METRICS["brute"]) - {"haversine", "nan_euclidean"},
-}
+VALID_METRICS_SPARSE = {"ball_tree": [], "kd_tree": [], "brute": set(_names_for("sparse"))}
 
 
 def translate(metric: Any, p: float | None, metric_params: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
@@ -44,16 +32,15 @@ def translate(metric: Any, p: float | None, metric_params: dict[str, Any] | None
     params = dict(metric_params or {})
     if hasattr(metric, "rdist_to_dist"):
         metric, params = _from_object(metric)
-    if metric == "pyfunc":
+    if metric == CALLABLE.name:
         metric = params.pop("func", None)
     if callable(metric):
         return metric, params
-    name = canonical_name(metric)
-    if name == "minkowski":
+    if (kind := checked_kind(metric)).power is None:
         params.setdefault("p", 2 if p is None else p)
     else:
         params.pop("p", None)
-    return name, params
+    return kind.name, params
 
 
 def _from_object(metric: Any) -> tuple[Any, dict[str, Any]]:
@@ -62,12 +49,10 @@ def _from_object(metric: Any) -> tuple[Any, dict[str, Any]]:
     p, vector, matrix, *function = metric.__getstate__()
     if function:
         return function[0], dict(function[1])
-    params = {
-        "minkowski": {"p": p, "w": vector if len(vector) else None},
-        "seuclidean": {"V": vector},
-        "mahalanobis": {"VI": matrix},
-    }
-    return name, params.get(name, {})
+    held = {"p": p, "w": vector if len(vector) else None, "V": vector if len(vector) else None, "VI": matrix}
+    kind = kind_of(name)
+    wanted = ("VI",) if kind.estimate == "covariance" else kind.parameters if kind.estimate or not kind.power else ()
+    return name, {key: held[key] for key in wanted or ()}
 
 
 def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: str, **options: Any) -> Index:
@@ -99,12 +84,12 @@ def check_algorithm(metric: Any, params: dict[str, Any], algorithm: str) -> None
             f'algorithm="{algorithm}" does not support 0 < p < 1 for the Minkowski metric. To resolve this problem '
             'either set p >= 1 or algorithm="brute".'
         )
-    if ("pyfunc" if callable(metric) else metric) not in VALID_METRICS[algorithm]:
+    if kind_of(metric).name not in VALID_METRICS[algorithm]:
         raise ValueError(
             f"Metric {metric!r} not valid for algorithm={algorithm!r}. Use algorithm='auto', or one of "
             f"{', '.join(VALID_METRICS[algorithm])}."
         )
-    if algorithm == "kd_tree" and metric == "minkowski" and params.get("w") is not None:
+    if algorithm == "kd_tree" and kind_of(metric).power is None and params.get("w") is not None:
         raise ValueError(
             "algorithm='kd_tree' is not valid for metric='minkowski' with a weight parameter 'w'. Use "
             "algorithm='auto', or feature_weights."
@@ -112,10 +97,10 @@ def check_algorithm(metric: Any, params: dict[str, Any], algorithm: str) -> None
 
 
 def _has_small_power(metric: Any, params: dict[str, Any]) -> bool:
-    return metric == "minkowski" and isinstance(params["p"], Real) and 0 < float(params["p"]) < 1
+    return kind_of(metric).power is None and isinstance(params["p"], Real) and 0 < float(params["p"]) < 1
 
 
 def _is_indefinite(metric: Any, params: dict[str, Any]) -> bool:
-    inverse = np.asarray(params.get("VI", ()) if metric == "mahalanobis" else ())
+    inverse = np.asarray(params.get("VI", ()) if kind_of(metric).estimate == "covariance" else ())
     is_square = inverse.ndim == 2 and len(inverse) == len(inverse.T) and np.isfinite(inverse).all()
     return bool(is_square) and not Metric(metric, {"VI": inverse.astype(np.float64)}).is_compiled

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,6 +109,8 @@ class Voters:
             raise ValueError(f"There are {n_rows} rows, but {len(targets)} targets.")
         self.search, self.targets = TieSearch(index), targets
         self._group_ballots: Ballots | None = None
+        #: The same for each part of the index, by its groups and rows. Adding rows leaves most parts as they are.
+        self._part_ballots: dict[tuple[int, ...], Ballots] = {}
 
     @classmethod
     def with_a_vote(cls, index: Index, targets: Targets, class_factors: Any) -> "Voters":
@@ -119,10 +122,16 @@ class Voters:
         """``with_a_vote`` for this one's index and targets with ``rows`` added, reusing what has been built."""
         searched, numbers = self.search.index, targets.voting_rows(class_factors, len(self.targets))
         if isinstance(searched, Subset):
-            return Voters(
+            voters = Voters(
                 searched.extended(index, rows, np.arange(rows.shape[0]) if numbers is None else numbers), targets
             )
-        return Voters(index, targets) if numbers is None else Voters.with_a_vote(index, targets, class_factors)
+        elif numbers is None:
+            voters = Voters(index, targets)
+        else:
+            return Voters.with_a_vote(index, targets, class_factors)
+        if targets.n_classes == self.targets.n_classes:
+            voters._part_ballots = self._part_ballots
+        return voters
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Voters, (self.search.index, self.targets)
@@ -170,8 +179,15 @@ class Voters:
 
     def _of_groups(self, groups: Duplicates) -> Ballots:
         if self._group_ballots is None:
-            rows = self.targets.ballots(groups.members)
-            self._group_ballots = rows.pooled(groups.offsets, np.arange(len(groups.members)))
+            known, self._part_ballots = self._part_ballots, {}
+            for first, last in pairwise(groups.part_starts.tolist()):
+                offsets = groups.offsets[first : last + 1]
+                if (ballots := known.get(key := (first, last, int(offsets[0]), int(offsets[-1])))) is None:
+                    rows = self.targets.ballots(groups.members[offsets[0] : offsets[-1]])
+                    ballots = rows.pooled(offsets - offsets[0], np.arange(offsets[-1] - offsets[0]))
+                self._part_ballots[key] = ballots
+            parts = list(self._part_ballots.values())
+            self._group_ballots = parts[0] if len(parts) == 1 else Ballots.chain(parts)
         return self._group_ballots
 
 

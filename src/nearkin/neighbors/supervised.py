@@ -23,6 +23,7 @@ from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights
 from nearkin.search import Index
+from nearkin.search.catalog import kind_of
 from nearkin.search.inputs import is_sparse
 from nearkin.search.results import Floats
 from nearkin.search.subset import Subset
@@ -39,7 +40,7 @@ class LeakError(ValueError):
 @available_if
 def can_grow(estimator: Any) -> bool:
     """Decorates ``partial_fit``."""
-    if estimator.metric == "precomputed":
+    if kind_of(estimator.metric).is_precomputed:
         raise AttributeError("partial_fit cannot add to a matrix of precomputed distances. Call fit again.")
     return True
 
@@ -78,7 +79,7 @@ class VotingBase(NeighborsBase):
         -------
         self
         """
-        if check_input is not None and _are_draws(sample_weight) and self.metric != "precomputed":
+        if check_input is not None and _are_draws(sample_weight) and not self._kind.is_precomputed:
             drawn = np.repeat(np.arange(len(sample_weight)), sample_weight)
             X, y, sample_weight = _safe_indexing(X, drawn), _safe_indexing(y, drawn), None
         return self._fit(X, y, sample_weight)
@@ -180,8 +181,8 @@ class VotingBase(NeighborsBase):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.metric == "inner_product" and not callable(self.weights) and self.weights not in (None, "uniform"):
-            raise ValueError(f"weights={self.weights!r} needs distances, but metric='inner_product' can be negative.")
+        if self._kind.can_be_negative and not callable(self.weights) and self.weights not in (None, "uniform"):
+            raise ValueError(f"weights={self.weights!r} needs distances, but metric={self.metric!r} can be negative.")
 
     def _checked_targets(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[NDArray[Any], Floats | None]:
         y = check_targets(y, n_rows, type(self).__name__, numeric=self._numeric_targets)

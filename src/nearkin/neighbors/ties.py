@@ -16,6 +16,8 @@ from nearkin.search.threads import run, spans, thread_count
 
 #: The most neighbours that one search returns, over all its queries.
 _BLOCK_ENTRIES = 1 << 20
+#: A search of all rows for themselves is quicker in one piece, so it may return more.
+_SELF_JOIN_ENTRIES = 1 << 25
 #: They are handed on in pieces that fit the processor's cache.
 _PIECE_ENTRIES = 1 << 16
 #: So many neighbours for one query suggest that rows repeat, or that they tie in great numbers.
@@ -90,9 +92,9 @@ class TieSearch:
         """All rows that are nearer than the k-th or tied with it, and row k + 1 if there is one."""
         leave_out = queries is None
         queries, k = (self.index.rows, k + 1) if leave_out else (queries, k)
-        if self.index.metric.name == "precomputed" and is_sparse(queries):
+        if self.index.metric.kind.is_precomputed and is_sparse(queries):
             pieces = self._stored(queries, k)
-        elif queries.shape[0] * k <= _BLOCK_ENTRIES:
+        elif queries.shape[0] * k <= (_SELF_JOIN_ENTRIES if queries.shape[0] == len(self.index) else _BLOCK_ENTRIES):
             pieces = self._complete(queries, np.arange(queries.shape[0]), k, k + 1)
         else:
             pieces = self._blocks(queries, k)

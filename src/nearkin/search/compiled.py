@@ -1,142 +1,129 @@
 """The engine for dense rows and compiled metrics: cuts the queries into batches and spreads them over threads."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from nearkin.kernels.collectors import SORTED_K, Collector, deliver, finish
+from nearkin.search import costs
 from nearkin.search.answer_size import Quota
 from nearkin.search.duplicates import find_duplicates
-from nearkin.search.grouped import GroupSearch
-from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array
+from nearkin.search.inputs import rows_at, sample_rows
 from nearkin.search.metric import Metric
 from nearkin.search.planner import Planner
 from nearkin.search.results import Floats, Integers, Matches, Nearest
-from nearkin.search.searchers import COLLECTOR_SLOTS, RADIUS_K, Schedule, Searcher
-from nearkin.search.space import space_of, unit_vectors
-from nearkin.search.threads import run, spans, threads_for
-from nearkin.search.trees import Tree, spatial_order
+from nearkin.search.searchers import COLLECTOR_SLOTS, Searcher
+from nearkin.search.space import space_of
+from nearkin.search.threads import run, spans
 
-_FEWEST_GROUPED_CELLS = 20_000  # a smaller table is quick to search anyway, unless it has only a few values
-_FEWEST_ALIGNED = 4096
+Result = TypeVar("Result")
+
+#: A radius search first has room for so many rows a query, and later for that and this many times the mean so far.
+_FIRST_CAPACITY, _SPARE_CAPACITY = 256, 4
 
 
 class CompiledEngine:
-    def __init__(self, rows: Any, metric: Metric, algorithm: str, threads: int, *, owns_rows: bool = True) -> None:
-        self.threads, factors = threads, metric.factors()
-        cells = len(rows) * (rows.shape[1] + 16)
-        may_tie = cells >= _FEWEST_GROUPED_CELLS or (rows.shape[1] < 8 and float(rows[-1, -1]).is_integer())
-        self.duplicates = find_duplicates(rows, factors) if may_tie else None
-        are_copies = factors is None or bool(factors.all())
-        if metric.name == "cosine" and factors is None and len(rows) >= _FEWEST_ALIGNED and not self.duplicates:
-            self.duplicates, are_copies = find_duplicates(rows, seen_as=unit_vectors), False  # multiples of a row tie
-        if self.duplicates and not owns_rows and 4 * len(self.duplicates.offsets) > len(rows):
-            self.duplicates = None  # the distinct rows would be a large copy, which the caller asked to avoid
-        distinct = rows if self.duplicates is None else rows[self.duplicates.firsts]
-        self._rows = None if distinct is not rows and owns_rows and are_copies else rows  # copies are kept once
-        self.space = space_of(metric, distinct, threads)
-        self._groups = self.duplicates and GroupSearch(self.duplicates)
+    def __init__(self, rows: Any, metric: Metric, algorithm: str, threads: int) -> None:
+        self.rows, self.threads, self.space = rows, threads, space_of(metric, rows, threads)
         self.planner = Planner(self.space, metric, algorithm, threads)
 
     @property
-    def rows(self) -> Any:
-        return self.space.rows[self.duplicates.group_of_row] if self._rows is None and self.duplicates else self._rows
-
-    @property
     def nbytes(self) -> int:
-        arrays = {id(array): array for array in (self._rows, self.space.rows, *(self.duplicates or ()))}
-        return self.planner.nbytes + sum(array.nbytes for array in arrays.values() if array is not None)
+        return self.planner.nbytes + self.rows.nbytes
 
     def nearest(self, queries: Any, k: int) -> Nearest:
-        count, searched = len(queries), self._groups.needed(k) if self._groups else k
-        searcher = self.planner.choose(queries, searched, None)
-        schedule = searcher.schedule(count, searched)
-        if self._groups and count * k > 20_000:  # writing the members out is then worth threads
-            threads = max(schedule.threads, threads_for(8 * count * k, self.threads))
-            schedule = Schedule(min(schedule.batch_size, -(-count // threads)), threads)
-        size, threads, row_threads, _ = schedule
+        """A query that repeats is searched once. Such a one is often all zeros, and ties with most rows."""
+        is_long = len(queries) * len(self.rows) * self.space.exact_cycles > costs.GROUPED_CALL
+        if is_long and len(queries) >= costs.FEWEST_PILOTED and (groups := find_duplicates(queries)):
+            distances, rows = self._nearest(queries[groups.firsts], k)
+            return distances[groups.group_of_row], rows[groups.group_of_row]
+        return self._nearest(queries, k)
+
+    def _nearest(self, queries: Any, k: int) -> Nearest:
+        count, searcher = len(queries), self.planner.choose(queries, k, None)
+        size, threads, row_threads, _ = schedule = searcher.schedule(count, k)
         answer = np.empty((count, k)), np.empty((count, k), np.int64)
-        if size >= count:
-            self._answer(searcher, queries, searched, answer, None, row_threads)
-        elif count > 2048 and isinstance(searcher, Tree) and searcher.nbytes > 1 << 20:
-            order = self._local_order(queries)
-            # take() is far quicker, but would copy any other layout whole
-            pick = partial(queries.take, axis=0) if queries.flags.c_contiguous else queries.__getitem__
+        if count == len(self.rows) and (joined := searcher.join(queries, k)):
+            places = np.arange(count)
+            run(lambda span: deliver(joined.part(span), places[span], *answer), schedule.batches(count), threads)
+        elif size >= count:
+            self._answer(searcher, queries, answer, None, row_threads)
+        elif (order := searcher.order(queries, k)) is not None:
             batches = [order[span] for span in schedule.batches(count)]
-            run(lambda places: self._answer(searcher, pick(places), searched, answer, places), batches, threads)
+            run(lambda places: self._answer(searcher, rows_at(queries, places), answer, places), batches, threads)
         else:
             parts = [(queries[span], (answer[0][span], answer[1][span])) for span in schedule.batches(count)]
-            run(lambda part: self._answer(searcher, part[0], searched, part[1], None), parts, threads)
-        searcher.trim()
+            run(lambda part: self._answer(searcher, *part, None), parts, threads)
+        self.planner.trim(searcher)
         return answer
 
     def _answer(
-        self, searcher: Searcher, queries: Any, k: int, answer: Nearest, places: Integers | None, threads: int = 1
+        self, searcher: Searcher, queries: Any, answer: Nearest, places: Integers | None, threads: int = 1
     ) -> None:
-        """Fill the lines ``places`` of an answer, or all of them, from a search for k rows or groups."""
-        prepared = self.space.prepare(queries)
-        if places is None and k <= SORTED_K and not self._groups:
+        """Fill the lines ``places`` of an answer, or all of them."""
+        prepared, k = self.space.prepare(queries), answer[1].shape[1]
+        if places is None and k <= SORTED_K:
             searcher.collect(prepared, Collector.within_answer(*answer), threads)
-            return
-        places = np.arange(len(queries)) if places is None else places
-        if self._groups:
-            self._groups.nearest(searcher, prepared, k, places, answer, threads)
         else:
             searcher.collect(prepared, collector := Collector.empty(len(queries), k), threads)
-            deliver(collector, places, *answer)
+            deliver(collector, np.arange(len(queries)) if places is None else places, *answer)
 
-    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
-        searcher = self.planner.choose(queries, 0, radii)
-        capacity = 256
+    def within(self, queries: Any, radii: Floats, quota: Quota, is_sorted: bool = True) -> Matches:
+        searcher, capacity = self.planner.choose(queries, 0, radii), _FIRST_CAPACITY
+        if len(queries) >= costs.FEWEST_RADIUS_PILOTED and len(self.rows) > _FIRST_CAPACITY:
+            some = sample_rows(len(queries), costs.RADIUS_PILOT)
+            usual = int(searcher.counter(None)(self.space.prepare(queries[some]), radii[some]).min())
+            capacity = min(len(self.rows), _FIRST_CAPACITY + _SPARE_CAPACITY * usual)
+            searcher = (
+                self.planner.for_broad_radius(searcher) if usual > costs.BROAD_SHARE * len(self.rows) else searcher
+            )
 
-        def answer(span: slice) -> Matches:
+        def answer(some: Any, radii: Floats) -> Matches:
             nonlocal capacity
-            matches = self._within(searcher, queries[span], radii[span], capacity, quota)
-            capacity = 256 + 4 * len(matches.indices) // len(matches.counts)
+            matches = self._within(searcher, some, radii, capacity, quota, is_sorted)
+            capacity = min(len(self.rows), _FIRST_CAPACITY + _SPARE_CAPACITY * len(matches.indices) // len(radii))
             return matches
 
-        schedule = searcher.schedule(len(queries), RADIUS_K)
-        parts = run(answer, schedule.batches(len(queries)), schedule.threads)
-        searcher.trim()
-        return Matches.chain(parts)
+        parts, order = self._by_radius(searcher, answer, queries, radii)
+        return Matches.chain(parts) if order is None else Matches.scattered(parts, order)
 
-    def _within(self, searcher: Searcher, queries: Any, radii: Floats, capacity: int, quota: Quota) -> Matches:
+    def _within(
+        self, searcher: Searcher, queries: Any, radii: Floats, capacity: int, quota: Quota, is_sorted: bool
+    ) -> Matches:
         """Queries that find more rows than ``capacity`` are searched again, with room for them."""
         parts = []
         for span in spans(len(queries), max(1, COLLECTOR_SLOTS // capacity)):
             collector = Collector.empty(span.stop - span.start, 0, radii[span], capacity)
             searcher.collect(self.space.prepare(queries[span]), collector)
-            finish(collector)
-            collector = self._groups.within(collector) if self._groups else collector
-            crowded = collector.counts > collector.rows.shape[1]
-            larger = int(collector.counts.max())
+            if is_sorted:
+                finish(collector)
+            crowded, larger = collector.counts > capacity, int(collector.counts.max())
             collector.counts[crowded] = 0
             quota.spend(int(collector.counts.sum()))
             parts.append(Matches.from_counts(collector.counts, *collector.held()))
             if crowded.any():
-                parts[-1] = parts[-1].filled(
-                    crowded, self._within(searcher, queries[span][crowded], radii[span][crowded], larger, quota)
-                )
+                again = self._within(searcher, queries[span][crowded], radii[span][crowded], larger, quota, is_sorted)
+                parts[-1] = again if crowded.all() else parts[-1].filled(crowded, again)
         return Matches.chain(parts)
 
-    def count(self, queries: Any, radii: Floats) -> Integers:
-        searcher = self.planner.choose(queries, 0, radii)
-        sizes = None if self.duplicates is None else self.duplicates.sizes
-        schedule = searcher.schedule(len(queries), RADIUS_K)
-        counter = searcher.counter(sizes)
-        parts = run(
-            lambda span: counter(self.space.prepare(queries[span]), radii[span]),
-            schedule.batches(len(queries)),
-            schedule.threads,
+    def count(self, queries: Any, radii: Floats, sizes: Integers | None) -> Integers:
+        counter = (searcher := self.planner.choose(queries, 0, radii)).counter(sizes)
+        parts, order = self._by_radius(
+            searcher, lambda some, radii: counter(self.space.prepare(some), radii), queries, radii
         )
-        searcher.trim()
-        return np.concatenate(parts)
+        counts = np.empty(len(radii), np.int64)
+        counts[slice(None) if order is None else order] = np.concatenate(parts)
+        return counts
 
-    def _local_order(self, queries: Any) -> Integers:
-        """An order in which consecutive queries visit the same leaves, which are then in the cache."""
-        factors = self.space.kernel.factors[: self.space.width]
-        blocks = spans(len(queries), 32 * BLOCK_CELLS // self.space.width + 1)
-        return np.concatenate(
-            [span.start + spatial_order(as_kernel_array(queries[span]), factors, 64, self.threads) for span in blocks]
-        )
+    def _by_radius(
+        self, searcher: Searcher, search: Callable[[Any, Floats], Result], queries: Any, radii: Floats
+    ) -> tuple[list[Result], Integers | None]:
+        """The results of batches of the queries, and the order in which they were taken if it is not their own."""
+        schedule = searcher.schedule(len(queries), costs.RADIUS_K)
+        batches: list[Any] = schedule.batches(len(queries))
+        if (order := searcher.order(queries, 0) if len(batches) > 1 else None) is not None:
+            batches = [order[span] for span in batches]
+        parts = run(lambda which: search(rows_at(queries, which), radii[which]), batches, schedule.threads)
+        self.planner.trim(searcher)
+        return parts, order

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.search.catalog import MetricKind
 from nearkin.search.inputs import dense_block, row_blocks
 from nearkin.search.results import Floats
 
@@ -18,12 +19,12 @@ _ROUNDING_PER_COLUMN = 2.0**-50
 _INDEFINITE = 1e-12
 
 
-def check_row_count(n_rows: int, metric: str) -> None:
+def check_row_count(n_rows: int, metric: MetricKind) -> None:
     if n_rows < 2:
-        raise ValueError(f"metric={metric!r} needs at least 2 rows to estimate variances, but got 1 sample.")
+        raise ValueError(f"metric={metric.name!r} needs at least 2 rows to estimate variances, but got 1 sample.")
 
 
-def scatter(X: Any, metric: str) -> Floats:
+def scatter(X: Any, metric: MetricKind) -> Floats:
     """The sample covariance of X's columns for Mahalanobis, and only its diagonal otherwise."""
     check_row_count(X.shape[0], metric)
     origin = first_row(X)
@@ -43,10 +44,10 @@ def sum_of_gaps(X: Any, origin: Floats) -> Floats:
     return np.asarray(sum(block.sum(axis=0) for block in _gaps(X, origin)))
 
 
-def sum_of_products(X: Any, origin: Floats, mean_gap: Floats, metric: str) -> Floats:
+def sum_of_products(X: Any, origin: Floats, mean_gap: Floats, metric: MetricKind) -> Floats:
     """The sum over the centred rows of their outer products for Mahalanobis, and of their squares otherwise."""
     centred = (block - mean_gap for block in _gaps(X, origin))
-    if metric != "mahalanobis":
+    if metric.estimate != "covariance":
         return np.asarray(sum((block * block).sum(axis=0) for block in centred))
     from nearkin.kernels.matrices import add_outer_products
 

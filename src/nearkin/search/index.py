@@ -1,6 +1,7 @@
 """The public index: checks the arguments, and hands the search to engines."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,13 @@ from numpy.typing import NDArray
 
 from nearkin.search import inputs
 from nearkin.search.answer_size import SMALL_ANSWER, check_nearest_fits, matches_that_fit
-from nearkin.search.duplicates import Duplicates, find_duplicates
+from nearkin.search.catalog import kind_of
+from nearkin.search.contents import Contents, Opener
+from nearkin.search.duplicates import Duplicates
 from nearkin.search.frames import ColumnNames, as_column_names, column_names_of, in_column_order
 from nearkin.search.metric import check_algorithm, check_domain, resolve
-from nearkin.search.parts import Contents, Part, open_part, stack_rows
+from nearkin.search.parts import Part, stack_rows
+from nearkin.search.plans import Plan, Route
 from nearkin.search.results import Floats, Integers, Matches, Nearest
 from nearkin.search.threads import Lock, most_threads, obeying_limits
 
@@ -80,14 +84,16 @@ class Index:
         if not X.shape[0]:
             raise ValueError("X has no rows.")
         self.n_columns: int = X.shape[1]
-        self.name_columns(None if metric == "precomputed" else names)  # the labels of distances name rows
-        self._allows_nan = metric == "nan_euclidean"
+        kind = kind_of(metric)
+        self.name_columns(None if kind.is_precomputed else names)  # the labels of distances name rows
+        self._allows_nan = kind.allows_nan
         borrowed = not copy and inputs.can_borrow(X)
-        rows = obeying_limits(n_jobs, self._keep, X, "X", borrowed, metric == "precomputed")
+        rows = obeying_limits(n_jobs, self._keep, X, "X", borrowed, kind.is_precomputed)
         self.metric = resolve(metric, p, metric_params, feature_weights, rows, labels)
         check_algorithm(self.metric, algorithm, sparse=inputs.is_sparse(X))
-        check_domain(self.metric, rows, "X")
-        self._contents = Contents([obeying_limits(n_jobs, self._open, rows, borrowed)])
+        check_domain(self.metric.kind, rows, "X")
+        self._opener = Opener(self.metric, algorithm, self._threads, device)
+        self._contents = Contents([obeying_limits(n_jobs, self._opener.open, rows, borrowed)])
 
     def __len__(self) -> int:
         return self._contents.n_rows
@@ -107,7 +113,7 @@ class Index:
     @property
     def nbytes(self) -> int:
         """The memory that the rows take, with all that has been built on them so far."""
-        return sum(part.nbytes for part in self._parts)
+        return self._contents.nbytes
 
     def name_columns(self, names: Sequence[Any] | None) -> None:
         """Set ``column_names``, by which data frames are matched. With None, they go by position."""
@@ -162,7 +168,7 @@ class Index:
 
         What the metric estimated at fit stays. So does the type of the rows, unless it cannot hold the new values.
         """
-        if self.metric.name == "precomputed":
+        if self.metric.kind.is_precomputed:
             raise ValueError("Rows cannot be added to precomputed distances. Build a new index.")
         with self._lock:
             obeying_limits(self.n_jobs, self._add, rows)
@@ -177,19 +183,37 @@ class Index:
         # Each part stays over twice the size of the next, so there are few, and a row is copied log n times.
         while parts and (self.device != "cpu" or len(parts[-1]) <= 2 * sum(block.shape[0] for block in merged)):
             merged.insert(0, parts.pop().rows)
-        self._contents = Contents([*parts, self._open(stack_rows(merged, sparse=self.is_sparse))])
+        self._contents = Contents([*parts, self._opener.open(stack_rows(merged, sparse=self.is_sparse))])
 
     def distinct(self) -> tuple["Index", Duplicates | None]:
-        """An index of one row for each group of equal rows, and the groups; or itself and None if few repeat."""
-        contents = self._contents
-        if contents.distinct is None:
-            rows = contents.rows
-            plain = isinstance(rows, np.ndarray) and self.metric.name != "precomputed"
-            groups = (
-                find_duplicates(rows, self.metric.factors() if self.metric.is_compiled else None) if plain else None
-            )
-            contents.distinct = groups and Index(rows[groups.firsts], **self.settings(), copy=False), groups
-        return contents.distinct[0] or self, contents.distinct[1]
+        """A view of one row of each group of equal rows, and the groups; or itself and None if few repeat."""
+        contents, groups = self._contents.distinct(self._opener)
+        if groups is None:
+            return self, None
+        view = copy(self)
+        view._contents = contents
+        return view, groups
+
+    def plan(self, Q: Any, k: int = 1) -> Plan:
+        """What ``query(Q, k)`` would run now, and why. It builds nothing. After ``add``, it is for the largest part.
+
+        Examples
+        --------
+        >>> Index([[0, 0], [3, 4], [1, 0]]).plan([[0, 0]], k=2).searcher
+        'direct'
+        """
+        part, Q, k = self._parts[0], self._queries(Q), inputs.check_k(k, len(self))
+        if self.device != "cpu":
+            return Plan("gpu", f"The index is on {self.device}.")
+        if not hasattr(part.engine, "planner"):
+            return Plan("generic", "Sparse rows, and metrics that are not compiled, have one engine.")
+        return part.engine.planner.plan(Q, part.needed(k))
+
+    def force(self, route: Route) -> Self:
+        """Make the present rows be searched in one way, whatever it costs. It is for tests and benchmarks."""
+        for part in self._parts:
+            part.engine.planner.force(route)
+        return self
 
     def settings(self) -> dict[str, Any]:
         """The arguments with which ``Index(index.rows, **settings)`` answers bit for bit as this one does."""
@@ -231,9 +255,6 @@ class Index:
     def _check_finite(self, X: Any, name: str) -> None:
         inputs.check_finite(X, name, allow_nan=self._allows_nan, columns=self.column_names, threads=self._threads)
 
-    def _open(self, rows: Any, borrowed: bool = False) -> Part:
-        return open_part(rows, self.metric, self.algorithm, self._threads, self.device, borrowed=borrowed)
-
     def _queries(self, Q: Any, name: str = "Q", *, on_host: bool = False) -> Any:
         on_host = on_host or self.device == "cpu"
         if type(Q) is not np.ndarray:
@@ -243,5 +264,5 @@ class Index:
             raise ValueError(f"{name} has {Q.shape[1]} columns, but the index has {self.n_columns}.")
         if on_host:
             self._check_finite(Q, name)
-        check_domain(self.metric, Q, name)
+        check_domain(self.metric.kind, Q, name)
         return Q

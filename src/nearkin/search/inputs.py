@@ -103,6 +103,11 @@ def as_kernel_array(X: Any, dtype: Any = None) -> Any:
     return X
 
 
+def rows_at(X: Any, which: Any) -> Any:
+    """``X[which]`` for a slice or row numbers. ``take`` is far quicker, but would copy any other layout whole."""
+    return X[which] if type(which) is slice or not X.flags.c_contiguous else X.take(which, axis=0)
+
+
 def values_of(X: Any) -> Any:
     """The numbers in an array that ``as_kernel_array`` returned."""
     return X.view(np.float16) if X.dtype == np.uint16 else X

@@ -9,52 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.search import covariance
+from nearkin.search import catalog, covariance
+from nearkin.search.catalog import MetricKind
 from nearkin.search.inputs import dense_block
 from nearkin.search.results import Floats
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
-ALIASES = {
-    "l2": "euclidean",
-    "l1": "manhattan",
-    "cityblock": "manhattan",
-    "infinity": "chebyshev",
-    "p": "minkowski",
-    "sokalmichener": "rogerstanimoto",
-}
-_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": np.inf}
-_PARAMETERS = {"seuclidean": {"V"}, "mahalanobis": {"V", "VI"}, "minkowski": {"p", "w"}}
-
-#: Metrics that both trees serve. Brute force also serves ``inner_product`` and Minkowski with p < 1.
-TREE_METRICS = (
-    *_POWERS,
-    "sqeuclidean",
-    "minkowski",
-    "hamming",
-    "jaccard",
-    "cosine",
-    "haversine",
-    "seuclidean",
-    "mahalanobis",
-)
-COMPILED_METRICS = (*TREE_METRICS, "inner_product")
-#: ``ball_tree`` also takes callables, and these, as scikit-learn's does.
-BALL_TREE_EXTRAS = ("braycurtis", "canberra", "dice", "rogerstanimoto", "russellrao", "sokalsneath")
-#: Metrics that SciPy or scikit-learn computes for the generic engine.
-GENERIC_METRICS = (
-    "braycurtis",
-    "canberra",
-    "correlation",
-    "dice",
-    "jensenshannon",
-    "nan_euclidean",
-    "precomputed",
-    "rogerstanimoto",
-    "russellrao",
-    "sokalsneath",
-    "yule",
-)
-_NAMES = {*COMPILED_METRICS, *GENERIC_METRICS, *ALIASES}
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +29,21 @@ class Metric:
     params: dict[str, Any] = field(default_factory=dict)
     feature_weights: Floats | None = None
 
+    @cached_property
+    def kind(self) -> MetricKind:
+        return catalog.kind_of(self.name)
+
     @property
     def p(self) -> float:
         """The power that each column's difference is raised to."""
-        if self.name == "minkowski":
-            return float(self.params.get("p", 2.0))
-        return 1.0 if self.name in ("manhattan", "hamming", "jaccard") else np.inf if self.name == "chebyshev" else 2.0
+        return self.kind.power or float(self.params.get("p", 2.0))
 
     def factors(self) -> Floats | None:
         """What each column is multiplied by, with ``feature_weights``, ``w`` and ``V`` folded in (compiled metrics)."""
         parts = [] if self.feature_weights is None else [self.feature_weights]
         if "w" in self.params:
             parts.append(_roots(self.params["w"], self.p))
-        if self.name == "seuclidean":
+        if self.kind.estimate == "variances":
             parts.append(1 / np.sqrt(self.params["V"]))
         return np.prod(parts, axis=0) if parts else None
 
@@ -93,11 +55,11 @@ class Metric:
 
     @property
     def suits_trees(self) -> bool:
-        return self.name in TREE_METRICS and self.p >= 1
+        return bool(self.kind.space and self.kind.trees) and self.p >= 1
 
     @property
     def is_compiled(self) -> bool:
-        return self.name in COMPILED_METRICS and (self.name != "mahalanobis" or self.whitening is not None)
+        return bool(self.kind.space) and (self.kind.estimate != "covariance" or self.whitening is not None)
 
 
 def _roots(w: Any, p: float) -> Floats:
@@ -116,36 +78,40 @@ def resolve(
     weights = None if feature_weights is None else _column_weights(feature_weights, width, columns)
     if callable(metric):
         return Metric(metric, params, weights)
-    name = canonical_name(metric)
-    if params and name in COMPILED_METRICS:
-        _check_parameter_names(name, params)
-    if weights is not None and name in ("haversine", "precomputed"):
-        raise ValueError(f"feature_weights has no meaning for metric={name!r}.")
+    kind = checked_kind(metric)
+    if kind.parameters is not None:
+        _check_parameter_names(kind, params)
+    if weights is not None and not kind.takes_feature_weights:
+        raise ValueError(f"feature_weights has no meaning for metric={kind.name!r}.")
     if "w" in params:
         params["w"] = _vector(params["w"], width, "metric_params['w']")
-    if name == "minkowski":
+    if kind.power is None:
         power = params.pop("p", p)
         if not isinstance(power, Real) or not float(power) > 0:
             raise ValueError(f"p must be a number greater than 0 for the Minkowski metric, got {power!r}.")
-        name = next((other for other in _POWERS if _POWERS[other] == power), name)
-        params |= {"p": float(power)} if name == "minkowski" else {}
-    elif name == "seuclidean":
-        params = {"V": _variances(params.get("V"), X)}
-    elif name == "mahalanobis":
-        params = {"VI": _inverse_covariance(params, X)}
-    resolved = Metric(name, params, weights)
-    if name in ("hamming", "jaccard") and (factors := resolved.factors()) is not None and not factors.any():
-        raise ValueError(f"metric={name!r} needs at least one column with a weight above 0.")
+        kind = next((other for other in catalog.KINDS if other.is_minkowski and other.power == power), kind)
+        params |= {} if kind.power else {"p": float(power)}
+    elif kind.estimate == "variances":
+        params = {"V": _variances(params.get("V"), X, kind)}
+    elif kind.estimate == "covariance":
+        params = {"VI": _inverse_covariance(params, X, kind)}
+    resolved = Metric(kind.name, params, weights)
+    if kind.space and kind.counts_columns and (factors := resolved.factors()) is not None and not factors.any():
+        raise ValueError(f"metric={kind.name!r} needs at least one column with a weight above 0.")
     return resolved
 
 
-def canonical_name(metric: Any) -> str:
-    if not isinstance(metric, str) or metric not in _NAMES:
-        known = sorted(_NAMES)
+def checked_kind(metric: Any) -> MetricKind:
+    if (kind := catalog.kind_of(metric)) is catalog.CALLABLE:
+        known = sorted(catalog.BY_NAME)
         close = get_close_matches(str(metric).lower(), known, 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Pass a callable, or one of {', '.join(known)}."
         raise ValueError(f"Unknown metric {metric!r}. {hint}")
-    return ALIASES.get(metric, metric)
+    return kind
+
+
+def canonical_name(metric: Any) -> str:
+    return checked_kind(metric).name
 
 
 def check_algorithm(metric: Metric, algorithm: str, *, sparse: bool) -> None:
@@ -155,22 +121,20 @@ def check_algorithm(metric: Metric, algorithm: str, *, sparse: bool) -> None:
         return
     if sparse:
         cause = "sparse rows"
-    elif metric.name == "minkowski" and metric.p < 1:
+    elif metric.p < 1:
         cause = f"p={metric.p:g}: below 1 there is no triangle inequality"
-    elif metric.name == "mahalanobis" and not metric.is_compiled:
+    elif metric.kind.space and not metric.is_compiled:
         cause = "a VI that is not positive semi-definite"
-    elif metric.suits_trees or (
-        algorithm == "ball_tree" and (callable(metric.name) or metric.name in BALL_TREE_EXTRAS)
-    ):
+    elif algorithm in metric.kind.trees:
         return
     else:
         cause = f"metric={metric.name!r}"
     raise ValueError(f"algorithm={algorithm!r} cannot serve {cause}. Use 'auto' or 'brute'.")
 
 
-def check_domain(metric: Metric, X: Any, name: str, first_row: int = 0) -> None:
+def check_domain(kind: MetricKind, X: Any, name: str, first_row: int = 0) -> None:
     """Raise for finite values that the metric cannot take."""
-    if metric.name != "haversine":
+    if not kind.is_spherical:
         return
     if X.shape[1] != 2:
         raise ValueError(
@@ -185,8 +149,8 @@ def check_domain(metric: Metric, X: Any, name: str, first_row: int = 0) -> None:
         )
 
 
-def _check_parameter_names(name: str, params: Iterable[str]) -> None:
-    allowed = _PARAMETERS.get(name, set() if name in ("haversine", "inner_product") else {"w"})
+def _check_parameter_names(kind: MetricKind, params: Iterable[str]) -> None:
+    name, allowed = kind.name, set(kind.parameters or ())
     if unknown := sorted(set(params) - allowed):
         takes = f"takes only {', '.join(sorted(allowed))}" if allowed else "takes no parameters"
         raise ValueError(f"metric={name!r} {takes}, but metric_params has {', '.join(unknown)}.")
@@ -215,16 +179,16 @@ def _vector(values: Any, width: int, name: str) -> Floats:
     return vector
 
 
-def _variances(given: Any, X: Any) -> Floats:
-    variances = _vector(covariance.scatter(X, "seuclidean") if given is None else given, X.shape[1], "V")
+def _variances(given: Any, X: Any, kind: MetricKind) -> Floats:
+    variances = _vector(covariance.scatter(X, kind) if given is None else given, X.shape[1], "V")
     if len(constant := np.flatnonzero(variances == 0)):
-        raise ValueError(f"metric='seuclidean' divides by variances, but that of column {constant[0]} is 0. Drop it.")
+        raise ValueError(f"metric={kind.name!r} divides by variances, but that of column {constant[0]} is 0. Drop it.")
     return variances
 
 
-def _inverse_covariance(params: Mapping[str, Any], X: Any) -> Floats:
+def _inverse_covariance(params: Mapping[str, Any], X: Any, kind: MetricKind) -> Floats:
     key = "VI" if "VI" in params else "V"
-    matrix = np.array(params[key], dtype=np.float64) if params else covariance.scatter(X, "mahalanobis")
+    matrix = np.array(params[key], dtype=np.float64) if params else covariance.scatter(X, kind)
     if matrix.shape != (X.shape[1],) * 2 or not np.isfinite(matrix).all():
         raise ValueError(f"{key} must be a finite {X.shape[1]} × {X.shape[1]} matrix, but has shape {matrix.shape}.")
     if key == "VI":
@@ -233,7 +197,7 @@ def _inverse_covariance(params: Mapping[str, Any], X: Any) -> Floats:
     scale = np.outer(deviations, deviations)
     if not deviations.all() or np.linalg.cond(matrix / scale) > 1e13:
         raise ValueError(
-            "metric='mahalanobis' inverts the covariance matrix, which is singular: a column is constant or follows "
+            f"metric={kind.name!r} inverts the covariance matrix, which is singular: a column is constant or follows "
             "from others, or there are too few rows. Drop such columns, or pass metric_params={'VI': ...}."
         )
     return covariance.inverse(matrix / scale) / scale

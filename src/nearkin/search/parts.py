@@ -1,21 +1,21 @@
 """A run of an index's rows with the engine that searches it. ``Index.add`` makes more than one."""
 
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from nearkin.search.answer_size import Quota
-from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import dense_block, is_sparse, row_blocks
-from nearkin.search.metric import Metric
-from nearkin.search.results import Floats, Integers, Matches, Nearest, merge_nearest, merge_within
+from nearkin.search.results import Floats, Integers, Matches, Nearest
 
 _NO_GPU_RADIUS = "Radius queries do not run on the GPU. Use device='cpu'."
 
 
 class Part:
     """Rows in host memory, for the generic engine. Engines take checked arguments, and at least one query."""
+
+    #: Once a tie has asked for them: the same rows as a ``GroupedPart``, or None if few repeat.
+    grouped: tuple[Any] | None = None
 
     def __init__(self, engine: Any, rows: Any) -> None:
         self.engine, self.n_rows, self.is_sparse = engine, rows.shape[0], is_sparse(rows)
@@ -33,6 +33,10 @@ class Part:
         rows = self.rows
         return rows.data.nbytes + rows.indices.nbytes + rows.indptr.nbytes if self.is_sparse else rows.nbytes
 
+    def needed(self, k: int) -> int:
+        """The neighbours that the engine is asked for, to answer with up to k rows."""
+        return min(k, self.n_rows)
+
     def nearest(self, queries: Any, k: int) -> Nearest:
         if not queries.shape[0]:
             return np.empty((0, k)), np.empty((0, k), np.int64)
@@ -43,8 +47,9 @@ class Part:
             return Matches(np.zeros(1, np.int64), np.empty(0), np.empty(0, np.int64))
         return self.engine.within(queries, radii, quota)
 
-    def count(self, queries: Any, radii: Floats) -> Integers:
-        return self.engine.count(queries, radii) if queries.shape[0] else np.empty(0, np.int64)
+    def count(self, queries: Any, radii: Floats, sizes: Integers | None = None) -> Integers:
+        """How many rows lie within each radius. Row i counts ``sizes[i]`` times, which only dense rows can ask for."""
+        return self.engine.count(queries, radii, sizes) if queries.shape[0] else np.empty(0, np.int64)
 
 
 class CompiledPart(Part):
@@ -68,11 +73,11 @@ class CompiledPart(Part):
         blocks = row_blocks(queries, 32)
         return Matches.chain([self.engine.within(dense_block(queries, span), radii[span], quota) for span in blocks])
 
-    def count(self, queries: Any, radii: Floats) -> Integers:
+    def count(self, queries: Any, radii: Floats, sizes: Integers | None = None) -> Integers:
         if isinstance(queries, np.ndarray) or not queries.shape[0]:
-            return super().count(queries, radii)
+            return super().count(queries, radii, sizes)
         blocks = row_blocks(queries, 32)
-        return np.concatenate([self.engine.count(dense_block(queries, span), radii[span]) for span in blocks])
+        return np.concatenate([self.engine.count(dense_block(queries, span), radii[span], sizes) for span in blocks])
 
 
 class GpuPart(Part):
@@ -86,49 +91,8 @@ class GpuPart(Part):
     def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
         raise ValueError(_NO_GPU_RADIUS)
 
-    def count(self, queries: Any, radii: Floats) -> Integers:
+    def count(self, queries: Any, radii: Floats, sizes: Integers | None = None) -> Integers:
         raise ValueError(_NO_GPU_RADIUS)
-
-
-class Contents:
-    """The rows of an index at one moment. A change replaces all of it at once, so a query sees it before or after."""
-
-    def __init__(self, parts: list[Part]) -> None:
-        self.parts, self.n_rows = parts, sum(map(len, parts))
-        self.starts = [0, *accumulate(map(len, parts[:-1]))]
-        #: What ``Index.distinct`` has found for these rows.
-        self.distinct: tuple[Any, Duplicates | None] | None = None
-
-    @property
-    def rows(self) -> Any:
-        return stack_rows([part.rows for part in self.parts], sparse=self.parts[0].is_sparse)
-
-    def nearest(self, Q: Any, k: int) -> Nearest:
-        if len(self.parts) == 1:
-            return self.parts[0].nearest(Q, k)
-        return merge_nearest([part.nearest(Q, min(k, len(part))) for part in self.parts], self.starts, k)
-
-    def within(self, Q: Any, radii: Floats, quota: Quota) -> Matches:
-        found = [part.within(Q, radii, quota) for part in self.parts]
-        return found[0] if len(found) == 1 else merge_within(found, self.starts)
-
-    def count(self, Q: Any, radii: Floats) -> Integers:
-        return np.sum([part.count(Q, radii) for part in self.parts], axis=0)
-
-
-def open_part(rows: Any, metric: Metric, algorithm: str, threads: int, device: str, *, borrowed: bool) -> Part:
-    """Each engine is imported when it is first needed, as each takes a while."""
-    if device != "cpu":
-        from nearkin.search.gpu import open_engine
-
-        return GpuPart(open_engine(rows, metric, device, threads), rows)
-    if metric.is_compiled and not is_sparse(rows):
-        from nearkin.search.compiled import CompiledEngine
-
-        return CompiledPart(CompiledEngine(rows, metric, algorithm, threads, owns_rows=not borrowed), rows)
-    from nearkin.search.generic import GenericEngine
-
-    return Part(GenericEngine(rows, metric, threads, true_metric=algorithm == "ball_tree"), rows)
 
 
 def stack_rows(blocks: list[Any], *, sparse: bool) -> Any:

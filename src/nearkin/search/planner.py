@@ -1,104 +1,191 @@
-"""Chooses how to answer each call, from estimates in processor cycles. No choice changes an answer."""
+"""Chooses how to answer each call, by the estimates in ``costs``. No choice changes an answer.
 
-from math import inf
+The choice follows from the rows, the size of the call, what is built, and how many such calls there have been. The
+values of past queries play no part, so no history can leave an index slower than a new one.
+"""
+
+from collections import Counter
 from typing import Any
 
-from nearkin.kernels.codes import MOST_COLUMNS
-from nearkin.search import trees
-from nearkin.search.brute import LADDER_BUILD_CYCLES, Direct, Ladder
+from nearkin.kernels.codes import MOST_COLUMNS, WordProducts
+from nearkin.kernels.collectors import Collector
+from nearkin.search import costs, trees
+from nearkin.search.direct import Direct
+from nearkin.search.ladder import Descent, Ladder
+from nearkin.search.layouts import Layout, Layouts
 from nearkin.search.metric import Metric
-from nearkin.search.probes import Prospects
+from nearkin.search.plans import Option, Plan, Route
 from nearkin.search.results import Floats
-from nearkin.search.searchers import RADIUS_K, Searcher
+from nearkin.search.searchers import Schedule, Searcher
 from nearkin.search.space import Space
-from nearkin.search.threads import Lock, elapsed
+from nearkin.search.threads import Lock
 from nearkin.search.trees import Tree
 
-_NEGLIGIBLE_CYCLES, _LONG_CYCLES = 3e3, 3e7
+#: A filter numbers its rows in int32.
+_MOST_FILTERED_ROWS = 2**31 - 1024
+_MOST_KINDS = 256
+#: What is built may take as much memory as the rows do in float32 or wider, and this much more for each.
+_SPARE_ROW_BYTES = 32
+
+#: Calls are of one kind if they have the same k and about as many queries.
+Kind = tuple[int, int]
 
 
 class Planner:
-    """Builds a filter or a tree only once the queries, past and expected, repay it. It keeps one of the two."""
-
     def __init__(self, space: Space, metric: Metric, algorithm: str, threads: int) -> None:
         self.space, self.metric, self.algorithm, self.threads = space, metric, algorithm, threads
-        self.direct = Direct(space, threads)
+        self.direct, self.layouts = Direct(space, threads), Layouts(space, metric)
         self.ladder: Ladder | None = None
         self.tree = Tree(space, threads, balls=algorithm == "ball_tree") if algorithm.endswith("tree") else None
-        self._calls = self._queries = self._reversals = 0
-        self._prospects = Prospects(space, metric, threads)
-        self._settled: dict[tuple[int, int], Searcher] = {}
-        self._lock = Lock()
+        self._fixed: Searcher | None = self.tree
+        self._calls: Counter[Kind] = Counter()
+        self._chosen: dict[Kind, Searcher] = {}
+        self._has_dropped, self._lock = False, Lock()
 
     @property
     def nbytes(self) -> int:
-        return sum(searcher.nbytes for searcher in (self.ladder, self.tree) if searcher)
+        return sum(built.nbytes for built in (self.ladder, self.tree) if built)
 
     def choose(self, queries: Any, k: int, radii: Floats | None) -> Searcher:
         """The searcher for a call, ready to use. k is 0 in a radius search."""
-        if self.tree and self.algorithm != "auto":
-            return self.tree
-        kind = k, len(queries).bit_length()
-        if settled := self._settled.get(kind):
-            return settled
+        if self._fixed:
+            return self._fixed
+        kind = k, queries.shape[0].bit_length()
+        n_calls = self._calls[kind] = self._calls[kind] + 1
+        searcher = self._chosen.get(kind)
+        if searcher is None or n_calls <= costs.PLANNED_CALLS or n_calls.bit_count() == 1:
+            with self._lock:
+                if len(self._calls) > _MOST_KINDS:
+                    self._forget_calls()
+                expected = costs.expected_calls(n_calls - 1, self._has_dropped)
+                option = self._best(self._options(queries, k, expected), expected)
+                searcher = self._chosen[kind] = self._ready(option, len(queries), k, expected)
+        return searcher.for_call(queries, k, radii)
+
+    def for_broad_radius(self, chosen: Searcher) -> Searcher:
+        """The searcher for queries that reach much of the table, unless one was forced."""
+        return chosen if isinstance(chosen, _Forced) else self.direct
+
+    def plan(self, queries: Any, k: int) -> Plan:
+        """What ``choose`` would do now. It may look at a sample of the rows, but builds nothing."""
+        if self._fixed:
+            route = getattr(self._fixed, "route", None)
+            name = self.algorithm if self._fixed is self.tree else route.searcher if route else "direct"
+            return Plan(name, "It was asked for.")
         with self._lock:
-            self._calls, self._queries = self._calls + 1, self._queries + len(queries)
-            # Each call is more evidence that the index is serving, and that many times its queries are to come.
-            # Each change of mind raises the bar, or calls of two kinds would rebuild in turns.
-            serving = min(2 * self._calls**3, 4096) if self._calls > 1 else 0
-            expected = serving * self._queries / 100_000**self._reversals
-            repeats = max(1.0, expected / len(queries))
-            options = self._options(queries, k, radii, repeats)
-            choice = min(options, key=lambda name: options[name][0] + repeats * options[name][1])
-            searcher = self._make_ready(choice, queries, k, radii, repeats)
-            is_fastest = options[choice][1] <= min(call for _, call in options.values()) + _NEGLIGIBLE_CYCLES
-            if (is_fastest or self._reversals) and self._calls > 1 and len(self._settled) < 256:
-                self._settled[kind] = searcher
-            return searcher
+            expected = costs.expected_calls(self._calls[k, queries.shape[0].bit_length()], self._has_dropped)
+            best = self._best(options := self._options(queries, k, expected), expected)
+        others = {
+            option.searcher: self._best([o for o in options if o.searcher == option.searcher], expected)
+            for option in options
+        }
+        calls = "this call" if expected == 1 else f"the {expected:,} such calls that are expected"
+        return Plan(best.searcher, f"The quickest for {calls} is {best.subject}.", (*others.values(),))
 
-    def _make_ready(self, choice: str, queries: Any, k: int, radii: Floats | None, repeats: float) -> Searcher:
-        if choice == "direct":
-            return self.direct
-        if choice == "tree":
-            if not self.tree:
-                self.ladder, self._settled = None, {}
-                self.tree = Tree(self.space, self.threads, share=self._prospects.share)
-            return self.tree
-        if self.tree:
-            self.tree, self._settled, self._reversals = None, {}, self._reversals + 1
-        self._ladder().prepare(queries, k, radii, repeats)
-        return self._ladder()
+    def force(self, route: Route) -> None:
+        if route.searcher == "direct" and route.row_threads == 1:
+            self._fixed = self.direct
+            return
+        code, share = WordProducts if route.axes else self.space.ladder[0], 1.0 if route.searcher == "blocks" else None
+        self.ladder = Ladder(Layout(self.space, code, route.axes, share), self.layouts.take_survey(), self.direct)
+        self._fixed = _Forced(self.ladder, route)
 
-    def _ladder(self) -> Ladder:
-        self.ladder = self.ladder or Ladder(self.direct)
-        return self.ladder
+    def trim(self, used: Searcher) -> None:
+        """After a call, drop what it did not use while the index is too large."""
+        if not (ladder := self.ladder) or self._fixed:
+            return
+        rows = self.space.rows
+        if self.nbytes > (most := len(rows) * (rows.shape[1] * max(4, rows.itemsize) + _SPARE_ROW_BYTES)):
+            with self._lock:
+                if self.tree:
+                    self.ladder, self.tree = (None, self.tree) if used is self.tree else (ladder, None)
+                    self._has_dropped = True
+                    self._forget_calls()
+                ladder.trim(most)
 
-    def _options(self, queries: Any, k: int, radii: Floats | None, repeats: float) -> dict[str, tuple[float, float]]:
-        """For each way to search, the cycles to build it and the cycles for this call."""
-        count, wanted = len(queries), k or RADIUS_K
-        options = {"direct": (0.0, self.direct.call_cycles(count, wanted))}
-        is_tiny = self._calls == 1 and options["direct"][1] < LADDER_BUILD_CYCLES  # the estimate itself would show
-        fits = len(self.space.rows) < 2**31 - 64 and len(self.space.factors) <= MOST_COLUMNS  # rows, scores: int32
-        if fits and (self.ladder or not is_tiny):
-            ladder = self._ladder()
-            options["ladder"] = 0.0 if ladder.nbytes else ladder.build_cycles(), ladder.call_cycles(count, wanted)
+    def _forget_calls(self) -> None:
+        self._calls.clear()
+        self._chosen.clear()
+
+    @staticmethod
+    def _best(options: list[Option], expected: int) -> Option:
+        return min(options, key=lambda option: option.build_cycles + expected * option.call_cycles)
+
+    def _options(self, queries: Any, k: int, expected: int) -> list[Option]:
+        """The ways to search, after all the looks at the rows that the best of them can afford."""
+        count, k = queries.shape[0], k or costs.RADIUS_K
+        direct = Option(
+            "direct", "measuring every row", 0.0, costs.elapsed(count * self.direct.query_cycles(k), self.threads)
+        )
+        if expected * direct.call_cycles < costs.TREE_BUILD and not (self.ladder or self.tree):
+            return [direct]  # the estimates themselves would show
+        is_self_join = self.space.are_rows(queries)
+        while True:
+            options = [direct, *self._filter_options(count, k, is_self_join), *self._tree_options(count, k)]
+            best = self._best(options, expected)
+            if not self.layouts.look(best.build_cycles + expected * best.call_cycles):
+                return options
+
+    def _filter_options(self, count: int, k: int, is_self_join: bool) -> list[Option]:
+        if len(self.space.rows) > _MOST_FILTERED_ROWS or len(self.space.factors) > MOST_COLUMNS:
+            return []
+
+        def option(layout: Layout, is_built: bool) -> Option:
+            call = layout.call_cycles(count, k, self.threads, is_self_join) * (1 if is_built else costs.UNTRIED)
+            build = 0.0 if is_built else layout.build_cycles(self.threads)
+            return Option("blocks" if layout.skips(k) else "filter", layout, build, call)
+
+        if not self.ladder:
+            return [option(layout, False) for layout in self.layouts.known]
+        # A layout gives way only to one that is quicker for the usual call, so two cannot replace each other in turns.
+        built = self.ladder.layout
+        to_beat = costs.WORTH_REBUILDING * built.query_cycles(costs.USUAL_K)
+        quicker = [layout for layout in self.layouts.known if layout.query_cycles(costs.USUAL_K) < to_beat]
+        return [option(built, True), *(option(layout, False) for layout in quicker)]
+
+    def _tree_options(self, count: int, k: int) -> list[Option]:
         if self.algorithm != "auto" or not self.metric.suits_trees:
-            return options
-        build = 0.0 if self.tree else trees.build_cycles(self.space, self.threads)
-        to_beat = min(build + repeats * call for build, call in options.values())
+            return []
+        call = costs.elapsed(count * trees.query_cycles(self.space, k, self.layouts.probed_share), self.threads)
+        return [
+            Option("kd_tree", "a KD-tree", 0.0 if self.tree else trees.build_cycles(self.space, self.threads), call)
+        ]
 
-        def call_cycles(dimensions: float | None, share: float | None = None) -> float:
-            visited = trees.visited_rows(self.space, wanted, share, dimensions)
-            return elapsed(count * trees.walk_cycles(self.space, wanted, visited), self.threads)
+    def _ready(self, option: Option, count: int, k: int, expected: int) -> Searcher:
+        if option.searcher == "direct":
+            return self.direct
+        if option.searcher == "kd_tree":
+            self.tree = self.tree or Tree(self.space, self.threads)
+            return self.tree
+        if option.build_cycles or not self.ladder:
+            is_first = option.subject is self.layouts.known[0]
+            survey, self.ladder, self._chosen = self.layouts.take_survey(), None, {}
+            self.ladder = Ladder(self.layouts.known[0] if is_first else option.subject, survey, self.direct)
+        is_long = expected * option.call_cycles * self.threads > costs.PILOTED_CALL
+        if is_long and count < costs.FEWEST_PILOTED <= expected * count:
+            self.ladder.try_rows(expected * count)
+        return self.ladder.searcher(self.ladder.usual_level or 0)
 
-        prospects, at_best = self._prospects, call_cycles(2) * (0.5 if to_beat > _LONG_CYCLES else 1)
-        call = call_cycles(prospects.dimensions, prospects.share)
-        while build + repeats * at_best < to_beat < build + repeats * call:
-            if not prospects.look_closer(queries, k, radii, to_beat):
-                break
-            call = call_cycles(prospects.dimensions, prospects.share)
-        if prospects.is_clustered and "ladder" in options and not self._ladder().nbytes:  # bytes will be too coarse
-            options["ladder"] = options["ladder"][0], 2 * options["ladder"][1]
-        if prospects.share is None and call > min(call for _, call in options.values()):
-            options["unprobed tree"] = inf, at_best  # never chosen, but no other is known to be the fastest
-        return options | {"tree": (build, call)}
+
+class _Forced(Searcher):
+    def __init__(self, ladder: Ladder, route: Route) -> None:
+        super().__init__(ladder.space, ladder.threads)
+        self.route, self._descent = route, Descent(ladder, route.level, route.sample_step)
+        self._searcher = ladder.direct if route.searcher == "direct" else self._descent
+
+    def schedule(self, count: int, k: int) -> Schedule:
+        return (
+            Schedule(count, 1, self.route.row_threads)
+            if self.route.row_threads > 1
+            else self._searcher.schedule(count, k)
+        )
+
+    def order(self, queries: Any, k: int) -> Any:
+        return self._searcher.order(queries, k)
+
+    def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> None:
+        self._searcher.collect(prepared, collector, threads)
+
+    def join(self, queries: Any, k: int) -> Collector | None:
+        is_joined = self.route.run_length and self.space.are_rows(queries)
+        return self._descent.join_in_runs(k, self.route.run_length) if is_joined else None

@@ -49,6 +49,18 @@ class Matches(NamedTuple):
         columns = zip(*((part.counts, part.distances, part.indices) for part in parts), strict=True)
         return cls.from_counts(*map(np.concatenate, columns))
 
+    @classmethod
+    def scattered(cls, parts: Sequence["Matches"], order: Integers) -> "Matches":
+        """Join the answers to consecutive blocks of the queries ``order``, in the order of the queries' numbers."""
+        counts, start = np.empty(len(order), np.int64), 0
+        counts[order] = np.concatenate([part.counts for part in parts])
+        whole = cls.from_counts(counts, np.empty(counts.sum()), np.empty(counts.sum(), np.int64))
+        for part in parts:
+            shifts = whole.offsets[order[start : (start := start + len(part.offsets) - 1)]] - part.offsets[:-1]
+            places = np.arange(len(part.indices)) + np.repeat(shifts, part.counts)
+            whole.distances[places], whole.indices[places] = part.distances, part.indices
+        return whole
+
     @property
     def counts(self) -> Integers:
         return np.diff(self.offsets)

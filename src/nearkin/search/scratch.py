@@ -9,8 +9,8 @@ import numpy as np
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.instructions import TILE_QUERIES
 from nearkin.kernels.marks import STRIDE
-from nearkin.kernels.scan import BLOCK_ROWS, Candidates
-from nearkin.kernels.settle import Bench
+from nearkin.kernels.scan import LONGEST_SCAN, Candidates
+from nearkin.kernels.settle import Scratch
 from nearkin.kernels.sieve import Work
 
 _MOST_KEPT, _LARGEST_KEPT = 3, 1 << 21  # sets of scratch, and the words of one
@@ -51,23 +51,29 @@ def work_for(sizes: Sizes, count: int) -> Work:
     kept = _kept.works
     if (work := kept.get(sizes)) and count + LANES <= len(work.found.counts):
         return work
+    work = new_work(sizes, count)
+    if len(kept) >= _MOST_KEPT:
+        kept.clear()
+    if 2 * (work.found.scores.size + work.sample_scores.size) + work.words.size <= _LARGEST_KEPT:
+        kept[sizes] = work
+    return work
+
+
+def new_work(sizes: Sizes, count: int, n_lines: int | None = None) -> Work:
+    """``n_lines`` of the queries, or all, have candidates at one time."""
     height, longest = count + LANES, max(sizes.capacity, sizes.sample[1])
-    lists, sample = aligned((2, height, sizes.capacity), np.int32), aligned((2, *sizes.sample), np.int32)
+    lists, sample = aligned((2, n_lines or count, sizes.capacity), np.int32), aligned((2, *sizes.sample), np.int32)
     masks, chosen, counts, measured = (
         np.empty(size, np.int64) for size in (longest // STRIDE + 2, longest, height, height)
     )
-    work = Work(
-        found=Candidates(lists[0], lists[1], counts, np.empty(height, np.int32)),
+    return Work(
+        found=Candidates(lists[0], lists[1], counts, np.empty(height, np.int32), 0),
+        everyone=np.arange(count, dtype=np.int32),
         sample_scores=sample[0],
         sample_rows=sample[1],
-        held=aligned((TILE_QUERIES * BLOCK_ROWS,), np.int32),
-        bench=Bench(aligned((longest,), np.int32), masks, chosen, np.empty(longest), measured),
+        held=aligned((TILE_QUERIES * LONGEST_SCAN,), np.int32),
+        scratch=Scratch(aligned((longest,), np.int32), masks, chosen, np.empty(longest), measured),
         cells=new_cells(sizes.cells),
-        words=np.empty((height // TILE_QUERIES + 1, sizes.query_words, TILE_QUERIES), sizes.word),
+        words=np.empty((height, sizes.query_words), sizes.word),
         margins=np.empty((3, height)),
     )
-    if len(kept) >= _MOST_KEPT:
-        kept.clear()
-    if lists.size + sample.size + work.words.size <= _LARGEST_KEPT:
-        kept[sizes] = work
-    return work

@@ -2,20 +2,19 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.kernels.collectors import SORTED_K, Collector
+from nearkin.search import costs
 from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.space import Space
-from nearkin.search.threads import CYCLES_PER_THREAD, elapsed, spans, threads_for
+from nearkin.search.threads import spans
 
 #: The most neighbours that a batch holds.
 COLLECTOR_SLOTS = 1 << 21
-#: A radius search is planned as if each query found so many rows.
-RADIUS_K = 48
+_MOST_SCHEDULES = 1000
 
 
 class Schedule(NamedTuple):
@@ -38,13 +37,21 @@ class Searcher:
     def query_cycles(self, k: int) -> float:
         raise NotImplementedError
 
-    def call_cycles(self, count: int, k: int) -> float:
-        """The cycles that pass during a call, beyond those that any call takes."""
-        return elapsed(count * self.query_cycles(k), self.threads)
+    def for_call(self, queries: Any, k: int, radii: Floats | None) -> "Searcher":
+        """This searcher, or a form of it that suits these queries better."""
+        return self
+
+    def order(self, queries: Any, k: int) -> Integers | None:
+        """An order in which consecutive queries visit the same rows, if that is worth finding."""
+        return None
 
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> Any:
         """Fill an empty collector."""
         raise NotImplementedError
+
+    def join(self, queries: Any, k: int) -> Collector | None:
+        """The filled collector of all queries, if they are the rows themselves and that makes the search quicker."""
+        return None
 
     def counter(self, sizes: Integers | None) -> Callable[[Floats, Floats], Integers]:
         """A function of prepared queries and their radii that counts their matches. Row i counts ``sizes[i]`` times."""
@@ -61,31 +68,27 @@ class Searcher:
 
         return count
 
-    def trim(self) -> None:
-        """After a call, drop what was built for it and is too large to keep."""
-
     def schedule(self, count: int, k: int) -> Schedule:
         """How to run ``count`` queries. It is remembered, as working it out takes as long as a small search."""
         if not (schedule := self._schedules.get((count, k))):
-            if len(self._schedules) > 1000:
+            if len(self._schedules) > _MOST_SCHEDULES:
                 self._schedules.clear()
             schedule = self._schedules[count, k] = self._schedule(count, k)
         return schedule
 
     def _schedule(self, count: int, k: int) -> Schedule:
-        raise NotImplementedError
+        most = min(costs.MOST_IN_BATCH, costs.BATCH_CELLS // self.space.width, costs.BATCH_NEIGHBORS // (k + 1))
+        return self._batched(count, k, max(costs.FEWEST_IN_BATCH, most))
 
     def _batched(self, count: int, k: int, most: int, multiple: int = 1) -> Schedule:
         """Batches of up to ``most`` queries that give equal work to the threads that are worth waking."""
         cycles, most = self.query_cycles(k), max(1, min(most, COLLECTOR_SLOTS // (2 * k)))
-        threads = threads_for(count * cycles, self.threads)
-        lead = int(min(CYCLES_PER_THREAD / 2 / cycles, most, count // 2)) if threads > 1 else 0
+        threads = costs.threads_for(count * cycles, self.threads)
+        lead = int(min(costs.WAKING / 2 / cycles, most, count // 2)) if threads > 1 else 0
         size = -(-(count - lead) // (-(-(count - lead) // (most * threads)) * threads))
         multiple = multiple if size > 2 * multiple else min(2, multiple, size)
         return Schedule(-(-size // multiple) * multiple, threads, lead=lead // multiple * multiple)
 
 
 def keeping_cycles(k: int, offered: float) -> float:
-    """The cycles to keep and order the k nearest of so many rows, which come in no order."""
-    replaced = k * log(max(1.0, offered / k))
-    return 60 + 16 * k + replaced * (40 + k / 2 if k <= SORTED_K else 16)
+    return costs.keeping(k, offered, k <= SORTED_K)

@@ -19,7 +19,7 @@ class Subset:
     def __init__(self, whole: Index, numbers: Integers) -> None:
         self.whole, self.numbers = whole, numbers
         self.metric, self.device, self.n_jobs = whole.metric, whole.device, whole.n_jobs
-        self._are_columns = whole.metric.name == "precomputed"  # a query then has a column for each row
+        self._are_columns = whole.metric.kind.is_precomputed  # a query then has a column for each row
         if len(numbers):
             self._index = Index(self._narrowed(whole.rows[numbers]), **whole.settings(), copy=False)
 
@@ -57,7 +57,7 @@ class Subset:
             return self, None
         group_of_row = np.full(len(self.whole), -1)
         group_of_row[self.numbers] = groups.group_of_row
-        return index, Duplicates(group_of_row, groups.offsets, self.numbers[groups.members])
+        return index, groups._replace(group_of_row=group_of_row, members=self.numbers[groups.members])
 
     def _narrowed(self, Q: Any) -> Any:
         return Q[:, self.numbers] if self._are_columns else Q

@@ -17,10 +17,6 @@ from nearkin.search import resources
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-#: The most that one kernel call should do, so that Ctrl-C is noticed in time.
-CYCLES_PER_CALL = 3e8
-#: The least work that repays waking a thread.
-CYCLES_PER_THREAD = 1.5e5
 _MOST_THREADS = 1024
 _task = threading.local()
 
@@ -125,17 +121,6 @@ def checkpoint() -> None:
 def spans(count: int, size: int) -> list[slice]:
     """Cut ``range(count)`` into slices of at most ``size``."""
     return [slice(start, min(count, start + size)) for start in range(0, count, size)]
-
-
-def threads_for(cycles: float, threads: int) -> int:
-    """How many of ``threads`` some work repays. They are woken one by one, so each further one needs more."""
-    return max(1, min(threads, int((2 * cycles / CYCLES_PER_THREAD) ** 0.5)))
-
-
-def elapsed(cycles: float, threads: int) -> float:
-    """The cycles that pass while the threads that are worth waking share some work."""
-    threads = threads_for(cycles, threads)
-    return cycles / threads + (threads - 1) * CYCLES_PER_THREAD / 2
 
 
 def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:

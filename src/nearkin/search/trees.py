@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import accumulate, pairwise
-from math import log2
 from typing import Any
 
 import numpy as np
@@ -12,21 +11,26 @@ from nearkin.kernels.collectors import GROUP, Collector
 from nearkin.kernels.columns import LANES
 from nearkin.kernels.count import Counting, count_within
 from nearkin.kernels.jit import pinned
+from nearkin.search import costs
 from nearkin.search.inputs import BLOCK_CELLS, as_kernel_array, row_blocks, values_of
 from nearkin.search.results import Floats, Integers, offsets_of
-from nearkin.search.searchers import Schedule, Searcher
+from nearkin.search.searchers import Searcher
 from nearkin.search.space import Space
-from nearkin.search.threads import CYCLES_PER_CALL, checkpoint, elapsed, run, spans
+from nearkin.search.threads import checkpoint, run, spans
 
-_LARGEST_TASK = 1 << 17
-#: A known share of visited rows is that for so many neighbours.
-PROBED_K = 10
+#: The rows that one call orders, at most and at least.
+_LARGEST_TASK, _SMALLEST_TASK = 1 << 17, 1024
+#: Queries are ordered into cells of so many.
+_QUERY_CELL = 64
 
 
-def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Integers:
-    """Row numbers such that each run of ``size``, or of a power of two times it, is a cell of a KD-tree."""
-    numbers, keys = np.arange(len(points)), np.empty(len(points))
-    task_size = min(_LARGEST_TASK, max(1024, size, len(points) // (3 * threads)))
+def spatial_order(points: Any, factors: Floats, size: int, threads: int, start: Any = None) -> Integers:
+    """Row numbers such that each run of ``size``, or of a power of two times it, is a cell of a KD-tree.
+
+    ``start`` may be an order with runs of it as (start, stop). Each of those then gets a tree of its own.
+    """
+    (numbers, cells), keys = start or (np.arange(len(points)), [(0, len(points))]), np.empty(len(points))
+    task_size = min(_LARGEST_TASK, max(_SMALLEST_TASK, size, len(points) // (3 * threads)))
 
     def split(cell: tuple[int, int]) -> list[tuple[int, int]]:
         start, stop = cell
@@ -36,7 +40,6 @@ def spatial_order(points: Any, factors: Floats, size: int, threads: int) -> Inte
         cut = build.split(points, factors, numbers, keys, start, stop, stop - start - 1)
         return [(start, cut), (cut, stop)]
 
-    cells = [(0, len(points))]
     while cells:
         cells = [half for halves in run(split, cells, threads) for half in halves]
     return numbers
@@ -48,37 +51,22 @@ def leaf_rows(space: Space) -> int:
 
 
 def build_cycles(space: Space, threads: int) -> float:
-    """The cycles that pass while a tree is built. Rows that outgrow the cache are fetched anew at each level."""
-    n_rows, width = len(space.rows), len(space.factors)
-    levels, is_large = log2(n_rows / leaf_rows(space) + 1), space.rows.nbytes > 1 << 24
-    shared = n_rows * (levels * (30 if is_large else 12) + width * (4 + 6 * space.embeds + 8 * is_large) + 30)
-    return 2e5 + 500 * width + 0.1 * shared + elapsed(0.9 * shared, threads)
+    return costs.tree_build(
+        len(space.rows), len(space.factors), leaf_rows(space), space.rows.nbytes, space.embeds, threads
+    )
 
 
-def visited_rows(space: Space, k: int, share: float | None = None, dimensions: float | None = None) -> float:
-    """The rows that a query visits: a known share, or else those of the leaves that a ball of k rows touches."""
-    n_rows, leaf = len(space.rows), leaf_rows(space)
-
-    def touched(k: int, dimensions: float) -> float:
-        return 2.0 ** min(64, dimensions * log2(k ** (1 / dimensions) + leaf ** (1 / dimensions)))
-
-    if share is not None:
-        return min(n_rows, max(2 * k, share * n_rows * touched(max(k, PROBED_K), 3) / touched(PROBED_K, 3)))
-    return min(n_rows, max(2 * k + leaf, 1.2 / (1 / (1.5 * touched(k, dimensions or len(space.factors))) + 1 / n_rows)))
-
-
-def walk_cycles(space: Space, k: int, visited: float) -> float:
-    """The cycles for a query that visits so many rows."""
+def query_cycles(space: Space, k: int, probed_share: float = 1.0) -> float:
+    width, leaf = len(space.factors), leaf_rows(space)
+    visited = costs.tree_visits(len(space.rows), width, leaf, k, probed_share)
     holds_rows = type(space.tree_norm[0]) is type(space.kernel)
-    measured = 0 if holds_rows else min(visited, (3 * k + 16) * space.looseness)
-    per_row = len(space.factors) * (0.6 if space.rows.nbytes > 1 << 24 else 0.33) + 100 / leaf_rows(space)
-    return 100 + 28 * k + visited * per_row + measured * (space.exact_cycles + 8)
+    measured = 0 if holds_rows else min(visited, costs.tree_measured_rows(k) * space.looseness)
+    leaves = visited / leaf * costs.leaf_visit(width, leaf, space.rows.nbytes)
+    return costs.WALK + costs.WALK_NEIGHBOR * k + leaves + measured * costs.measuring(space.exact_cycles, 0)
 
 
 class Tree(Searcher):
-    """``share`` is that of the rows which a query is expected to visit, if it is known."""
-
-    def __init__(self, space: Space, threads: int, *, balls: bool = False, share: float | None = None) -> None:
+    def __init__(self, space: Space, threads: int, *, balls: bool = False) -> None:
         super().__init__(space, threads)
         norm, unit = space.tree_norm
         points, width, leaf = self._all_points(), len(space.factors), leaf_rows(space)
@@ -113,8 +101,7 @@ class Tree(Searcher):
         )
         self._walk = pinned(walk.walk, space.kind, type(norm), panels.dtype, balls)
         self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
-        self._visits_per_call = int(CYCLES_PER_CALL / (leaf * (0.4 * width + 2) + 100) / max(1, space.column_cycles))
-        self._share = share
+        self._visits_per_call = int(costs.LONGEST_KERNEL_CALL / (costs.WALK_LEAF + leaf * space.exact_cycles))
 
     def _all_points(self) -> Any:
         if not self.space.embeds:
@@ -147,10 +134,17 @@ class Tree(Searcher):
         return balls
 
     def query_cycles(self, k: int) -> float:
-        return walk_cycles(self.space, k, visited_rows(self.space, k, self._share))
+        return query_cycles(self.space, k)
 
-    def _schedule(self, count: int, k: int) -> Schedule:
-        return self._batched(count, k, max(16, min(4096, 65536 // self.space.width, 100_000 // (k + 1))))
+    def order(self, queries: Any, k: int) -> Integers | None:
+        if not k or len(queries) <= costs.FEWEST_ORDERED_QUERIES or self.nbytes <= costs.CACHED_TREE:
+            return None
+        if self.space.are_rows(queries):
+            return self._tree.numbers
+        factors = self.space.kernel.factors[: self.space.width]
+        blocks = spans(len(queries), 32 * BLOCK_CELLS // self.space.width + 1)
+        orders = [spatial_order(as_kernel_array(queries[span]), factors, _QUERY_CELL, self.threads) for span in blocks]
+        return np.concatenate([span.start + order for span, order in zip(blocks, orders, strict=True)])
 
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> int:
         """Fill the collector, and return the number of cells visited."""

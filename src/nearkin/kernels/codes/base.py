@@ -34,8 +34,8 @@ class Code(_Fields):
     #: Queries are stored negated, so that their products with rows are added.
     query_sign = 1
     is_float = has_float_score = False
-    #: Cycles for one word of one register, for the planner.
-    cycles = 0.5
+    #: The vector instructions that ``step`` takes.
+    instructions = 2
 
     @classmethod
     def register_rows(cls) -> int:

@@ -7,7 +7,6 @@ from nearkin.kernels.simd import (
     INT8,
     INT16,
     INT32,
-    INT64,
     Value,
     apply,
     constant,
@@ -21,16 +20,16 @@ from nearkin.kernels.simd import (
 class ByteSums(Code):
     """Manhattan."""
 
-    word, columns_per_word, row_zero, query_zero = INT64, 8, 128, 128
+    word, columns_per_word, row_zero, query_zero = cpu.GAP_SUM, cpu.GAP_SUM.width // 8, 128, 128
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
-        return partial + cpu.sum_of_byte_gaps(query, rows)
+        return cpu.add_byte_gaps(partial, query, rows)
 
 
 class WordSums(Code):
     """Manhattan, for up to 2¹⁶ columns."""
 
-    columns_per_word, limit, cycles = 2, 16000.0, 1.0
+    columns_per_word, limit, instructions = 2, 16000.0, 4
 
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         gaps = query.view(INT16) - rows.view(INT16)
@@ -40,7 +39,7 @@ class WordSums(Code):
 class ByteMaxima(Code):
     """Chebyshev."""
 
-    row_zero, query_zero, cycles = 128, 128, 1.0
+    row_zero, query_zero, instructions = 128, 128, 4
 
     def join_errors(self, left: Value, right: Value) -> Value:
         return maximum(left, right)
@@ -95,14 +94,14 @@ class FloatSquares(Floats):
 
 
 class FloatSums(Floats):
-    cycles = 1.0
+    instructions = 4
 
     def add(self, partial: Value, gaps: Value) -> Value:
         return partial + abs(gaps)
 
 
 class FloatMaxima(Floats):
-    cycles = 1.0
+    instructions = 4
 
     def add(self, partial: Value, gaps: Value) -> Value:
         return maximum(partial, abs(gaps))
@@ -112,7 +111,7 @@ class FloatPowers(Floats):
     """Minkowski. A float's bits are a piecewise linear logarithm that is never too large, and reading bits as a
     float is an exponential that is at most 6.15% too large. So this power overstates by no more than that."""
 
-    cycles = 3.0
+    instructions = 12
 
     @classmethod
     def gain(cls, width: int, exponent: float) -> float:

@@ -17,7 +17,7 @@ class Bits(Code):
     """Hamming: counts the columns whose bits differ. Equal values have equal bits, whatever the values are."""
 
     columns_per_word, chunk = (16, 63) if cpu.COUNTS_BY_TABLE else (32, 0)
-    limit, cycles, has_chunks = 1.0, 0.75, cpu.COUNTS_BY_TABLE
+    limit, instructions, has_chunks = 1.0, 3, cpu.COUNTS_BY_TABLE
 
     @classmethod
     def lowest(cls) -> float:
@@ -32,7 +32,7 @@ class Bits(Code):
     def step(self, partial: Value, query: Value, rows: Value) -> Value:
         if self.chunk:
             return (partial.view(INT8) + cpu.count_nibble_bits(query ^ rows)).view(INT32)
-        return partial + apply("ctpop", query ^ rows)
+        return cpu.add_bit_counts(partial, query ^ rows)
 
     def widen(self, partial: Value) -> Value:
         return cpu.byte_quads(partial.view(INT8)) if self.chunk else partial
@@ -41,7 +41,7 @@ class Bits(Code):
 class ByteMismatches(Code):
     """Hamming on small whole numbers. Equal values round alike, so rounding needs no allowance."""
 
-    chunk, has_chunks, cycles = 255, True, 0.75
+    chunk, has_chunks, instructions = 255, True, 3
 
     def error(self, total: Value, squares: Value, width: Value) -> Value:
         return total * 0

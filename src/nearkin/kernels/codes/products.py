@@ -46,7 +46,9 @@ class WordProducts(Products):
 
 
 class WideByteProducts(Products):
-    row_zero = 128
+    """One instruction adds four products of bytes into 32 bits."""
+
+    row_zero = 0 if cpu.HAS_ARM_DOT else 128
 
     def start(self, query_header: Value, row_header: Value) -> Value:
         return row_header + query_header  # which cancels the products of the query with ``row_zero``
@@ -56,7 +58,7 @@ class WideByteProducts(Products):
 
 
 class NarrowByteProducts(Products):
-    """Without VNNI, products are summed in int16, which halves the multiplications.
+    """Without such an instruction, products are summed in int16, which halves the multiplications.
 
     A pair of products is at most 2 · 180 · 90, so it cannot saturate. Each int16 sums 32 columns, whose length is at
     most 178 + √32 / 2 < 181 after rounding, so by Cauchy–Schwarz the sum is below 2¹⁵.
@@ -83,7 +85,7 @@ class LongByteProducts(NarrowByteProducts):
 
 def byte_products(width: int) -> type[Products]:
     """The fastest code of byte products for rows of this width."""
-    if cpu.HAS_VNNI:
+    if cpu.HAS_VNNI or cpu.HAS_ARM_DOT:
         return WideByteProducts
     fits = width <= NarrowByteProducts.chunk * NarrowByteProducts.columns_per_word
     return NarrowByteProducts if fits else LongByteProducts

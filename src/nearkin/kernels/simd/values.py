@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 
 BIT, INT8, INT16, INT32, INT64 = map(ir.IntType, (1, 8, 16, 32, 64))
@@ -176,6 +176,13 @@ def instruction(name: str, element: Any, *operands: Value) -> Value:
     """An LLVM function of one processor, whose result fills a register with lanes of ``element``."""
     lanes = operands[0].lanes * _width(operands[0].element) // _width(element)
     return Value(call(f"llvm.{name}", ir.VectorType(element, lanes), [operand.ir for operand in operands]))
+
+
+def assembly(text: str, constraints: str, *operands: Value) -> Value:
+    """Inline assembly without side effects, whose result has the type of its first operand."""
+    binding.initialize_native_asmparser()
+    signature = ir.FunctionType(operands[0].ir.type, [operand.ir.type for operand in operands])
+    return Value(now.builder.asm(signature, text, constraints, [operand.ir for operand in operands], False))
 
 
 def multiply_add(left: Value, right: Any, addend: Any) -> Value:

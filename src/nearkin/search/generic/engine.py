@@ -6,12 +6,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nearkin.search.answer_size import Quota
-from nearkin.search.generic.callables import Called, Pivoted
+from nearkin.search.generic import callables, precomputed, sparse, tiled
 from nearkin.search.generic.measure import BoundedMeasure, Measure
 from nearkin.search.generic.precomputed import Precomputed, graph_nearest, graph_within
 from nearkin.search.generic.select import ordered, smallest
-from nearkin.search.generic.sparse import SPARSE_METRICS, Inverted
-from nearkin.search.generic.tiled import Compiled, FromSciPy, NanEuclidean
 from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats, Integers, Matches, Nearest
@@ -58,7 +56,7 @@ class GenericEngine:
 
         return Matches.chain(self._each_block(search, queries))
 
-    def count(self, queries: Any, radii: Floats) -> Integers:
+    def count(self, queries: Any, radii: Floats, sizes: None = None) -> Integers:
         if self._is_graph(queries):
             return graph_within(queries, radii).counts
         return np.concatenate(self._each_block(lambda span, *block: _within(radii[span], *block)[0], queries))
@@ -82,15 +80,13 @@ class GenericEngine:
 
 
 def _choose_measure(rows: Any, metric: Metric, true_metric: bool) -> Measure:
-    if callable(metric.name):
-        return Pivoted(rows, metric) if true_metric else Called(rows, metric)
-    if metric.name == "precomputed":
-        return Precomputed()
-    if metric.name == "nan_euclidean":
-        return NanEuclidean(rows, metric)
-    if not metric.is_compiled:
-        return FromSciPy(rows, metric)
-    return Inverted(rows, metric) if metric.name in SPARSE_METRICS else Compiled(rows, metric)
+    """The measure that the metric's record names."""
+    if callable(metric.name) and true_metric:
+        return callables.Pivoted(rows, metric)
+    if metric.kind.space and not metric.is_compiled:  # a VI that is indefinite
+        return tiled.FromSciPy(rows, metric)
+    module = next(module for module in (callables, precomputed, sparse, tiled) if hasattr(module, metric.kind.measure))
+    return getattr(module, metric.kind.measure)(rows, metric)
 
 
 def _at_most(matrix: Floats, limits: Floats) -> tuple[Integers, Integers]:

@@ -13,6 +13,9 @@ from nearkin.search.results import Floats, Matches, Nearest
 class Precomputed(Measure):
     cells = 1 << 17
 
+    def __init__(self, rows: Any, metric: Any) -> None:
+        """Each query brings its own distances."""
+
     def matrix(self, queries: Floats) -> Floats:
         _check_not_negative(queries)
         return queries

@@ -15,23 +15,10 @@ import numpy as np
 
 from nearkin.search.generic import terms
 from nearkin.search.generic.measure import BoundedMeasure, canonical, undefined_last
-from nearkin.search.generic.terms import MISMATCH, POWER, PRODUCT, Lines, Term
+from nearkin.search.generic.terms import MISMATCH, PRODUCT, Lines, Term
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats, Integers
 
-#: Each metric's kind of term, and its ending.
-SPARSE_METRICS = {
-    "euclidean": (POWER, terms.EUCLIDEAN),
-    "seuclidean": (POWER, terms.EUCLIDEAN),
-    "sqeuclidean": (POWER, terms.TOTAL),
-    "manhattan": (POWER, terms.TOTAL),
-    "minkowski": (POWER, terms.MINKOWSKI),
-    "chebyshev": (MISMATCH, terms.CHEBYSHEV),
-    "cosine": (POWER, terms.COSINE),
-    "hamming": (MISMATCH, terms.TOTAL),
-    "jaccard": (MISMATCH, terms.JACCARD),
-    "inner_product": (PRODUCT, terms.TOTAL),
-}
 _EPSILON = float(np.finfo(np.float64).eps)
 _UNDERFLOW = 1e-290
 
@@ -51,13 +38,13 @@ class Inverted(BoundedMeasure):
     def __init__(self, rows: Any, metric: Metric) -> None:
         from scipy.sparse import csr_array
 
-        self.name, self.n_rows = str(metric.name), rows.shape[0]
-        kind, self.ending = SPARSE_METRICS[self.name]
+        self.n_rows = rows.shape[0]
+        kind, self.ending = (getattr(terms, name) for name in metric.kind.sparse_terms)
         factors, ones = metric.factors(), np.broadcast_to(1.0, rows.shape[1])
         self.weights = ones if factors is None else factors
         # Cosine weighs the columns before it normalises, which leaves no weights for the term.
-        self.term = Term(kind, metric.p, ones if self.name == "cosine" else self.weights)
-        self.keeps_whole = self.name not in ("minkowski", "chebyshev", "cosine") and (
+        self.term = Term(kind, metric.p, ones if self.ending == terms.COSINE else self.weights)
+        self.keeps_whole = self.ending not in (terms.MINKOWSKI, terms.CHEBYSHEV, terms.COSINE) and (
             factors is None or _is_whole(factors)
         )
         self.total_weight = rows.shape[1] if factors is None else np.cumsum(factors)[-1]
@@ -71,9 +58,9 @@ class Inverted(BoundedMeasure):
     def prepare(self, queries: Any) -> Block:
         matrix = canonical(queries)
         lines, sizes = Lines.of(matrix), np.empty(matrix.shape[0])
-        if self.name == "jaccard":
+        if self.ending == terms.JACCARD:
             lines.values[:] = 1
-        elif self.name == "cosine":
+        elif self.ending == terms.COSINE:
             terms.normalise(lines, self.weights)
         terms.sum_alone(self.term, lines, sizes)
         is_whole = self.keeps_whole and sizes.max() < 2**50 and (self.term.kind == MISMATCH or _is_whole(lines.values))
@@ -85,12 +72,12 @@ class Inverted(BoundedMeasure):
 
     def matrix(self, queries: Block) -> Floats:
         shape = len(queries.sizes), self.n_rows
-        if self.name == "chebyshev":
+        if self.ending == terms.CHEBYSHEV:
             return np.zeros(shape)
         # No partial sum exceeds the total plus twice the sizes, and each term takes a few roundings.
         error = 0.0 if self.is_exact(queries) else 16 * _EPSILON * (queries.longest + self.rows.longest + 4)
         totals, slots = np.empty(shape), self._slots(queries.lines.places).astype(np.int64)
-        if self.name == "cosine":
+        if self.ending == terms.COSINE:
             terms.sum_shared(self.term._replace(kind=PRODUCT), queries.lines, self.columns, slots, totals)
             terms.bound_cosines(totals, error)
             return totals
@@ -98,10 +85,10 @@ class Inverted(BoundedMeasure):
         if self.term.kind == PRODUCT:
             return undefined_last(totals)
         terms.add_sizes(totals, queries.sizes, self.rows.sizes, 1 - error, _UNDERFLOW if error else 0.0)
-        if self.name == "jaccard":  # a mismatch counts in one of the two sizes, and a match in both
+        if self.ending == terms.JACCARD:  # a mismatch counts in one of the two sizes, and a match in both
             either = (np.add.outer(queries.sizes, self.rows.sizes) + totals) * ((1 + 4 * error) / 2)
             return np.divide(totals, either, out=totals, where=either > 0)
-        if self.name == "minkowski":
+        if self.ending == terms.MINKOWSKI:
             with np.errstate(over="ignore"):
                 return totals ** (1 / self.term.power) * (1 - error)
         return np.sqrt(totals, out=totals) if self.ending == terms.EUCLIDEAN else self._scaled(totals)
@@ -121,7 +108,7 @@ class Inverted(BoundedMeasure):
         return np.where(after > first, first, len(self.used))
 
     def _scaled(self, totals: Floats) -> Floats:
-        return np.divide(totals, self.total_weight, out=totals) if self.name == "hamming" else totals
+        return np.divide(totals, self.total_weight, out=totals) if self.ending == terms.HAMMING else totals
 
 
 def _is_whole(values: Floats) -> bool:

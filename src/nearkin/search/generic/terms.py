@@ -18,7 +18,7 @@ from nearkin.search.results import Floats, Integers
 #: The kinds of term.
 POWER, MISMATCH, PRODUCT = range(3)
 #: How a distance follows from a pair's sums.
-EUCLIDEAN, MINKOWSKI, CHEBYSHEV, COSINE, JACCARD, TOTAL = range(6)
+EUCLIDEAN, MINKOWSKI, CHEBYSHEV, COSINE, JACCARD, HAMMING, TOTAL = range(7)
 
 
 class Lines(NamedTuple):

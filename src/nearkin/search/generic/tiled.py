@@ -15,9 +15,6 @@ from nearkin.search.space import space_of
 from nearkin.search.space.embedded import rescaled
 from nearkin.search.threads import checkpoint
 
-#: Metrics that ask only whether a cell is zero.
-_BOOLEAN = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
-
 
 class Tiled(Measure):
     """Prepares the rows as it does the queries, a tile at a time."""
@@ -51,18 +48,26 @@ class FromSciPy(Tiled):
 
     def __init__(self, rows: Any, metric: Metric) -> None:
         self.rows, self.name, self.params, self.weights = rows, metric.name, metric.params, metric.feature_weights
-        if self.weights is not None and self.name in _BOOLEAN:
+        self.is_boolean = metric.kind.counts_columns
+        if self.weights is not None and self.is_boolean:
             self.params = self.params | {"w": self.weights * self.params.get("w", 1)}
 
     def prepare(self, queries: Any) -> Any:
         queries = dense(queries)
-        if self.name in _BOOLEAN:
-            return queries != 0
+        return queries != 0 if self.is_boolean else queries if self.weights is None else queries * self.weights
+
+    def _tile(self, queries: Any, rows: Any) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        return cdist(queries, rows, self.name, **self.params)
+
+
+class Correlation(FromSciPy):
+    """As with cosine, half the squared gap between unit vectors is exact near 0, where 1 − r is not."""
+
+    def prepare(self, queries: Any) -> Any:
         factors = np.ones(queries.shape[1]) if self.weights is None else self.weights
-        if self.name != "correlation":
-            return queries * factors
-        queries = rescaled(queries, factors) * factors  # so that no square overflows or underflows
-        # As with cosine, the gap between unit vectors is exact near 0, where 1 − r is not.
+        queries = rescaled(dense(queries), factors) * factors  # so that no square overflows or underflows
         w = self.params.get("w", np.ones(queries.shape[1]))
         centred = queries - queries[:, [w.argmax()]]
         centred -= (centred * w).sum(axis=1, keepdims=True) / w.sum()
@@ -72,9 +77,7 @@ class FromSciPy(Tiled):
     def _tile(self, queries: Any, rows: Any) -> Floats:
         from scipy.spatial.distance import cdist
 
-        if self.name == "correlation":
-            return cdist(queries, rows, "sqeuclidean") / 2
-        return cdist(queries, rows, self.name, **self.params)
+        return cdist(queries, rows, "sqeuclidean") / 2
 
 
 class NanEuclidean(Tiled):

@@ -19,21 +19,22 @@ import shutil
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from nearkin.search import catalog
 from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
 
 if TYPE_CHECKING:
     from nearkin.search.gpu.engine import GpuEngine
 
-GPU_METRICS = ("euclidean", "sqeuclidean", "seuclidean", "mahalanobis", "cosine", "manhattan")
 _OLDEST_GPU = (8, 0)  # the compute capability from which Triton supports NVIDIA cards
 
 
 def open_engine(X: Any, metric: Metric, device: str, threads: int = 1) -> "GpuEngine":
     """Copy the rows X, an array or a tensor, to ``device`` on up to ``threads`` threads, ready to be searched."""
-    if metric.name not in GPU_METRICS:
+    if not metric.kind.runs_on_gpu:
+        served = catalog.names(lambda kind: kind.runs_on_gpu)
         raise ValueError(
-            f"metric={metric.name!r} does not run on the GPU, which serves {', '.join(GPU_METRICS)}. "
+            f"metric={metric.name!r} does not run on the GPU, which serves {', '.join(served)}. "
             "Choose one of those, or device='cpu'."
         )
     if not metric.is_compiled:

@@ -139,5 +139,5 @@ def _in_parts(search: Callable[[Table], Attempt], queries: Table, bytes_each: in
 def _build_bytes(X: Any, metric: Metric) -> int:
     """The peak of a build: the rows, their points, the whitened rows if any, and a few numbers a row."""
     n_rows, width = X.shape
-    cell = device_type(X).itemsize + (2 if metric.p == 2 else 4) + (16 if metric.name == "mahalanobis" else 0)
+    cell = device_type(X).itemsize + (2 if metric.p == 2 else 4) + (16 if metric.kind.estimate == "covariance" else 0)
     return int(n_rows * (width * cell + 48))

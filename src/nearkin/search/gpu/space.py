@@ -28,15 +28,15 @@ class Space:
     """Measures the distances of one metric on the device."""
 
     def __init__(self, metric: Metric, device: torch.device) -> None:
-        self.name = metric.name
+        self.kind = metric.kind
         self.power = int(metric.p)
-        whitening = metric.whitening if metric.name == "mahalanobis" else None
+        whitening = metric.whitening if metric.kind.estimate == "covariance" else None
         factors = metric.factors() if whitening is None else None  # the whitening includes them
         self.whitening = None if whitening is None else torch.tensor(whitening, device=device)
         self.factors = None if factors is None else torch.tensor(factors, device=device)
 
     def table(self, values: Tensor) -> Table:
-        if self.name != "cosine":
+        if not self.kind.ignores_length:
             return Table(values)
         inverses = self._inverse_lengths(values)
         if values.dtype == torch.float64 or self.factors is not None:  # no narrower type has an extreme length
@@ -65,9 +65,9 @@ class Space:
 
     def radii(self, distances: Tensor) -> Tensor:
         """The Euclidean or Manhattan distances between the transformed points."""
-        if self.name not in ("cosine", "sqeuclidean"):
+        if not self.kind.is_squared:
             return distances
-        return (distances * (2 if self.name == "cosine" else 1) + 1e-300).sqrt()  # tiny squares have underflowed
+        return (distances * (2 if self.kind.ignores_length else 1) + 1e-300).sqrt()  # tiny squares have underflowed
 
     def _measure(
         self, queries: Table, rows: Table, members: Tensor | None, counts: Tensor | None, capacity: int, lanes: int
@@ -78,7 +78,7 @@ class Space:
             *(distances, members, counts, n_queries, capacity, lanes, *queries, *rows, self.factors, self.whitening),
             WIDTH=width,
             POWER=self.power,
-            ROOT=self.name not in ("manhattan", "sqeuclidean"),
+            ROOT=self.power == 2 and (self.kind.ignores_length or not self.kind.is_squared),
             PAIRS=_PAIRS,
             enable_fp_fusion=False,  # a fused multiply-add would round differently from the CPU
         )

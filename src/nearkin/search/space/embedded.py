@@ -11,7 +11,8 @@ from nearkin.kernels.jit import pinned
 from nearkin.kernels.metrics import SHORTEST
 from nearkin.kernels.reach import Reach
 from nearkin.kernels.units import EXTREME_LENGTH, invert_lengths, scale_rows
-from nearkin.search.inputs import as_kernel_array, row_blocks, values_of
+from nearkin.search import costs
+from nearkin.search.inputs import as_kernel_array, row_blocks, rows_at, values_of
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
 from nearkin.search.space.norms import Located, Space, ladder_of
@@ -23,10 +24,10 @@ class EmbeddedSpace(Space):
 
     embeds = True
 
-    def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric], n_axes: int) -> None:
-        super().__init__(metric, rows, kernel, "euclidean")
+    def __init__(self, metric: Metric, rows: Any, n_axes: int) -> None:
+        super().__init__(metric, rows)
         self.factors = np.ones(n_axes)
-        self.ladder = ladder_of("euclidean", n_axes)
+        self.ladder = ladder_of(self.norm_type, n_axes)
 
     def points(self, which: Any) -> Any:
         return as_kernel_array(self._embed(self.rows[which]), self.point_type)
@@ -75,10 +76,10 @@ def _without_extremes(norm: metrics.Metric, rows: Any, inverses: Floats) -> Any:
 class CosineSpace(EmbeddedSpace):
     """Points are unit vectors."""
 
-    column_cycles, takes_root = 0.55, True
+    kernel_type, distance_cost, takes_root = metrics.Cosine, costs.COSINE_DISTANCE, True
 
     def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
-        super().__init__(metric, rows, metrics.Cosine, rows.shape[1])
+        super().__init__(metric, rows, rows.shape[1])
         self._norm = metrics.Euclidean(self.kernel.factors, 0.0)
         self.kernel = metrics.Cosine(np.empty(self.width + len(rows)), 0.0)
         self.kernel.factors[: self.width], self._inverses = self._norm.factors, self.kernel.factors[self.width :]
@@ -91,7 +92,7 @@ class CosineSpace(EmbeddedSpace):
             self.kind = metrics.Cosine, self.kernel_rows.dtype
 
     def points(self, which: Any) -> Any:
-        rows = as_kernel_array(values_of(self.kernel_rows[which]))
+        rows = as_kernel_array(values_of(rows_at(self.kernel_rows, which)))
         scale_rows(rows, self._norm.factors, self._inverses[which], points := np.empty(rows.shape, self.point_type))
         return as_kernel_array(points)
 
@@ -106,10 +107,10 @@ class CosineSpace(EmbeddedSpace):
 class HaversineSpace(EmbeddedSpace):
     """Points lie on the unit sphere, and a chord is never longer than its arc."""
 
-    column_cycles = 80.0
+    kernel_type, distance_cost = metrics.Haversine, costs.HAVERSINE_DISTANCE
 
-    def __init__(self, metric: Metric, rows: Any) -> None:
-        super().__init__(metric, rows, metrics.Haversine, 3)
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
+        super().__init__(metric, rows, 3)
 
     def _embed(self, rows: Any) -> Floats:
         latitudes, longitudes = rows.astype(np.float64).T
@@ -129,11 +130,13 @@ class HaversineSpace(EmbeddedSpace):
 class MahalanobisSpace(EmbeddedSpace):
     """Points are whitened rows, taken from a centre so that an offset costs no digits."""
 
-    def __init__(self, metric: Metric, rows: Any) -> None:
-        super().__init__(metric, rows, metrics.Mahalanobis, rows.shape[1])
+    kernel_type = metrics.Mahalanobis
+
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
+        super().__init__(metric, rows, rows.shape[1])
         self._whitening = cast(Floats, metric.whitening)
         self.kernel = metrics.Mahalanobis(np.vstack([self.factors, self._whitening.T]).ravel(), 0.0)
-        self.column_cycles = 0.5 * self.width
+        self.distance_cost = costs.Distance(costs.MATRIX_ENTRY * self.width)
         self._centre = np.median(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=0)
 
     def _embed(self, rows: Any) -> Floats:
@@ -164,11 +167,11 @@ class MahalanobisSpace(EmbeddedSpace):
 class ProductSpace(EmbeddedSpace):
     """Extra columns lift every row to length 1, after which the largest product is the nearest point."""
 
-    takes_root = True
+    kernel_type, takes_root, is_symmetric = metrics.InnerProduct, True, False
 
-    def __init__(self, metric: Metric, rows: Any) -> None:
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
         self._extra = rows.shape[1] // 8 + 1  # several, so that they need no wider grid than the others
-        super().__init__(metric, rows, metrics.InnerProduct, rows.shape[1] + self._extra)
+        super().__init__(metric, rows, rows.shape[1] + self._extra)
 
     @cached_property
     def _longest(self) -> float:

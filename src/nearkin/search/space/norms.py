@@ -8,24 +8,31 @@ import numpy as np
 
 from nearkin.kernels import codes, metrics
 from nearkin.kernels.reach import Reach
-from nearkin.search.inputs import as_kernel_array
+from nearkin.search import costs
+from nearkin.search.inputs import as_kernel_array, rows_at
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats
 
 _FLOAT64 = np.dtype(np.float64)
-_NORMS: dict[str, tuple[type[metrics.Metric], tuple[type[codes.Code], ...]]] = {
-    "euclidean": (metrics.Euclidean, (codes.WordProducts, codes.FloatSquares)),
-    "manhattan": (metrics.Manhattan, (codes.ByteSums, codes.WordSums, codes.FloatSums)),
-    "chebyshev": (metrics.Chebyshev, (codes.ByteMaxima, codes.FloatMaxima)),
-    "hamming": (metrics.Hamming, (codes.Bits, codes.ByteMismatches, codes.FloatMismatches)),
+#: The filters of each norm from coarse to fine, but for the byte products that depend on the width.
+_LADDERS: dict[type[metrics.Metric], tuple[type[codes.Code], ...]] = {
+    metrics.Euclidean: (codes.WordProducts, codes.FloatSquares),
+    metrics.Manhattan: (codes.ByteSums, codes.WordSums, codes.FloatSums),
+    metrics.Chebyshev: (codes.ByteMaxima, codes.FloatMaxima),
+    metrics.Hamming: (codes.Bits, codes.ByteMismatches, codes.FloatMismatches),
+}
+_BOX_CODES: dict[type[metrics.Metric], codes.Code] = {
+    metrics.Euclidean: codes.FloatSquares(2.0),
+    metrics.Manhattan: codes.FloatSums(1.0),
+    metrics.Chebyshev: codes.FloatMaxima(1.0),
 }
 
 
-def ladder_of(norm: str, width: int) -> tuple[type[codes.Code], ...]:
-    if norm == "manhattan" and width > 1 << 16:
+def ladder_of(norm: type[metrics.Metric], width: int) -> tuple[type[codes.Code], ...]:
+    if norm is metrics.Manhattan and width > 1 << 16:
         return codes.ByteSums, codes.FloatSums
-    has_bytes = norm == "euclidean" and width > 4  # below that, words are as quick
-    return (codes.byte_products(width),) * has_bytes + _NORMS[norm][1]
+    has_bytes = norm is metrics.Euclidean and width > 4  # below that, words are as quick
+    return (codes.byte_products(width),) * has_bytes + _LADDERS[norm]
 
 
 #: Queries as an index needs them: their points, and how far to look.
@@ -35,15 +42,20 @@ Located = tuple[Floats, Reach]
 class Space:
     """The rows are their own points, and the norm is the metric."""
 
-    #: Cycles for each column of an exact distance, and for the rest of it.
-    column_cycles, finish_cycles = 0.45, 7.0
+    #: The exact distance, and the norm that bounds it on the points.
+    kernel_type: type[metrics.Metric] = metrics.Euclidean
+    norm_type: type[metrics.Metric] = metrics.Euclidean
+    distance_cost = costs.PLAIN_DISTANCE
     takes_root = False
+    #: Whether two rows' points stand for the distance from either to the other.
+    is_symmetric = True
+    #: Whether the way to a box around some points is a useful bound.
+    has_boxes = True
     #: Whether a point is a new array, rather than the row itself.
     embeds = False
 
-    def __init__(
-        self, metric: Metric, rows: Any, kernel: type[metrics.Metric], norm: str, parameter: float = 0
-    ) -> None:
+    def __init__(self, metric: Metric, rows: Any, threads: int = 1, parameter: float = 0) -> None:
+        kernel, norm = self.kernel_type, self.norm_type
         self.rows, self.width = rows, rows.shape[1]
         factors = metric.factors()
         #: The norm multiplies each column of the points by these.
@@ -54,16 +66,16 @@ class Space:
         self.kernel_rows = as_kernel_array(rows)
         #: What the types of the kernel and its rows depend on.
         self.kind = kernel, self.kernel_rows.dtype
-        self._norm_kernel, self.ladder = _NORMS[norm][0], ladder_of(norm, self.width)
+        self.ladder = ladder_of(norm, self.width)
         #: A filter's score is its norm to this power.
-        self.exponent = 2.0 if norm == "euclidean" else 1.0
+        self.exponent = 2.0 if norm is metrics.Euclidean else 1.0
         self.point_type: Any = np.dtype(
             np.float64 if rows.dtype.itemsize > 2 and rows.dtype != np.float32 else np.float32
         )
 
     @property
     def exact_cycles(self) -> float:
-        return self.width * self.column_cycles + self.finish_cycles
+        return self.width * self.distance_cost.column + self.distance_cost.finish
 
     @cached_property
     def seems_whole(self) -> bool:
@@ -73,7 +85,23 @@ class Space:
     @property
     def tree_norm(self) -> tuple[metrics.Metric, float]:
         """A tree's norm, and the most by which it exceeds the filter's."""
-        return self._norm_kernel(self.factors, self.kernel.parameter), 1.0
+        return self.norm_type(self.factors, self.kernel.parameter), 1.0
+
+    @property
+    def box_norm(self) -> tuple[codes.Code, Floats, float]:
+        """The float32 code that measures the way to a box, its factors, and the most by which it exceeds the length."""
+        norm, excess = self.tree_norm
+        return _BOX_CODES[type(norm)], self.factors, excess
+
+    def are_rows(self, queries: Any) -> bool:
+        """Whether the queries are the rows themselves, in their order."""
+        rows = self.rows
+        return queries is rows or (
+            queries.shape == rows.shape
+            and isinstance(queries, np.ndarray)
+            and np.array_equal(queries[-1], rows[-1])
+            and np.array_equal(queries, rows)
+        )
 
     @property
     def looseness(self) -> float:
@@ -93,7 +121,7 @@ class Space:
 
     def points(self, which: Any) -> Any:
         """The points of ``rows[which]``, as kernels read them."""
-        return as_kernel_array(self.rows[which])
+        return as_kernel_array(rows_at(self.rows, which))
 
     def locate(self, prepared: Floats) -> Located:
         return prepared, self._common_reach
@@ -117,8 +145,20 @@ class Space:
         return (2.0**-22 if self.embeds and self.point_type == np.float32 else 2.0**-51) + (self.width + 8) * 2.0**-51
 
 
+class EuclideanSpace(Space):
+    pass
+
+
+class ManhattanSpace(Space):
+    kernel_type = norm_type = metrics.Manhattan
+
+
+class ChebyshevSpace(Space):
+    kernel_type = norm_type = metrics.Chebyshev
+
+
 class SquaredSpace(Space):
-    takes_root = True
+    kernel_type, takes_root = metrics.SquaredEuclidean, True
 
     def inner_lengths(self, reach: Reach, radii: Floats) -> Floats:
         return np.sqrt(radii.clip(0))
@@ -127,11 +167,13 @@ class SquaredSpace(Space):
 class MinkowskiSpace(Space):
     """A p-norm is at least the Chebyshev norm, and is close to it once p is large."""
 
-    finish_cycles = 60.0
+    kernel_type, norm_type = metrics.Minkowski, metrics.Chebyshev
 
-    def __init__(self, metric: Metric, rows: Any) -> None:
-        super().__init__(metric, rows, metrics.Minkowski, "chebyshev", metric.p)
-        self.column_cycles = 2.0 if metric.p % 0.5 == 0 and metric.p < 9 else 50.0
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
+        super().__init__(metric, rows, threads, metric.p)
+        self.distance_cost = (
+            costs.PRODUCT_POWER_DISTANCE if metric.p % 0.5 == 0 and metric.p < 9 else costs.POW_DISTANCE
+        )
         if metric.p <= 24:  # higher powers leave the range of float32
             self.ladder, self.exponent = (codes.FloatPowers,), metric.p
 
@@ -155,22 +197,30 @@ class MinkowskiSpace(Space):
 
 
 class HammingSpace(Space):
-    def __init__(self, metric: Metric, rows: Any, kernel: type[metrics.Metric] = metrics.Hamming) -> None:
+    kernel_type: type[metrics.Metric] = metrics.Hamming
+    norm_type = metrics.Hamming
+
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
         factors = metric.factors()
-        super().__init__(metric, rows, kernel, "hamming", rows.shape[1] if factors is None else factors.cumsum()[-1])
+        super().__init__(metric, rows, threads, rows.shape[1] if factors is None else factors.cumsum()[-1])
 
     @property
     def grid_factors(self) -> tuple[Floats, float]:
         return np.sign(self.factors), self.kernel.parameter / self.factors[self.factors > 0].min()
 
+    @property
+    def box_norm(self) -> tuple[codes.Code, Floats, float]:
+        return codes.FloatMismatches(1.0), *self.grid_factors
+
 
 class JaccardSpace(HammingSpace):
     """Points are the rows as 0 and 1. A tree bounds Jaccard by Hamming, which is never larger."""
 
-    column_cycles, embeds = 1.5, True
+    kernel_type = metrics.Jaccard
+    distance_cost, embeds, has_boxes = costs.JACCARD_DISTANCE, True, False
 
-    def __init__(self, metric: Metric, rows: Any) -> None:
-        super().__init__(metric, rows, metrics.Jaccard)
+    def __init__(self, metric: Metric, rows: Any, threads: int) -> None:
+        super().__init__(metric, rows, threads)
         self.ladder, self.point_type = (codes.BitOverlap,), np.dtype(np.float32)
 
     @property

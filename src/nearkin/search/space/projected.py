@@ -39,7 +39,7 @@ class ProjectedSpace(Space):
     def __init__(self, base: Space, centre: Floats, scale: float, axes: Floats) -> None:
         self.rows, self.width, self.factors = base.rows, base.width, np.ones(len(axes))
         self.kernel, self.kernel_rows, self.kind = base.kernel, base.kernel_rows, base.kind
-        self.column_cycles, self.finish_cycles = base.column_cycles, base.finish_cycles
+        self.distance_cost = base.distance_cost
         self._base, self._scale = base, scale
         self._grid, self._panels = Grid(centre, base.factors * scale, False), _panels(axes)
         rounded = axes.astype(np.float32).astype(np.float64)
