@@ -39,7 +39,7 @@ def planner(index):
         (lambda: Index(X).query(changed(Q, 4, 0, np.nan).astype("f2")), "Q contains NaN at row 4"),
         (lambda: Index(X).add(changed(Q, 4, 0, np.nan)), "rows contains NaN at row 4"),
         (lambda: Index(np.ma.masked_less(X, 0)), "masked"),
-        (lambda: Index(X[:0]), "no rows"),
+        (lambda: Index(X[:0]).query(Q), "no rows"),
         (lambda: Index(X[:, :0]), "no columns"),
         (lambda: Index(X[0]), "two-dimensional"),
         (lambda: Index([[1, 2], [3]]), "equal length"),

@@ -41,6 +41,8 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
         Threads. None uses all that the process may.
     device : str, default="cpu"
         Where neighbours are searched. The metric is learned on the CPU.
+    progress : bool, default=False
+        Show a bar while fitting.
 
     Attributes
     ----------

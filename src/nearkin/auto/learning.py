@@ -16,6 +16,7 @@ from nearkin.auto.features import Encoding, Prior
 from nearkin.auto.kernels import Singles, add_distances, distance_gradient, look_up, look_up_gradient
 from nearkin.auto.sample import Sample
 from nearkin.auto.space import Space, power_of_two
+from nearkin.search.progress import counted
 from nearkin.search.results import Integers
 from nearkin.search.threads import checkpoint
 
@@ -89,7 +90,7 @@ def _batches(weights: NDArray[np.float64], steps: int, size: int, random: np.ran
     """Draws of rows in proportion to their weights: one from each of ``size`` strata, so that few rows come twice."""
     order = random.permutation(len(weights))
     bounds = np.cumsum(weights[order])
-    for _ in range(steps):
+    for _ in counted(steps):
         points = (np.arange(size) + random.random(size)) * (bounds[-1] / size)
         yield random.permutation(order[bounds[:-1].searchsorted(points)])
 

@@ -14,10 +14,13 @@ from nearkin.auto.selection import Choice, Recipe, choose
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
 from nearkin.search import Index, catalog
 from nearkin.search.metric import canonical_name
+from nearkin.search.progress import showing, stage
 from nearkin.search.results import Floats
 from nearkin.search.threads import thread_count
 
 METRICS = catalog.names(lambda kind: kind.suits_learned_space)
+#: About these shares of a fit go to the choices out of fold, and to learning the metric on all rows.
+_CHOOSING_SHARE, _LEARNING_SHARE = 0.75, 0.2
 
 
 class AutoKNN(TableKNN, SpaceEstimator):
@@ -37,6 +40,7 @@ class AutoKNN(TableKNN, SpaceEstimator):
         random_state: Any = 0,
         n_jobs: int | None = None,
         device: str = "cpu",
+        progress: bool = False,
     ) -> None:
         self.scoring = scoring
         self.n_neighbors = n_neighbors
@@ -49,8 +53,9 @@ class AutoKNN(TableKNN, SpaceEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
+        self.progress = progress
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, progress: bool = False) -> Self:
         """Encode the columns, learn the metric, and choose k and the kernel out of fold.
 
         Parameters
@@ -62,19 +67,27 @@ class AutoKNN(TableKNN, SpaceEstimator):
         groups : array-like of shape (n_rows,), optional
             Rows with one label (a patient, a shop) are held out together, so that the choices suit new groups.
             By default, a column of repeated entities gives the groups, if X has one.
+        progress : bool, default=False
+            Show a bar for this fit, as the estimator's own ``progress`` does for each.
 
         Returns
         -------
         self
         """
+        with showing("Fitting", progress or self.progress):
+            return self._fit(X, y, groups)
+
+    def _fit(self, X: Any, y: Any, groups: Any) -> Self:
         schema, sample, rows, classes, judge = self._start_fit(X, y, groups)
         factors = self._factors()
         used_factors = np.array([factors.get(name, 1.0) for name in schema.types])
         recipe = Recipe(schema, used_factors[schema.owners], self._make_index, self._seed())
-        choice = choose(recipe, sample, judge, self.n_neighbors, self.weights, thread_count(self.n_jobs))
+        with stage(_CHOOSING_SHARE):
+            choice = choose(recipe, sample, judge, self.n_neighbors, self.weights, thread_count(self.n_jobs))
 
         encoding = recipe.encode(sample)
-        space = recipe.space(encoding, sample, choice.penalties)
+        with stage(_LEARNING_SHARE):
+            space = recipe.space(encoding, sample, choice.penalties)
         self._adopt_space(schema, space, column_weights(schema, space, encoding.positions))
         vote = vote_state(rows, sample.targets, classes, choice.kernel, choice.k)
         self._adopt_rows(sample.table, encoding.positions, vote)

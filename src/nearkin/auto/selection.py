@@ -20,8 +20,9 @@ from nearkin.auto.scoring import Judge, Verdict
 from nearkin.auto.space import Space
 from nearkin.auto.votes import Kernel, make_voters
 from nearkin.search import Index
+from nearkin.search.progress import stage
 from nearkin.search.results import Floats, Integers
-from nearkin.search.threads import run
+from nearkin.search.threads import run_tracked
 
 _KS = np.array([1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 300, 450, 700])
 _BOUNDED_KERNELS = ("triangular", "peaked")  # under the others, a row at distance 0 takes the whole vote
@@ -82,7 +83,8 @@ def choose(recipe: Recipe, sample: Sample, judge: Judge, k: int | None, kernel: 
     votes: dict[Metric, list[Floats]] = {metric: [] for metric in metrics}
     truth = sample.targets[:0]
     for training, held in splits:
-        found = _vote(recipe, sample.take(training), sample.take(held), metrics, kernels, ks, threads)
+        with stage(1 / len(splits)):
+            found = _vote(recipe, sample.take(training), sample.take(held), metrics, kernels, ks, threads)
         votes = {metric: [*votes[metric], more] for metric, more in zip(metrics, found, strict=True)}
         truth = np.concatenate([truth, sample.targets[held]])
         trials = {metric: _best_vote(votes[metric], kernels, ks, judge, truth) for metric in metrics}
@@ -124,7 +126,9 @@ def _vote(
         queries, own_levels = space.embed(space.positions(held.table))
         return votes_at(voters, queries, kernels, ks, training.n_classes) + own_levels[:, None, None, None]
 
-    return run(search, metrics, threads if encoding.positions.size < 1 << 22 else 1)  # one large index at a time
+    return run_tracked(
+        search, metrics, threads if encoding.positions.size < 1 << 22 else 1
+    )  # one large index at a time
 
 
 def _best_vote(folds: list[Floats], kernels: tuple[str, ...], ks: Integers, judge: Judge, truth: Any) -> _Trial:

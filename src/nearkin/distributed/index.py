@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -12,6 +12,22 @@ from nearkin.distributed.jobs import nearest_job, radius_job
 from nearkin.distributed.spread import Spread
 from nearkin.search.inputs import as_radii, check_k
 from nearkin.search.metric import Metric, check_algorithm
+
+_LOCAL_ONLY = "{} does not work on a Dask index. Use nearkin.Index, on one machine."
+
+
+def _refuse(**options: Any) -> None:
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise ValueError(_LOCAL_ONLY.format(f"{name}="))
+
+
+def _lacking(name: str) -> Callable[..., NoReturn]:
+    def method(*_: Any, **__: Any) -> NoReturn:
+        """Raises ``ValueError``: only :class:`nearkin.Index` can do this."""
+        raise ValueError(_LOCAL_ONLY.format(name))
+
+    return method
 
 
 class Index(Spread):
@@ -31,6 +47,8 @@ class Index(Spread):
         Threads for each task. By default one on Dask's worker processes, which run several tasks at once.
     copy : bool
         Has no effect: the shards own their rows.
+    ids, packed
+        Errors here, as are filters, ``progress``, ``remove``, ``update``, ``graph`` and ``pairs``.
 
     Attributes
     ----------
@@ -56,7 +74,10 @@ class Index(Spread):
         feature_weights: Any = None,
         copy: bool = True,
         device: str = "cpu",
+        ids: Any = None,
+        packed: bool = False,
     ) -> None:
+        _refuse(ids=ids, packed=packed)
         super().__init__(X, metric, p, metric_params, feature_weights)
         check_algorithm(self.metric, algorithm, sparse=False)
         self.algorithm, self.n_jobs, self.device = algorithm, n_jobs, device
@@ -64,7 +85,9 @@ class Index(Spread):
         if not len(self):
             raise ValueError("X has no rows.")
 
-    def query(self, Q: Any, k: int = 1) -> tuple[Any, Any]:
+    def query(
+        self, Q: Any, k: int = 1, *, allow: Any = None, exclude: Any = None, pad: bool = False, progress: bool = False
+    ) -> tuple[Any, Any]:
         """The distances and row numbers of each query's k nearest rows, by (distance, row).
 
         Parameters
@@ -77,9 +100,12 @@ class Index(Spread):
         distances, indices : arrays of shape (n_queries, k)
             Lazy Dask arrays, chunked like Q, if Q is a Dask collection.
         """
+        _refuse(allow=allow, exclude=exclude, pad=pad, progress=progress)
         return self.answer(nearest_job(check_k(k, len(self))), Q, "Q")
 
-    def query_radius(self, Q: Any, radius: Any) -> tuple[Any, Any]:
+    def query_radius(
+        self, Q: Any, radius: Any, *, allow: Any = None, exclude: Any = None, progress: bool = False
+    ) -> tuple[Any, Any]:
         """The distances and row numbers of all rows within ``radius`` (inclusive): one array for each query.
 
         Parameters
@@ -93,16 +119,20 @@ class Index(Spread):
         distances, indices : object arrays of shape (n_queries,)
             Lazy Dask arrays if Q is a Dask collection.
         """
+        _refuse(allow=allow, exclude=exclude, progress=progress)
         if np.size(radius) == 1:
             return self.answer(radius_job(as_radii(radius, 1)), Q, "Q")
         if is_lazy(Q):
             raise ValueError("radius must be one number when the queries are a Dask collection.")
         return self.answer(radius_job(None), Q, "Q", as_radii(radius, np.shape(Q)[0]))
 
-    def add(self, rows: Any) -> Self:
+    def add(self, rows: Any, ids: Any = None) -> Self:
         """Append rows, as new shards. What the metric estimated at fit stays."""
+        _refuse(ids=ids)
         self._add(self.matched(rows, "rows"), "rows")
         return self
+
+    remove, update, graph, pairs = map(_lacking, ("remove", "update", "graph", "pairs"))
 
     def _add(self, rows: Any, name: str) -> None:
         if chunks := load(self.client, rows, name)[0]:

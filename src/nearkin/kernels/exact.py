@@ -57,14 +57,16 @@ def offer(exact: Exact, numbers: Array, count: Value, query: Value, collector: C
 
 
 @kernel
-def scan_exact(metric: Metric, rows: Any, start: int, stop: int, queries: Any, collector: Collector) -> None:
-    """Offer the rows [start, stop) to every query."""
+def scan_exact(
+    metric: Metric, rows: Any, chosen: Any, start: int, stop: int, queries: Any, collector: Collector
+) -> None:
+    """Offer the rows ``chosen[start:stop]`` to every query. If none are chosen, they are the rows [start, stop)."""
     exact, numbers = Exact(metric, rows, queries), stack(np.int64)
     block = min(STACK_ITEMS, GROUP * (1 + 512 // rows.shape[1]))
     for first in range(start, stop, block):
         count = min(block, stop - first)
         for position in range(count):
-            numbers[position] = first + position
+            numbers[position] = chosen[np.uint64(first + position)] if len(chosen) else first + position
         for query in range(len(queries)):
             offer(exact, numbers, count, query, collector)
 

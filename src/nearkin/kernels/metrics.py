@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from nearkin.kernels.columns import Cells, Columns, Computed, Gathered
 from nearkin.kernels.simd import (
     FLOAT64,
+    INT32,
     INT64,
     Real,
     Value,
@@ -166,9 +167,30 @@ class Jaccard(Metric):
     def term(self, query: Value, values: Value, factor: Value) -> Value:
         return where((values != 0) ^ (query != 0), factor, 0)
 
+    def either(self, query: Value, values: Value, factor: Value) -> Value:
+        return where((values != 0) | (query != 0), factor, 0)
+
     def finish(self, total: Value, columns: Columns, query: Query) -> Value:
-        either = columns.fold(lambda at: where((at.values != 0) | (at.read(query) != 0), at.read(self.factors.load), 0))
+        either = columns.fold(lambda at: self.either(at.read(query), at.values, at.read(self.factors.load)))
         return where(either > 0, total / either, 0)
+
+
+def _set_bits(byte: Value) -> Value:
+    return apply("ctpop", byte).to(FLOAT64)
+
+
+class PackedHamming(Hamming):
+    """Each column is a byte of eight bits, and ``parameter`` is the number of bits."""
+
+    def term(self, query: Value, values: Value, factor: Value) -> Value:
+        return _set_bits(values.to(INT32) ^ query.to(INT32))
+
+
+class PackedJaccard(Jaccard):
+    term = PackedHamming.term
+
+    def either(self, query: Value, values: Value, factor: Value) -> Value:
+        return _set_bits(values.to(INT32) | query.to(INT32))
 
 
 class Cosine(Metric):

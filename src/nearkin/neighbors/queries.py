@@ -9,7 +9,7 @@ from sklearn import get_config
 
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.trees import in_row_order
-from nearkin.search.results import Matches
+from nearkin.search.results import Matches, without_own
 
 
 class KNeighborsMixin(NeighborsBase):
@@ -39,13 +39,10 @@ class KNeighborsMixin(NeighborsBase):
         searched = self._searched
         check_enough_voters(k + (queries is None), len(searched))
         if queries is None:
-            distances, indices = searched.query(self.index_.rows, k + 1)
-            kept = indices != np.arange(len(indices))[:, None]
             # A row that is not found was crowded out by its own copies, of which scikit-learn drops the first, or else
             # it has the weight 0.
-            absent = np.flatnonzero(kept.all(axis=1))
-            kept[absent, np.where(self._is_searched(absent), 0, k)] = False
-            distances, indices = distances[kept].reshape(-1, k), indices[kept].reshape(-1, k)
+            spare = np.where(self._is_searched(np.arange(self.n_samples_fit_)), 0, k)
+            distances, indices = without_own(searched.query(self.index_.rows, k + 1), spare)
         else:
             try:
                 distances, indices = searched.query(queries, k)
@@ -120,7 +117,7 @@ class RadiusNeighborsMixin(NeighborsBase):
     def _matches(self, X: Any, radius: Any, by_distance: bool) -> Matches:
         queries = self._queries(X)
         rows = self.index_.rows if queries is None else queries
-        matches = self._searched.matches(rows, self.radius if radius is None else radius)
+        matches = self._searched.matches(rows, self.radius if radius is None else radius, sort=by_distance)
         matches = matches.without_own_rows() if queries is None else matches
         return matches if by_distance else in_row_order(matches, self.index_)
 

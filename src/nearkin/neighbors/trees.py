@@ -35,6 +35,8 @@ class BinaryTree:
     ) -> None:
         check_parameters(type(self).__name__, {"leaf_size": leaf_size})
         names, X = column_names_of(X), _numbers(X)
+        if not len(X):
+            raise ValueError("X has no rows.")
         name, params = translate(metric, 2, kwargs)
         if callable(name) and not isinstance(name(X[0], X[0], **params), Real):
             raise TypeError("Custom distance function must accept two vectors and return a float.")
@@ -94,7 +96,7 @@ class BinaryTree:
         queries, radii = self._queries(X), as_array(r, "r").ravel()
         if count_only:
             return self.index_.count_within(queries, radii)
-        matches = self.index_.matches(queries, radii)
+        matches = self.index_.matches(queries, radii, sort=sort_results)
         matches = matches if sort_results else in_row_order(matches, self.index_)
         indices = matches.split(matches.indices)
         return (indices, matches.split(matches.distances)) if return_distance else indices
@@ -187,8 +189,9 @@ def in_row_order(matches: Matches, index: Index) -> Matches:
         entries = slice(offsets[0], offsets[-1])
         arrays = matches.distances[entries], matches.indices[entries], offsets - offsets[0]
         graph = csr_array(arrays, (len(offsets) - 1, len(index)))
-        graph.sort_indices()
-        matches.distances[entries], matches.indices[entries] = graph.data, graph.indices
+        if not graph.has_sorted_indices:
+            graph.sort_indices()
+            matches.distances[entries], matches.indices[entries] = graph.data, graph.indices
 
     count = len(matches.offsets) - 1
     run(sort, spans(count, 1 + count * _SORTED_AT_ONCE // (1 + len(matches.indices))), thread_count(index.n_jobs))

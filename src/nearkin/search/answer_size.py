@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin.search.inputs import sample_rows
 from nearkin.search.resources import memory_limit
-from nearkin.search.results import Floats, Integers, Matches, offsets_of
+from nearkin.search.results import Integers, Matches, offsets_of
 from nearkin.search.threads import spans
 
 #: A float64 distance and an int64 row number.
@@ -46,30 +46,39 @@ def check_nearest_fits(n_queries: int, k: int) -> None:
 
 
 def matches_that_fit(
-    search: Callable[[Any, Floats, Quota], Matches], count: Callable[[Any, Floats], Integers], Q: Any, radii: Floats
+    search: Callable[[Any, Quota], Matches], count: Callable[[Any], Integers], n_queries: int
 ) -> Matches:
-    """The answer of a radius search. A large one is counted first, and then written straight into its place."""
+    """The answer of a radius search. A large one is counted first, and then written straight into its place.
+
+    ``search`` and ``count`` take a slice or the numbers of the queries.
+    """
     try:
-        return search(Q, radii, Quota())
+        return search(slice(None), Quota())
     except _QuotaError:
         pass
-    offsets = offsets_of(_counts_that_fit(count, Q, radii))
-    distances, indices = np.empty(offsets[-1]), np.empty(offsets[-1], np.int64)
-    firsts = np.searchsorted(offsets, np.arange(0, offsets[-1], SMALL_ANSWER))
-    for start, stop in pairwise(np.unique([*firsts, len(radii)])):
-        block, entries = search(Q[start:stop], radii[start:stop], Quota(False)), slice(offsets[start], offsets[stop])
+    offsets = offsets_of(counts := _counts_that_fit(count, n_queries))
+    distances, indices = np.empty(offsets[-1]), np.empty(offsets[-1], search(slice(0), Quota()).indices.dtype)
+    for span in spans_of_matches(counts):
+        block, entries = search(span, Quota(False)), slice(offsets[span.start], offsets[span.stop])
         distances[entries], indices[entries] = block.distances, block.indices
     return Matches(offsets, distances, indices)
 
 
-def _counts_that_fit(count: Callable[[Any, Floats], Integers], Q: Any, radii: Floats) -> Integers:
+def spans_of_matches(counts: Integers) -> list[slice]:
+    """Runs of the queries that each have about SMALL_ANSWER matches."""
+    offsets = offsets_of(counts)
+    firsts = np.searchsorted(offsets, np.arange(0, offsets[-1], SMALL_ANSWER))
+    return [slice(*ends) for ends in pairwise(np.unique([*firsts, len(counts)]).tolist())]
+
+
+def _counts_that_fit(count: Callable[[Any], Integers], n_queries: int) -> Integers:
     """Each query's number of matches. Counting stops as soon as they are known to be too many."""
-    subject, some = "The rows within this radius need at least", sample_rows(len(radii), _SAMPLED_QUERIES)
+    subject, some = "The rows within this radius need at least", sample_rows(n_queries, _SAMPLED_QUERIES)
     # Half of the sample reaches its median. The chance that less than a quarter of all queries do is below 1e-15.
-    _check_fits(int(np.median(count(Q[some], radii[some]))) * len(radii) // 4, subject)
-    counts = np.zeros(len(radii), np.int64)
-    for span in spans(len(radii), max(_SAMPLED_QUERIES, len(radii) // 64)):
-        counts[span] = count(Q[span], radii[span])
+    _check_fits(int(np.median(count(some))) * n_queries // 4, subject)
+    counts = np.zeros(n_queries, np.int64)
+    for span in spans(n_queries, max(_SAMPLED_QUERIES, n_queries // 64)):
+        counts[span] = count(span)
         _check_fits(int(counts.sum()), subject)
     return counts
 

@@ -23,6 +23,8 @@ class MetricKind:
 
     #: The class in ``search.space`` that serves dense rows, if the metric is compiled.
     space: str | None = None
+    #: The class there that serves rows of packed bits, if it takes them.
+    packed_space: str | None = None
     #: The class in ``search.generic`` that serves the others, and a compiled metric's sparse rows.
     measure: str = "FromSciPy"
     #: For the measure ``Inverted``: the names, in ``generic.terms``, of a column's term and of the ending.
@@ -135,8 +137,24 @@ KINDS = (
         is_summed=True,
         **_LEARNED,
     ),
-    _compiled("hamming", "HammingSpace", "MISMATCH", "HAMMING", power=1.0, counts_columns=True),
-    _compiled("jaccard", "JaccardSpace", "MISMATCH", "JACCARD", power=1.0, counts_columns=True),
+    _compiled(
+        "hamming",
+        "HammingSpace",
+        "MISMATCH",
+        "HAMMING",
+        packed_space="PackedHammingSpace",
+        power=1.0,
+        counts_columns=True,
+    ),
+    _compiled(
+        "jaccard",
+        "JaccardSpace",
+        "MISMATCH",
+        "JACCARD",
+        packed_space="PackedJaccardSpace",
+        power=1.0,
+        counts_columns=True,
+    ),
     MetricKind(
         "haversine",
         space="HaversineSpace",

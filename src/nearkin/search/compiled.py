@@ -15,7 +15,7 @@ from nearkin.search.planner import Planner
 from nearkin.search.results import Floats, Integers, Matches, Nearest
 from nearkin.search.searchers import COLLECTOR_SLOTS, Searcher
 from nearkin.search.space import space_of
-from nearkin.search.threads import run, spans
+from nearkin.search.threads import run, run_tracked, spans
 
 Result = TypeVar("Result")
 
@@ -51,10 +51,12 @@ class CompiledEngine:
             self._answer(searcher, queries, answer, None, row_threads)
         elif (order := searcher.order(queries, k)) is not None:
             batches = [order[span] for span in schedule.batches(count)]
-            run(lambda places: self._answer(searcher, rows_at(queries, places), answer, places), batches, threads)
+            run_tracked(
+                lambda places: self._answer(searcher, rows_at(queries, places), answer, places), batches, threads
+            )
         else:
             parts = [(queries[span], (answer[0][span], answer[1][span])) for span in schedule.batches(count)]
-            run(lambda part: self._answer(searcher, *part, None), parts, threads)
+            run_tracked(lambda part: self._answer(searcher, *part, None), parts, threads)
         self.planner.trim(searcher)
         return answer
 
@@ -124,6 +126,6 @@ class CompiledEngine:
         batches: list[Any] = schedule.batches(len(queries))
         if (order := searcher.order(queries, 0) if len(batches) > 1 else None) is not None:
             batches = [order[span] for span in batches]
-        parts = run(lambda which: search(rows_at(queries, which), radii[which]), batches, schedule.threads)
+        parts = run_tracked(lambda which: search(rows_at(queries, which), radii[which]), batches, schedule.threads)
         self.planner.trim(searcher)
         return parts, order

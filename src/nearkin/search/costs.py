@@ -61,7 +61,7 @@ class Distance(NamedTuple):
 
 
 PLAIN_DISTANCE, COSINE_DISTANCE, JACCARD_DISTANCE = Distance(0.45), Distance(0.55), Distance(1.5)
-HAVERSINE_DISTANCE = Distance(80.0)
+HAVERSINE_DISTANCE, PACKED_DISTANCE = Distance(80.0), Distance(1.5)
 #: Minkowski's, by products for a small whole or half p, and by ``pow`` otherwise.
 PRODUCT_POWER_DISTANCE, POW_DISTANCE = Distance(2.0, 60.0), Distance(50.0, 60.0)
 #: Mahalanobis takes this for each entry of its matrix.
@@ -336,6 +336,32 @@ def expected_calls(n_calls: int, has_dropped: bool) -> int:
     only calls that have been made count, so that the two do not rebuild in turns.
     """
     return 1 + (n_calls if has_dropped else n_calls**2)
+
+
+# Changes
+
+#: New rows take in the last segment while it has at most this many times their rows.
+GROWTH = 4
+#: They always take in one this small, as searching it apart costs more than copying it.
+SMALL_SEGMENT_ROWS, SMALL_SEGMENT_CELLS = 512, 1 << 15
+#: A segment is made anew, which wins back the space, once this share of its rows has been removed.
+MOST_REMOVED = 1 / 8
+
+# Permitted rows
+
+#: To mask a row of a filter.
+MASKING = 1.0
+#: The share of the rows from which a tree, and an engine with no estimates, drop the other rows from their answers.
+LEAST_DROPPING_SHARE_IN_TREE, LEAST_DROPPING_SHARE = 1 / 8, 1 / 4
+#: A query among a few of the rows costs at least this share of one among all.
+LEAST_QUERY_SHARE = 0.02
+#: A query first asks for room for k and so many of its excluded rows. Left short, it asks for this many times more.
+FIRST_EXCLUDED, ASKING_GROWTH = 16, 4
+
+
+def gathering(n_rows: int, width: int) -> float:
+    """To copy some rows and build a filter of them."""
+    return n_rows * (FAR_FETCH + width * ENCODING_VALUE) + filter_build(n_rows, width, False, 1)
 
 
 # Repeated rows

@@ -1,5 +1,6 @@
 """One rung of the precision ladder: the rows in one code, and a search through it."""
 
+from copy import copy
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -98,6 +99,15 @@ class Filter:
         size = min(2 * BLOCK_CELLS // (height * space.width), len(self.panels) // threads) + 1
         errors, are_exact = zip(*run(encode, spans(len(self.panels), size), threads), strict=True)
         return max(errors), all(are_exact)
+
+    def among(self, allowed: Any) -> "Filter":
+        """A view that passes only the rows of a mask."""
+        view, numbers = copy(self), np.empty_like(self.sieve.numbers)
+        in_order = allowed.take(self._blocks.numbers) if self._blocks else allowed
+        np.bitwise_or(self.sieve.numbers[: len(allowed)], in_order.astype(np.int8) - 1, out=numbers[: len(allowed)])
+        numbers[len(allowed) :] = -1
+        view.sieve, view._samplings = self.sieve._replace(numbers=numbers), {}
+        return view
 
     def sizes(self, capacity: int, sample: tuple[int, int] = (1, 0)) -> Sizes:
         """What scratch needs for so many candidates a query, and for the stored scores of a sample."""

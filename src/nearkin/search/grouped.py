@@ -34,6 +34,9 @@ class GroupedPart(Part):
     def rows(self) -> Any:
         return self.distinct.rows[self.duplicates.group_of_row] if self._rows is None else self._rows
 
+    def rows_at(self, numbers: Integers) -> Any:
+        return self.distinct.rows[self.duplicates.group_of_row[numbers]] if self._rows is None else self._rows[numbers]
+
     @property
     def nbytes(self) -> int:
         own = sum(array.nbytes for array in self.duplicates) + (0 if self._rows is None else self._rows.nbytes)
@@ -54,7 +57,7 @@ class GroupedPart(Part):
             n_groups = min(enough, _GROWTH * n_groups)
         return answer[0].reshape(count, k), answer[1].reshape(count, k)
 
-    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
+    def within(self, queries: Any, radii: Floats, quota: Quota, is_sorted: bool = True) -> Matches:
         found, offsets = self.distinct.within(queries, radii, quota), self.duplicates.offsets
         ends = offsets_of(offsets[found.indices + 1] - offsets[found.indices])[found.offsets]
         quota.spend(int(ends[-1]) - len(found.indices))

@@ -1,38 +1,44 @@
 """The public index: checks the arguments, and hands the search to engines."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.search import inputs
-from nearkin.search.answer_size import SMALL_ANSWER, check_nearest_fits, matches_that_fit
+from nearkin.search import changes, inputs
+from nearkin.search.answer_size import SMALL_ANSWER, check_nearest_fits
 from nearkin.search.catalog import kind_of
-from nearkin.search.contents import Contents, Opener
+from nearkin.search.contents import Contents
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.frames import ColumnNames, as_column_names, column_names_of, in_column_order
-from nearkin.search.metric import check_algorithm, check_domain, resolve
-from nearkin.search.parts import Part, stack_rows
+from nearkin.search.graphs import graph_of, pairs_of
+from nearkin.search.ids import Ids, as_ids
+from nearkin.search.metric import check_algorithm, check_domain, on_packed_bits, resolve
+from nearkin.search.opener import Opener
+from nearkin.search.parts import Part
+from nearkin.search.permits import EVERY_ROW, Permit
 from nearkin.search.plans import Plan, Route
-from nearkin.search.results import Floats, Integers, Matches, Nearest
+from nearkin.search.progress import showing
+from nearkin.search.results import Floats, Integers, Matches
 from nearkin.search.threads import Lock, most_threads, obeying_limits
 
 
 class Index:
     """Exact nearest-neighbour search over the rows of a table.
 
-    Neighbours are ordered by (distance, row number), and distances are float64 direct differences. The algorithm,
+    Neighbours are ordered by (distance, order of adding), and distances are float64 direct differences. The algorithm,
     the threads and the instruction set change no bit of an answer, though another system's ``pow``, ``log``, ``sin``
-    and ``cos`` can change the last one. Any number of threads may query one index, and add to it.
+    and ``cos`` can change the last one. Any number of threads may query one index, and change it.
 
     A data frame's columns are matched by name. NaN, None, ``pd.NA`` and masked cells are missing.
 
     Parameters
     ----------
     X : array, data frame or sparse matrix of shape (rows, columns)
-        Floats, integers or booleans, in any memory order. With ``device="cuda"``, also a CUDA tensor.
+        Floats, integers or booleans, in any memory order. With ``device="cuda"``, also a CUDA tensor. It may have no
+        rows.
     metric : str or callable, default "euclidean"
         See docs/metrics.md.
     algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default "auto"
@@ -53,6 +59,11 @@ class Index:
         ``"cuda"`` or ``"cuda:N"`` searches on a GPU.
     column_names : sequence, optional
         The names by which later data frames are matched. By default, those of X if it is a data frame.
+    ids : sequence of int or of str, optional
+        The names that answers give to the rows. By default a row's id is its number in the order of adding.
+    packed : bool, default False
+        For Hamming and Jaccard: rows and queries are the bytes of ``numpy.packbits(bits, axis=1)``. Without it, each
+        byte would count as one column.
 
     Examples
     --------
@@ -75,14 +86,17 @@ class Index:
         copy: bool = True,
         device: str = "cpu",
         column_names: Sequence[Any] | None = None,
+        ids: Any = None,
+        packed: bool = False,
     ) -> None:
         self.algorithm, self.n_jobs, self.device = algorithm, n_jobs, device
         self._threads, self._lock = most_threads(n_jobs), Lock()
         names = column_names_of(X) if column_names is None else column_names
         labels = X.columns if hasattr(X, "iloc") and X.ndim == 2 else names  # as the keys of feature_weights are
         X = inputs.as_table(X, "X", keep_tensor=device != "cpu")
-        if not X.shape[0]:
-            raise ValueError("X has no rows.")
+        X = inputs.as_packed(X, "X") if packed else X
+        if device != "cpu" and (ids is not None or not X.shape[0]):
+            self._need_cpu("X has no rows. Starting empty" if ids is None else "ids=")
         self.n_columns: int = X.shape[1]
         kind = kind_of(metric)
         self.name_columns(None if kind.is_precomputed else names)  # the labels of distances name rows
@@ -90,25 +104,35 @@ class Index:
         borrowed = not copy and inputs.can_borrow(X)
         rows = obeying_limits(n_jobs, self._keep, X, "X", borrowed, kind.is_precomputed)
         self.metric = resolve(metric, p, metric_params, feature_weights, rows, labels)
+        self.metric = on_packed_bits(self.metric) if packed else self.metric
         check_algorithm(self.metric, algorithm, sparse=inputs.is_sparse(X))
         check_domain(self.metric.kind, rows, "X")
-        self._opener = Opener(self.metric, algorithm, self._threads, device)
-        self._contents = Contents([obeying_limits(n_jobs, self._opener.open, rows, borrowed)])
+        opener = Opener(self.metric, algorithm, self._threads, device)
+        self._contents = obeying_limits(n_jobs, changes.first_contents, opener, rows, _own_ids(ids), borrowed)
 
     def __len__(self) -> int:
         return self._contents.n_rows
+
+    def __contains__(self, id: int | str) -> bool:
+        contents, ids = self._contents, as_ids([id], "The id")
+        return ids.dtype == contents.id_type and any(segment.find(ids)[0] >= 0 for segment in contents.segments)
 
     def __repr__(self) -> str:
         return f"<Index of {len(self)} rows × {self.n_columns} columns, metric={self.metric.name!r}>"
 
     @property
     def rows(self) -> Any:
-        """The indexed rows, on the host. Do not write to them."""
+        """The indexed rows in their order, on the host. Do not write to them."""
         return self._contents.rows
 
     @property
+    def ids(self) -> Ids:
+        """The id of each of ``rows``."""
+        return self._contents.ids
+
+    @property
     def is_sparse(self) -> bool:
-        return self._parts[0].is_sparse
+        return inputs.is_sparse(self._contents.blank.rows)
 
     @property
     def nbytes(self) -> int:
@@ -121,73 +145,151 @@ class Index:
             raise ValueError(f"There are {len(names)} column names, but the index has {self.n_columns} columns.")
         self.column_names: ColumnNames | None = None if names is None else as_column_names(names)
 
-    def query(self, Q: Any, k: int = 1) -> Nearest:
+    def query(
+        self, Q: Any, k: int = 1, *, allow: Any = None, exclude: Any = None, pad: bool = False, progress: bool = False
+    ) -> tuple[Floats, Ids]:
         """Find each query's k nearest rows.
+
+        Parameters
+        ----------
+        Q : array, data frame or sparse matrix of shape (queries, columns)
+        k : int, default 1
+        allow : ids, or a boolean for each of ``rows``, optional
+            The only rows that any query may find. Ids that are not in the index are passed over.
+        exclude : a list of ids for each query, optional
+            The rows that it may not find.
+        pad : bool, default False
+            Where fewer than k rows are permitted, fill the answer with infinite distances, and raise no error. Their
+            ids are -1, or None among strings.
+        progress : bool, default False
+            Show a bar.
 
         Returns
         -------
         distances : float64 array of shape (queries, k)
-        indices : int64 array of shape (queries, k)
-            Row numbers, ordered by (distance, row number).
+        ids : array of shape (queries, k)
+            Of int64, or of objects if the ids are strings.
         """
-        return obeying_limits(self.n_jobs, self._nearest, Q, k)
+        if progress:
+            with showing("Searching", progress):
+                return self.query(Q, k, allow=allow, exclude=exclude, pad=pad)
+        return obeying_limits(self.n_jobs, self._nearest, Q, k, allow, exclude, pad)
 
-    def _nearest(self, Q: Any, k: int) -> Nearest:
+    def _nearest(self, Q: Any, k: int, allow: Any, exclude: Any, pad: bool) -> tuple[Floats, Ids]:
         contents, Q = self._contents, self._queries(Q)
-        k = k if type(k) is int and 0 < k <= contents.n_rows else inputs.check_k(k, contents.n_rows)
+        k = k if type(k) is int and 0 < k <= contents.n_rows else inputs.check_k(k, None if pad else contents.n_rows)
         if Q.shape[0] * k > SMALL_ANSWER:
             check_nearest_fits(Q.shape[0], k)
-        return contents.nearest(Q, k)
+        if allow is None and exclude is None and k <= contents.n_rows:
+            part = contents.only_part
+            return contents.nearest(Q, k, EVERY_ROW) if part is None else part.nearest(Q, k)
+        self._need_cpu("A search with allow=, exclude= or pad=")
+        permit = Permit.read(contents, allow, exclude, Q.shape[0])
+        if not pad:
+            permit.check_enough(contents, k)
+        return contents.nearest(Q, k, permit)
 
-    def query_radius(self, Q: Any, radius: Any) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
+    def query_radius(
+        self, Q: Any, radius: Any, *, allow: Any = None, exclude: Any = None, progress: bool = False
+    ) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
         """Find all rows within ``radius`` (inclusive), which is one number or one for each query.
+
+        The other arguments are those of ``query``.
 
         Returns
         -------
-        distances, indices : object arrays of shape (queries,)
-            One array for each query, ordered by (distance, row number).
+        distances, ids : object arrays of shape (queries,)
+            One array for each query, from the nearest row on.
         """
-        matches = self.matches(Q, radius)
+        matches = self.matches(Q, radius, allow=allow, exclude=exclude, progress=progress)
         return matches.split(matches.distances), matches.split(matches.indices)
 
-    def matches(self, Q: Any, radius: Any) -> Matches:
-        """``query_radius`` with the answers laid end to end, as ``offsets``, ``distances`` and ``indices``."""
-        contents = self._contents
-        return obeying_limits(self.n_jobs, matches_that_fit, contents.within, contents.count, *self._balls(Q, radius))
+    def matches(
+        self, Q: Any, radius: Any, *, allow: Any = None, exclude: Any = None, progress: bool = False, sort: bool = True
+    ) -> Matches:
+        """``query_radius`` with the answers laid end to end, as ``offsets``, ``distances`` and the ids as ``indices``.
 
-    def count_within(self, Q: Any, radius: Any) -> Integers:
-        """The number of rows within ``radius`` of each query. The rows themselves are never held."""
-        return obeying_limits(self.n_jobs, self._contents.count, *self._balls(Q, radius))
+        With ``sort=False``, which is quicker, each query's matches come in no fixed order.
+        """
+        contents, Q, radii, permit = self._balls(Q, radius, allow, exclude)
+        with showing("Searching", progress):
+            return obeying_limits(self.n_jobs, contents.matches, Q, radii, permit, sort)
 
-    def _balls(self, Q: Any, radius: Any) -> tuple[Any, Floats]:
-        Q = obeying_limits(self.n_jobs, self._queries, Q)
-        return Q, inputs.as_radii(radius, Q.shape[0])
+    def count_within(self, Q: Any, radius: Any, *, allow: Any = None, exclude: Any = None) -> Integers:
+        """The number of rows within ``radius`` of each query. They are never all held at once."""
+        contents, *arguments = self._balls(Q, radius, allow, exclude)
+        return obeying_limits(self.n_jobs, contents.count, *arguments)
 
-    def add(self, rows: Any) -> Self:
-        """Append rows, at an amortised cost that follows their number.
+    def _balls(self, Q: Any, radius: Any, allow: Any, exclude: Any) -> tuple[Contents, Any, Floats, Permit]:
+        self._need_cpu("A radius query")
+        contents, Q = self._contents, obeying_limits(self.n_jobs, self._queries, Q)
+        return contents, Q, inputs.as_radii(radius, Q.shape[0]), Permit.read(contents, allow, exclude, Q.shape[0])
+
+    def graph(self, k: int = 1, *, progress: bool = False) -> tuple[Floats, Ids]:
+        """Each row's k nearest other rows, as ``query`` gives them, with a line for each of ``ids``.
+
+        A row's copies count, and it does not.
+
+        Examples
+        --------
+        >>> Index([[0], [0], [5]], ids=["a", "b", "c"]).graph(1)[1].tolist()
+        [['b'], ['a'], ['a']]
+        """
+        with showing("Searching", progress):
+            return obeying_limits(self.n_jobs, graph_of, self._contents, k)
+
+    def pairs(self, radius: float, *, progress: bool = False) -> tuple[Ids, Ids, Floats]:
+        """Each pair of rows within ``radius`` (inclusive) of each other, once.
+
+        Returns
+        -------
+        first, second : arrays of ids
+            The first was added before the second. Pairs are in the order of their first rows, and then by distance.
+        distances : float64 array
+        """
+        self._need_cpu("A radius query")
+        with showing("Searching", progress):
+            return obeying_limits(self.n_jobs, pairs_of, self._contents, radius)
+
+    def add(self, rows: Any, ids: Any = None) -> Self:
+        """Append rows, at an amortised cost that follows their number. They need ``ids`` if the earlier rows have them.
 
         What the metric estimated at fit stays. So does the type of the rows, unless it cannot hold the new values.
         """
+        if ids is not None:
+            self._need_cpu("ids=")
+        return self._change(lambda contents: changes.added(contents, self._new_rows(rows), _own_ids(ids)))
+
+    def remove(self, ids: Any) -> Self:
+        """Remove the rows that have these ids, or this one. An unknown or repeated id is an error, and none goes."""
+        self._need_cpu("remove")
+        return self._change(lambda contents: changes.removed(contents, as_ids(ids, "ids")))
+
+    def update(self, ids: Any, rows: Any) -> Self:
+        """Give new values to the rows that have these ids. Each keeps its id and its place in the order."""
+        self._need_cpu("update")
+        return self._change(lambda contents: changes.updated(contents, as_ids(ids, "ids").copy(), self._new_rows(rows)))
+
+    def _change(self, changed: Callable[[Contents], Contents]) -> Self:
         if self.metric.kind.is_precomputed:
-            raise ValueError("Rows cannot be added to precomputed distances. Build a new index.")
+            raise ValueError("Rows cannot be added to precomputed distances, or removed or updated. Build a new index.")
         with self._lock:
-            obeying_limits(self.n_jobs, self._add, rows)
+            self._contents = obeying_limits(self.n_jobs, changed, self._contents)
         return self
 
-    def _add(self, rows: Any) -> None:
-        rows, parts = self._queries(rows, "rows", on_host=True), list(self._parts)
-        if not rows.shape[0]:
-            return
-        dtype = parts[0].dtype if self.device == "cpu" else parts[0].rows.dtype
-        merged = [self._keep(inputs.narrowed(rows, dtype), "rows")]
-        # Each part stays over twice the size of the next, so there are few, and a row is copied log n times.
-        while parts and (self.device != "cpu" or len(parts[-1]) <= 2 * sum(block.shape[0] for block in merged)):
-            merged.insert(0, parts.pop().rows)
-        self._contents = Contents([*parts, self._opener.open(stack_rows(merged, sparse=self.is_sparse))])
+    def _new_rows(self, rows: Any) -> Any:
+        rows = self._queries(rows, "rows", on_host=True)
+        for part in self._parts[:1]:
+            rows = inputs.narrowed(rows, part.dtype if self.device == "cpu" else part.rows.dtype)
+        return self._keep(rows, "rows")
+
+    def _need_cpu(self, subject: str) -> None:
+        if self.device != "cpu":
+            raise ValueError(f"{subject} does not work on the GPU. Use device='cpu'.")
 
     def distinct(self) -> tuple["Index", Duplicates | None]:
         """A view of one row of each group of equal rows, and the groups; or itself and None if few repeat."""
-        contents, groups = self._contents.distinct(self._opener)
+        contents, groups = self._contents.distinct
         if groups is None:
             return self, None
         view = copy(self)
@@ -202,7 +304,7 @@ class Index:
         >>> Index([[0, 0], [3, 4], [1, 0]]).plan([[0, 0]], k=2).searcher
         'direct'
         """
-        part, Q, k = self._parts[0], self._queries(Q), inputs.check_k(k, len(self))
+        Q, k, part = self._queries(Q), inputs.check_k(k, len(self)), self._parts[0]
         if self.device != "cpu":
             return Plan("gpu", f"The index is on {self.device}.")
         if not hasattr(part.engine, "planner"):
@@ -225,23 +327,46 @@ class Index:
             "feature_weights": self.metric.feature_weights,
             "device": self.device,
             "column_names": self.column_names,
-        }
+        } | ({"packed": True} if self.metric.is_packed else {})
+
+    def stored(self) -> dict[str, Any]:
+        """The ``rows`` and whatever else, beside the settings, ``restored`` needs."""
+        contents = self._contents
+        if contents.only_part is not None and contents.n_added == contents.n_rows:
+            return {"rows": contents.rows}
+        rows, serials, ids = contents.records()
+        if ids is not None:
+            return {"rows": rows, "ids": ids}
+        return {"rows": rows} | (
+            {"serials": serials, "n_added": contents.n_added} if contents.n_added > len(serials) else {}
+        )
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any], **settings: Any) -> Self:
+        index = cls(stored["rows"], **settings, ids=stored.get("ids"))
+        if "serials" in stored:
+            index._need_cpu("An index from which rows were removed")
+            index._contents = changes.renumbered(index._contents, stored["serials"], stored["n_added"])
+        return index
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"X": self.rows, **self.settings()}
+        stored = self.stored()
+        return {"X": stored.pop("rows"), "stored": stored, **self.settings()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Index.__init__(self, **state)
+        stored = {"rows": state.pop("X"), **state.pop("stored", {})}
+        vars(self).update(vars(Index.restored(stored, **state)))
 
     def __copy__(self) -> Self:
-        """An index that shares all that has been built, and to which rows can be added apart."""
+        """An index that shares all that has been built, and that can be changed apart."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _lock=Lock())
+        with self._lock:
+            vars(twin).update(vars(self), _lock=Lock(), _contents=self._contents.apart())
         return twin
 
     @property
     def _parts(self) -> list[Part]:
-        return self._contents.parts
+        return [segment.part for segment in self._contents.segments]
 
     def _keep(self, X: Any, name: str, borrowed: bool = False, is_graph: bool = False) -> Any:
         if self.device != "cpu":
@@ -260,9 +385,17 @@ class Index:
         if type(Q) is not np.ndarray:
             Q = in_column_order(Q, self.column_names, name)
         Q = inputs.as_table(Q, name, keep_tensor=not on_host)
+        if self.metric.is_packed:
+            Q = inputs.as_packed(Q, name)
         if Q.shape[1] != self.n_columns:
             raise ValueError(f"{name} has {Q.shape[1]} columns, but the index has {self.n_columns}.")
         if on_host:
             self._check_finite(Q, name)
         check_domain(self.metric.kind, Q, name)
         return Q
+
+
+def _own_ids(ids: Any) -> Ids | None:
+    if isinstance(ids, Set):
+        raise TypeError("ids must be in the order of the rows, but a set has no order.")
+    return None if ids is None else as_ids(ids, "ids").copy()

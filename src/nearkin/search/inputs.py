@@ -56,6 +56,18 @@ def as_table(X: Any, name: str, *, keep_tensor: bool = False) -> Any:
     return X
 
 
+def as_packed(X: Any, name: str) -> Any:
+    """A table as the bytes of ``numpy.packbits``."""
+    if not isinstance(X, np.ndarray):
+        raise TypeError(f"With packed=True, {name} must be a dense array of bytes from numpy.packbits(bits, axis=1).")
+    if X.size and X.dtype != np.uint8 and not (X.dtype.kind in "iu" and X.min() >= 0 and X.max() <= 255):
+        raise ValueError(
+            f"With packed=True, {name} must be the uint8 bytes of numpy.packbits(bits, axis=1), but it holds {X.dtype} "
+            f"from {X.min()} to {X.max()}."
+        )
+    return X.astype(np.uint8, copy=False)
+
+
 @cache
 def storage_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The narrowest of the three types that the kernels read which loses nothing that float64 would keep."""
@@ -194,11 +206,17 @@ def _not_finite(name: str, value: float, row: Any, column: str) -> ValueError:
     return ValueError(f"Input {name} contains NaN {place}: the cell is missing or masked. Fill or drop it{remedy}.")
 
 
-def check_k(k: Any, n_rows: int) -> int:
+def check_k(k: Any, n_rows: int | None) -> int:
+    """With None for the number of rows, any k from 1 up will do."""
     if type(k) is not int and (isinstance(k, bool) or not isinstance(k, Integral)):
         raise TypeError(f"k must be a whole number, got {k!r}.")
-    if not 1 <= int(k) <= n_rows:
-        raise ValueError(f"k must be between 1 and the number of rows ({n_rows}), got {k}.")
+    if n_rows == 0:
+        raise ValueError(
+            "The index has no rows to find. Add some, or pass pad=True for an answer of infinite distances."
+        )
+    if not 1 <= int(k) <= (n_rows or int(k)):
+        limits = "at least 1" if n_rows is None else f"between 1 and the number of rows ({n_rows})"
+        raise ValueError(f"k must be {limits}, got {k}.")
     return int(k)
 
 

@@ -126,6 +126,14 @@ class Descent(Searcher):
     def query_cycles(self, k: int) -> float:
         return self.layout.query_cycles(k)
 
+    def rung(self) -> Filter:
+        return self.ladder.filter(self.level)
+
+    def finer(self, n_queries: int) -> Searcher:
+        """The searcher for so many queries that this rung has given up."""
+        is_worth_it = self.ladder.is_worth_building(self.level + 1, n_queries)
+        return self.ladder.descents[self.level + 1] if is_worth_it else self.ladder.direct
+
     def _sample_step(self, k: int) -> int:
         return k and (self._step or costs.sampling(len(self.space.rows), k, self._score, self.space.exact_cycles)[1])
 
@@ -185,7 +193,7 @@ class Descent(Searcher):
         return self.join_in_runs(k, length)
 
     def join_in_runs(self, k: int, length: int) -> Collector:
-        collector, given_up = self_join(self.ladder.filter(self.level), k, length, self._allowance, self.threads)
+        collector, given_up = self_join(self.rung(), k, length, self._allowance, self.threads)
         if len(again := np.flatnonzero(given_up)):
 
             def retry(span: slice) -> None:
@@ -197,7 +205,7 @@ class Descent(Searcher):
         return collector
 
     def _scan(self, prepared: Floats, collector: Collector, step: int, threads: int) -> Outcome:
-        rung = self.ladder.filter(self.level)
+        rung = self.rung()
         if self.layout.skips(collector.k):
             return rung.scan_near(prepared, collector, self._allowance)
         return rung.scan_all(prepared, collector, self._allowance, step, threads)
@@ -214,8 +222,6 @@ class Descent(Searcher):
                 retry = Collector.empty(count, collector.k, radii, collector.rows.shape[1])
                 if again is not given_up:
                     self.collect(prepared[again], retry, threads, is_sampled=False)
-                elif self.ladder.is_worth_building(self.level + 1, count):
-                    self.ladder.descents[self.level + 1].collect(prepared[again], retry, threads)
                 else:
-                    self.ladder.direct.collect(prepared[again], retry, threads)
+                    self.finer(count).collect(prepared[again], retry, threads)
                 collector.replace(again, retry)

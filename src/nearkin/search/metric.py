@@ -1,7 +1,7 @@
 """What a metric's name and parameters mean, settled once at fit."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Real
@@ -28,6 +28,8 @@ class Metric:
     name: str | Callable[..., float]
     params: dict[str, Any] = field(default_factory=dict)
     feature_weights: Floats | None = None
+    #: Whether each byte of a row stands for eight columns of bits.
+    is_packed: bool = False
 
     @cached_property
     def kind(self) -> MetricKind:
@@ -55,7 +57,7 @@ class Metric:
 
     @property
     def suits_trees(self) -> bool:
-        return bool(self.kind.space and self.kind.trees) and self.p >= 1
+        return bool(self.kind.space and self.kind.trees) and self.p >= 1 and not self.is_packed
 
     @property
     def is_compiled(self) -> bool:
@@ -85,6 +87,8 @@ def resolve(
         raise ValueError(f"feature_weights has no meaning for metric={kind.name!r}.")
     if "w" in params:
         params["w"] = _vector(params["w"], width, "metric_params['w']")
+    if kind.estimate and not params and not X.shape[0]:
+        raise ValueError(f"metric={kind.name!r} is estimated from the rows, but X has none. Pass V in metric_params.")
     if kind.power is None:
         power = params.pop("p", p)
         if not isinstance(power, Real) or not float(power) > 0:
@@ -99,6 +103,17 @@ def resolve(
     if kind.space and kind.counts_columns and (factors := resolved.factors()) is not None and not factors.any():
         raise ValueError(f"metric={kind.name!r} needs at least one column with a weight above 0.")
     return resolved
+
+
+def on_packed_bits(metric: Metric) -> Metric:
+    if not metric.kind.packed_space:
+        served = " and ".join(catalog.names(lambda kind: kind.packed_space))
+        raise ValueError(f"packed=True is for the metrics {served}, but the metric is {metric.name!r}.")
+    if metric.factors() is not None:
+        raise ValueError(
+            "Packed bits cannot be weighted. Unpack them with numpy.unpackbits, and leave out packed=True."
+        )
+    return replace(metric, is_packed=True)
 
 
 def checked_kind(metric: Any) -> MetricKind:

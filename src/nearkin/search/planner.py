@@ -48,9 +48,14 @@ class Planner:
 
     def choose(self, queries: Any, k: int, radii: Floats | None) -> Searcher:
         """The searcher for a call, ready to use. k is 0 in a radius search."""
-        if self._fixed:
-            return self._fixed
-        kind = k, queries.shape[0].bit_length()
+        return self._fixed or self._choose(len(queries), k, queries).for_call(queries, k, radii)
+
+    def choose_for(self, count: int, k: int) -> Searcher:
+        """The searcher for so many queries that are like the rows."""
+        return getattr(self._fixed, "searcher", self._fixed) or self._choose(count, k, None)
+
+    def _choose(self, count: int, k: int, queries: Any) -> Searcher:
+        kind = k, count.bit_length()
         n_calls = self._calls[kind] = self._calls[kind] + 1
         searcher = self._chosen.get(kind)
         if searcher is None or n_calls <= costs.PLANNED_CALLS or n_calls.bit_count() == 1:
@@ -58,9 +63,9 @@ class Planner:
                 if len(self._calls) > _MOST_KINDS:
                     self._forget_calls()
                 expected = costs.expected_calls(n_calls - 1, self._has_dropped)
-                option = self._best(self._options(queries, k, expected), expected)
-                searcher = self._chosen[kind] = self._ready(option, len(queries), k, expected)
-        return searcher.for_call(queries, k, radii)
+                option = self._best(self._options(count, k, expected, queries), expected)
+                searcher = self._chosen[kind] = self._ready(option, count, k, expected)
+        return searcher
 
     def for_broad_radius(self, chosen: Searcher) -> Searcher:
         """The searcher for queries that reach much of the table, unless one was forced."""
@@ -74,7 +79,7 @@ class Planner:
             return Plan(name, "It was asked for.")
         with self._lock:
             expected = costs.expected_calls(self._calls[k, queries.shape[0].bit_length()], self._has_dropped)
-            best = self._best(options := self._options(queries, k, expected), expected)
+            best = self._best(options := self._options(queries.shape[0], k, expected, queries), expected)
         others = {
             option.searcher: self._best([o for o in options if o.searcher == option.searcher], expected)
             for option in options
@@ -111,15 +116,15 @@ class Planner:
     def _best(options: list[Option], expected: int) -> Option:
         return min(options, key=lambda option: option.build_cycles + expected * option.call_cycles)
 
-    def _options(self, queries: Any, k: int, expected: int) -> list[Option]:
+    def _options(self, count: int, k: int, expected: int, queries: Any) -> list[Option]:
         """The ways to search, after all the looks at the rows that the best of them can afford."""
-        count, k = queries.shape[0], k or costs.RADIUS_K
+        k = k or costs.RADIUS_K
         direct = Option(
             "direct", "measuring every row", 0.0, costs.elapsed(count * self.direct.query_cycles(k), self.threads)
         )
         if expected * direct.call_cycles < costs.TREE_BUILD and not (self.ladder or self.tree):
             return [direct]  # the estimates themselves would show
-        is_self_join = self.space.are_rows(queries)
+        is_self_join = queries is not None and self.space.are_rows(queries)
         while True:
             options = [direct, *self._filter_options(count, k, is_self_join), *self._tree_options(count, k)]
             best = self._best(options, expected)
@@ -171,20 +176,20 @@ class _Forced(Searcher):
     def __init__(self, ladder: Ladder, route: Route) -> None:
         super().__init__(ladder.space, ladder.threads)
         self.route, self._descent = route, Descent(ladder, route.level, route.sample_step)
-        self._searcher = ladder.direct if route.searcher == "direct" else self._descent
+        self.searcher = ladder.direct if route.searcher == "direct" else self._descent
 
     def schedule(self, count: int, k: int) -> Schedule:
         return (
             Schedule(count, 1, self.route.row_threads)
             if self.route.row_threads > 1
-            else self._searcher.schedule(count, k)
+            else self.searcher.schedule(count, k)
         )
 
     def order(self, queries: Any, k: int) -> Any:
-        return self._searcher.order(queries, k)
+        return self.searcher.order(queries, k)
 
     def collect(self, prepared: Floats, collector: Collector, threads: int = 1) -> None:
-        self._searcher.collect(prepared, collector, threads)
+        self.searcher.collect(prepared, collector, threads)
 
     def join(self, queries: Any, k: int) -> Collector | None:
         is_joined = self.route.run_length and self.space.are_rows(queries)

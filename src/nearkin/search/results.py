@@ -70,6 +70,9 @@ class Matches(NamedTuple):
         """The query that each match belongs to."""
         return np.repeat(np.arange(len(self.offsets) - 1), self.counts)
 
+    def where(self, kept: NDArray[np.bool_]) -> "Matches":
+        return Matches(offsets_of(kept)[self.offsets], self.distances[kept], self.indices[kept])
+
     def filled(self, which: NDArray[np.bool_], others: "Matches") -> "Matches":
         """These matches, with ``others`` given to the queries ``which``, which have none."""
         counts = self.counts
@@ -106,8 +109,22 @@ def merge_nearest(parts: Sequence[Nearest], starts: Sequence[int], k: int) -> Ne
     """The k nearest over consecutive parts of the data, whose first rows are at ``starts``."""
     distances = np.hstack([distances for distances, _ in parts])
     indices = np.hstack([indices + start for (_, indices), start in zip(parts, starts, strict=True)])
-    order = np.lexsort((indices, distances))[:, :k]
-    return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
+    places = first_in_order(distances, indices, k)
+    return distances.take(places), indices.take(places)
+
+
+def first_in_order(distances: Floats, rows: Integers, k: int) -> Integers:
+    """The flat places of the first k of each line, by (distance, row)."""
+    return np.lexsort((rows, distances))[:, :k] + np.arange(len(rows))[:, None] * rows.shape[1]
+
+
+def without_own(nearest: Nearest, spare: Any) -> Nearest:
+    """The k + 1 nearest of all rows, less each row itself or, where it is not among them, the one at ``spare``."""
+    (distances, found), own = nearest, np.arange(len(nearest[0]))
+    kept = found != own[:, None]
+    kept[own, spare] &= ~kept.all(axis=1)
+    shape = len(own), found.shape[1] - 1
+    return distances[kept].reshape(shape), found[kept].reshape(shape)
 
 
 def merge_within(parts: Sequence[Matches], starts: Sequence[int]) -> Matches:

@@ -16,7 +16,7 @@ from nearkin.kernels.columns import LANES
 from nearkin.kernels.join import CARRIED, STEP, Side, join
 from nearkin.kernels.scan import CLOSED, LONGEST_SCAN, Candidates, Mirror
 from nearkin.kernels.sieve import Batch, Work
-from nearkin.search import costs
+from nearkin.search import costs, progress
 from nearkin.search.filters import Filter
 from nearkin.search.inputs import values_of
 from nearkin.search.scratch import Sizes, new_work
@@ -96,8 +96,9 @@ def self_join(rung: Filter, k: int, length: int, allowance: float, threads: int)
         join(sieve, queries, rows, mirror, room, allowance)
 
     run(search_own_run, runs, threads)
+    tracked_meet = progress.tracked(meet, len(runs) * (len(runs) - 1) // 2)
     for pairs in _rounds(len(runs)):
-        run(meet, pairs, threads)
+        run(tracked_meet, pairs, threads)
     for rows, own in zip(runs, lasting, strict=True):
         given_up[rows] |= own.carried.thresholds[: rows.stop - rows.start] == CLOSED
     return collector, given_up

@@ -45,8 +45,8 @@ class Subset:
         distances, indices = self._index.query(self._narrowed(Q), k)
         return distances, self.numbers[indices]
 
-    def matches(self, Q: Any, radius: Any) -> Matches:
-        matches = self._index.matches(self._narrowed(Q), radius)
+    def matches(self, Q: Any, radius: Any, *, sort: bool = True) -> Matches:
+        matches = self._index.matches(self._narrowed(Q), radius, sort=sort)
         np.take(self.numbers, matches.indices, out=matches.indices, mode="clip")  # other modes would make a copy
         return matches
 

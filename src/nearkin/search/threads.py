@@ -12,7 +12,7 @@ from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from nearkin.search import resources
+from nearkin.search import progress, resources
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -121,6 +121,11 @@ def checkpoint() -> None:
 def spans(count: int, size: int) -> list[slice]:
     """Cut ``range(count)`` into slices of at most ``size``."""
     return [slice(start, min(count, start + size)) for start in range(0, count, size)]
+
+
+def run_tracked(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """``run``, for the main work of a call: it fills the present stage of a progress bar."""
+    return run(progress.tracked(task, len(items)), items, threads)
 
 
 def run(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:

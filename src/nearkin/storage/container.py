@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import mmap
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,14 @@ VERSION = 2
 _OPENING = re.compile(rb'\{"__metadata__":\{"nearkin":"(\d{1,9})"')
 _CHECKSUM_BYTES = 32
 _PIECE = 1 << 24  # Ctrl-C is heard between pieces
+_CACHED_PIECE = 1 << 18
+
+
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+
+
+_TYPES = {_type_name(dtype): dtype for dtype in (np.dtype(f"<{code}") for code in "?bBhHiIqQefd")}
 
 
 class ModelFileError(ValueError):
@@ -49,29 +58,44 @@ def _header(arrays: Mapping[str, NDArray[Any]], version: int) -> bytes:
     entries: dict[str, Any] = {"__metadata__": {"nearkin": str(version)}}
     start = 0
     for name, array in arrays.items():
-        dtype = "BOOL" if array.dtype.kind == "b" else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-        entries[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": [start, start + array.nbytes]}
+        entries[name] = {
+            "dtype": _type_name(array.dtype),
+            "shape": array.shape,
+            "data_offsets": [start, start + array.nbytes],
+        }
         start += array.nbytes
     text = json.dumps(entries, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     return len(text).to_bytes(8, "little") + text
 
 
-def read_arrays(path: str) -> dict[str, NDArray[Any]]:
-    """The arrays of a file whose version and checksum are right, without the checksum."""
+def read_arrays(path: str, *, is_mapped: bool = False) -> dict[str, NDArray[Any]]:
+    """The arrays of a file whose version and checksum are right, without the checksum. Mapped ones are read-only."""
     with open(path, "rb") as file:
         _checked_version(file, path)
         size = file.seek(0, os.SEEK_END)
         if not _checksum_matches(file, size):
             raise ModelFileError(f"{path} is cut short or damaged: its checksum does not match. Copy or fit it again.")
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_mapped else None
     try:
-        with safe_open(path, "numpy", backend="pread") as tensors:
-            arrays = {name: tensors.get_tensor(name) for name in tensors.offset_keys() if name != "checksum"}
-    except (SafetensorError, AttributeError, TypeError, ValueError) as error:  # the last three: types that NumPy lacks
+        with safe_open(path, "numpy", backend="pread") as tensors:  # it checks the layout
+            names = [name for name in tensors.offset_keys() if name != "checksum"]
+            arrays = _views(mapped) if mapped else {name: tensors.get_tensor(name) for name in names}
+    except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:  # or types that NumPy lacks
         raise ModelFileError(f"{path} is damaged: {error}") from error
     if any(is_hollow(array.shape, size) or array.dtype.kind not in "biuf" for array in arrays.values()):
         raise ModelFileError(f"{path} is damaged: an array has an impossible shape or type.")
     return arrays
+
+
+def _views(content: mmap.mmap) -> dict[str, NDArray[Any]]:
+    """safetensors itself would copy each array out of its map."""
+    start = 8 + int.from_bytes(content[:8], "little")
+    return {
+        name: np.ndarray(entry["shape"], _TYPES[entry["dtype"]], content, start + entry["data_offsets"][0])
+        for name, entry in json.loads(content[8:start]).items()
+        if name not in ("__metadata__", "checksum")
+    }
 
 
 def read_version(path: str) -> int:
@@ -101,6 +125,7 @@ def _checked_version(file: BinaryIO, path: str) -> int:
 def _checksum_matches(file: BinaryIO, size: int) -> bool:
     checksum, length = hashlib.sha256(), size - _CHECKSUM_BYTES
     file.seek(0)
-    for start in range(0, length, _PIECE):
-        checksum.update(file.read(min(_PIECE, length - start)))
+    piece = memoryview(bytearray(_CACHED_PIECE))
+    for start in range(0, length, _CACHED_PIECE):
+        checksum.update(piece[: file.readinto(piece[: length - start])])  # type: ignore[attr-defined]
     return checksum.digest() == file.read()

@@ -54,7 +54,7 @@ def save(model: Any, path: str | os.PathLike[str], *, notes: Any = None) -> None
         write_arrays(file, encoder.arrays | {"contents": np.frombuffer(text, np.uint8)})
 
 
-def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
+def load(path: str | os.PathLike[str], *, device: str = "cpu", mmap: bool = False) -> Any:
     """Read a model that `save` or ``nearkin fit --model`` wrote. No code in the file is run.
 
     Parameters
@@ -62,6 +62,9 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
     path : str or path
     device : str, default="cpu"
         Where the model searches, such as ``"cuda"``. The file does not record where it was fitted.
+    mmap : bool, default=False
+        Search the dense rows of an index, or of an estimator of ``nearkin.neighbors``, where they lie in the file.
+        `save` may replace the file meanwhile, but no program may write into it.
 
     Returns
     -------
@@ -73,13 +76,13 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu") -> Any:
     ModelFileError
         A ``ValueError``, if the file is no model file, or is cut short, damaged or from a newer release.
     """
-    return load_with_notes(path, device=device)[0]
+    return load_with_notes(path, device=device, mmap=mmap)[0]
 
 
-def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu") -> tuple[Any, Any]:
+def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu", mmap: bool = False) -> tuple[Any, Any]:
     """`load`, with the ``notes`` that were given to `save`, or None."""
     path = os.fspath(path)
-    arrays, version = read_arrays(path), read_version(path)
+    arrays, version = read_arrays(path, is_mapped=mmap), read_version(path)
     try:
         return _rebuild(arrays, version, device)
     except MemoryError:

@@ -73,7 +73,7 @@ def take_apart(model: Any, place: str) -> tuple[str, dict[str, Any]]:
         raise refusal(model, place)
     name = type(model).__name__
     if isinstance(model, Index):
-        return name, {"settings": _without_device(model.settings()), "rows": model.rows}
+        return name, {"settings": _without_device(model.settings()), **model.stored()}
     if name in _TREES:
         metric = model.index_.metric
         settings = {"leaf_size": model._leaf_size, "metric": metric.name, "sample_weight": model.sample_weight}
@@ -106,7 +106,7 @@ def rebuild(name: str, fields: dict[str, Any], device: str) -> Any:
         return model_class(_checked_steps(fields["steps"]))
     settings = _without_device(fields["settings"])
     if model_class is Index:
-        return Index(fields["rows"], **settings, copy=False, device=device)
+        return Index.restored(fields, **settings, copy=False, device=device)
     if "device" in signature(model_class).parameters:
         settings["device"] = device
     elif device != "cpu" and _HOMES[name] == "nearkin.neighbors":

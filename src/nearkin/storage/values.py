@@ -95,7 +95,8 @@ class Decoder:
         #: Given a model's class name and its fields, it gives the fields in their present form.
         self.upgrade: Callable[[str, dict[str, Any]], dict[str, Any]] = lambda name, fields: fields
 
-    def decode(self, node: Any) -> Any:
+    def decode(self, node: Any, may_be_mapped: bool = False) -> Any:
+        """Only the rows of an index stay in a mapped file. All other arrays are copied out of it."""
         if isinstance(node, list):
             return [self.decode(item) for item in node]
         if not isinstance(node, dict):
@@ -116,7 +117,9 @@ class Decoder:
                 return np.array(self.decode(value), dtype).reshape(())[()]
             case "array", str() if content in self.unused:
                 array = self.unused.pop(content)  # each is used once, so that memory stays in step with the file's size
-                return array.view(np.uint8) != 0 if array.dtype.kind == "b" else array
+                if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+                    return array.view(np.uint8) != 0
+                return array if may_be_mapped or array.flags.writeable else array.copy()
             case "objects", [list(shape), list(items)]:
                 objects = np.fromiter(self.decode(items), object, len(items)).reshape(shape)
                 if not is_hollow(objects.shape, len(items)):
@@ -130,7 +133,7 @@ class Decoder:
             case "sparse", [_, _, _, _]:
                 return _sparse(*self.decode(content))
             case "model", [str(name), dict(fields)]:
-                decoded = {key: self.decode(field) for key, field in fields.items()}
+                decoded = {key: self.decode(field, (name, key) == ("Index", "rows")) for key, field in fields.items()}
                 return models.rebuild(name, self.upgrade(name, decoded), self.device)
         raise ValueError(f"a value of type {kind[:40]!r} is unknown or malformed")
 

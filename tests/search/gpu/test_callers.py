@@ -68,7 +68,7 @@ def test_cosine_ignores_any_length(device_name):
 
 
 def test_radius_queries_are_refused(device_name):
-    with pytest.raises(ValueError, match="Radius queries do not run on the GPU"):
+    with pytest.raises(ValueError, match="radius query does not work on the GPU"):
         Index(X, device=device_name).query_radius(Q, 1)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from nearkin.search.answer_size import Quota
 from nearkin.search.generic import callables, precomputed, sparse, tiled
 from nearkin.search.generic.measure import BoundedMeasure, Measure
-from nearkin.search.generic.precomputed import Precomputed, graph_nearest, graph_within
+from nearkin.search.generic.precomputed import graph_nearest, graph_within
 from nearkin.search.generic.select import ordered, smallest
 from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats, Integers, Matches, Nearest
-from nearkin.search.threads import run, spans
+from nearkin.search.threads import run_tracked, spans
 
 Answer = TypeVar("Answer")
 
@@ -30,6 +30,7 @@ class GenericEngine:
     def __init__(self, rows: Any, metric: Metric, threads: int, *, true_metric: bool = False) -> None:
         self.rows, self.n_rows = rows, rows.shape[0]
         self.measure = _choose_measure(rows, metric, true_metric)
+        self.is_precomputed = metric.kind.is_precomputed
         self.threads = threads if self.measure.parallel else 1
 
     def nearest(self, queries: Any, k: int) -> Nearest:
@@ -45,7 +46,7 @@ class GenericEngine:
         self._each_block(search, queries)
         return distances, indices
 
-    def within(self, queries: Any, radii: Floats, quota: Quota) -> Matches:
+    def within(self, queries: Any, radii: Floats, quota: Quota, is_sorted: bool = True) -> Matches:
         if self._is_graph(queries):
             return graph_within(queries, radii)
 
@@ -62,7 +63,7 @@ class GenericEngine:
         return np.concatenate(self._each_block(lambda span, *block: _within(radii[span], *block)[0], queries))
 
     def _is_graph(self, queries: Any) -> bool:
-        return isinstance(self.measure, Precomputed) and is_sparse(queries)
+        return self.is_precomputed and is_sparse(queries)
 
     def _each_block(self, search: Callable[..., Answer], queries: Any) -> list[Answer]:
         """Call ``search`` with each block's span, queries and matrix, and the measure if the matrix holds bounds."""
@@ -76,7 +77,7 @@ class GenericEngine:
             bounded = isinstance(measure, BoundedMeasure) and not measure.is_exact(block)
             return search(span, block, measure.matrix(block), measure if bounded else None)
 
-        return run(task, spans(count, max(1, size)), self.threads)
+        return run_tracked(task, spans(count, max(1, size)), self.threads)
 
 
 def _choose_measure(rows: Any, metric: Metric, true_metric: bool) -> Measure:
