@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-kernels test-arm test-gpu lint bench sweep
+.PHONY: demo test test-kernels test-arm test-gpu lint bench sweep manifest wheel
 
 demo: $(VENV)/.base
 	$(BIN)/nearkin demo
@@ -32,6 +32,15 @@ bench: $(VENV)/.bench
 
 sweep: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.sweep
+
+# The list of the kernels that an install compiles. Record it again after changing a kernel's arguments.
+manifest: $(VENV)/.base
+	$(BIN)/python -m nearkin.compiling.workloads > .common.json
+	mv .common.json src/nearkin/compiling/common.json
+
+# A wheel with the common kernels for every level of instruction sets of this kind of machine.
+wheel: | $(BIN)/python
+	NEARKIN_LEVELS=all $(BIN)/python -m pip wheel -q --no-deps --wheel-dir dist .
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

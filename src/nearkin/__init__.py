@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor, MetricLearner
+    from nearkin.compiling import compile as compile  # not in __all__, as it would hide the built-in
     from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
     from nearkin.search import Index
     from nearkin.storage import load, save
@@ -23,6 +24,7 @@ _HOMES = {
     "KNeighborsRegressor": "neighbors",
     "MetricLearner": "auto",
     "NeighborsSearchCV": "tuning",
+    "compile": "compiling",
     "load": "storage",
     "save": "storage",
 }

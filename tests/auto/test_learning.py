@@ -5,10 +5,11 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
 from nearkin import MetricLearner
-from nearkin.auto import kernels, learning
+from nearkin.auto import learning
 from nearkin.auto.features import encode
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
+from nearkin.kernels import learning as kernels
 from tests import oracle
 
 

@@ -1,17 +1,21 @@
-"""The disk cache, in fresh processes, on a copy of the wrapper with a kernel that is quick to compile."""
+"""The disk cache, in fresh processes, on a kernel that is quick to compile."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from nearkin.kernels import jit
+CALLEE = "from nearkin.kernels.jit import helper\n\n@helper\ndef step():\n    return {}\n"
+CALLER = """
+from nearkin.kernels.jit import kernel
+from .callee import step
 
-CALLEE = "from .jit import helper\n\n@helper\ndef step():\n    return {}\n"
-CALLER = "from .callee import step\nfrom .jit import kernel\n\n@kernel\ndef add(value):\n    return value + step()\n"
+@kernel
+def add(value):
+    return value + step()
+"""
 PROGRAM = "from toy.caller import add; print(add({}), sum(add.stats.cache_hits.values()))"
 
 
@@ -19,7 +23,6 @@ PROGRAM = "from toy.caller import add; print(add({}), sum(add.stats.cache_hits.v
 def toy(tmp_path):
     package = tmp_path / "toy"
     package.mkdir()
-    shutil.copy(jit.__file__, package)
     for name, text in {"__init__": "", "callee": CALLEE.format(1), "caller": CALLER}.items():
         (package / f"{name}.py").write_text(text)
     return package
@@ -74,7 +77,7 @@ def test_full_disk(toy):
 
 @pytest.mark.parametrize("replacement", ["", "open('toy/__pycache__', 'w'); "], ids=["removed", "blocked"])
 def test_a_folder_that_vanishes_after_the_import(toy, replacement):
-    removal = "import shutil, toy.caller; shutil.rmtree('toy/__pycache__'); "
+    removal = "import shutil, toy.caller; toy.caller.add._cache.folder; shutil.rmtree('toy/__pycache__'); "
     assert result(start(toy, before=removal + replacement)) == ("2", False)
 
 

@@ -2,15 +2,13 @@
 
 import re
 
-import numba
 import numpy as np
 import pytest
 
 from nearkin import Index
 from nearkin.kernels import instructions as cpu
-from nearkin.kernels.scan import Chosen, Pairs, scan
-from nearkin.search.plans import Route
-from nearkin.search.scratch import new_work
+from nearkin.kernels.cache import Cache
+from nearkin.kernels.scan import scan
 
 
 def wanted_instructions():
@@ -26,13 +24,10 @@ def wanted_instructions():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "hamming"])
-def test_the_first_rung_is_scored_by_its_own_instructions(metric):
+def test_the_first_rung_is_scored_by_its_own_instructions(metric, monkeypatch):
     wanted = wanted_instructions()[metric]
-    rung = Index(np.eye(16), metric).force(Route("filter"))._parts[0].engine.planner.ladder.filter(0)
-    work = new_work(rung.sizes(1), 1)
-    pairs = Pairs(rung.sieve.code, work.words, rung.panels, rung.sieve.numbers)
-    types = tuple(map(numba.typeof, (pairs, Chosen(work.everyone, 0, 0), (0, 0), work.held, work.found, ())))
-    scan.compile(types)
-    assembly = scan.inspect_asm(types)
+    code = Index(np.eye(16), metric)._parts[0].engine.space.ladder[0]
+    monkeypatch.setattr(Cache, "load_overload", lambda *_: None)  # code from the cache has no assembly
+    assembly = scan._compile((code,)).library.get_asm_str()
     for instruction in wanted:
         assert len(re.findall(rf"\b{instruction}\b", assembly)) >= cpu.TILE_QUERIES * cpu.TILE_REGISTERS, instruction

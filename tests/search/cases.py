@@ -70,9 +70,10 @@ def indexes(X, metric, trees=True, **options):
     """An index for each searcher that serves the metric, by name."""
     direct = Index(X, metric, "brute", **options).force(Route("direct"))
     yield "direct", direct
-    for level, code in enumerate(space_of(direct.metric, direct.rows[:1]).ladder):
+    space = space_of(direct.metric, direct.rows[:1])
+    for level, code in enumerate(space.ladder):
         routes = {"": Route("filter", level), ", sampled": Route("filter", level, sample_step=3)}
-        for name, route in (routes | {", in blocks": Route("blocks", level)}).items():
+        for name, route in (routes | ({", in blocks": Route("blocks", level)} if space.has_boxes else {})).items():
             yield code.__name__ + name, Index(X, metric, "brute", **options).force(route)
     for algorithm in ("kd_tree", "ball_tree") * (trees and direct.metric.suits_trees):
         yield algorithm, Index(X, metric, algorithm, **options)

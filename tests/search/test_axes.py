@@ -33,12 +33,13 @@ def test_any_axes_give_the_answer_of_measuring_every_row(kind, metric, searcher)
         assert_array_equal(index.matches(Q, radii).indices, direct.matches(Q, radii).indices)
 
 
-def test_a_long_search_of_few_real_dimensions_runs_on_their_axes():
+def test_a_long_search_of_few_real_dimensions_finds_their_axes():
     mixing = np.random.default_rng(0).normal(size=(30, 400)) / np.arange(1, 31)[:, None]
     X, Q = (part @ mixing for part in table("gaussian", 10_000, 30, n_queries=4000))
     index = Index(X, algorithm="brute", n_jobs=1)
     assert_array_equal(np.array(index.query(Q, 5))[:, :4], oracle.nearest(Q[:4], X, 5))
-    assert "principal axes" in index.plan(Q, 5).reason
+    found = [layout.axes for layout in index._parts[0].engine.planner.layouts.known if layout.axes]
+    assert any(len(axes.vectors) <= 32 and axes.lost[-1] < 1e-3 for axes in found)
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "all equal", "huge", "tiny", "outlier"])

@@ -137,7 +137,7 @@ def test_scores_stand_for_distances_only_between_exactly_held_points(case, flaw,
 @pytest.mark.parametrize("case", ["euclidean", "manhattan", "hamming"])
 def test_whole_numbers_are_not_measured(case):
     X, Q = table("codes", 500, 30)
-    rung = Index(X, case).force(Route("filter"))._parts[0].engine.planner.ladder.filter(0)
+    rung = Index(X, case).force(Route("filter"))._parts[0].engine.planner.ladder.filter(int(case == "hamming"))
     assert rung.scan_all(Q, Collector.empty(len(Q), 20), 0.0, 1).measured == 0
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from nearkin import Index
 from nearkin.search import covariance
+from nearkin.search.catalog import kind_of
 from tests import oracle
 from tests.search.cases import indexes
 
@@ -52,7 +53,7 @@ def test_nan_euclidean_neither_overflows_nor_underflows(scale):
 @pytest.mark.parametrize(("width", "rank"), [(1, 1), (7, 7), (7, 3), (40, 40), (40, 1)])
 def test_covariances_inverses_and_roots(width, rank):
     rows = rng.normal(size=(203, rank)) @ rng.normal(size=(rank, width)) * rng.lognormal(0, 5, width)
-    matrix = covariance.scatter(rows, "mahalanobis")
+    matrix = covariance.scatter(rows, kind_of("mahalanobis"))
     unit = np.outer(rows.std(axis=0), rows.std(axis=0))
     assert_allclose(matrix / unit, np.cov(rows.T) / unit, atol=1e-12)
     root = covariance.square_root(matrix)

@@ -11,13 +11,13 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.auto.inputs import chosen_features, typed_rows
-from nearkin.auto.kernels import Singles
 from nearkin.auto.matrix import Matrix
 from nearkin.auto.schema import Schema
 from nearkin.auto.space import Space, shares_of
 from nearkin.auto.targets import read_targets
 from nearkin.columns.entities import entity_numbers, find_entity
 from nearkin.columns.usage import REPEATED_ENTITY
+from nearkin.kernels.learning import Singles
 from nearkin.search.results import Integers
 
 _PAIRS = 2000

@@ -10,11 +10,11 @@ from sklearn.utils import Tags
 
 from nearkin.auto.base import SpaceEstimator, column_weights
 from nearkin.auto.features import encode
-from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import LIGHT, learn
 from nearkin.auto.sample import Sample
 from nearkin.auto.targets import as_classes, as_quantities
 from nearkin.columns.codes import FEW_CLASSES, are_class_numbers
+from nearkin.kernels.learning import Singles
 
 _TASKS = ("auto", "classification", "regression")
 _PATIENCE = 0.65  # a pipeline refits its steps many times, and the last third of the steps gains little

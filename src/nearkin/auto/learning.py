@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from scipy.sparse import block_diag, csr_array
 
 from nearkin.auto.features import Encoding, Prior
-from nearkin.auto.kernels import Singles, add_distances, distance_gradient, look_up, look_up_gradient
 from nearkin.auto.sample import Sample
 from nearkin.auto.space import Space, power_of_two
+from nearkin.kernels.learning import Singles, add_distances, distance_gradient, look_up, look_up_gradient
 from nearkin.search.progress import counted
 from nearkin.search.results import Integers
 from nearkin.search.threads import checkpoint

@@ -12,13 +12,13 @@ import numpy as np
 
 from nearkin.auto.features import Encoding, encode
 from nearkin.auto.folds import error_curve, held_out_splits, rarest_share, votes_at
-from nearkin.auto.kernels import Singles
 from nearkin.auto.learning import HEAVY, LIGHT, Penalties, learn
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge, Verdict
 from nearkin.auto.space import Space
 from nearkin.auto.votes import Kernel, make_voters
+from nearkin.kernels.learning import Singles
 from nearkin.search import Index
 from nearkin.search.progress import stage
 from nearkin.search.results import Floats, Integers

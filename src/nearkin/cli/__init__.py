@@ -29,6 +29,19 @@ for command in (fitting.fit, applying.predict, applying.evaluate, applying.expla
     app.command()(command)
 
 
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile the kernels for all metrics now, so that no later run waits for one.
+
+    \b
+    Example:
+      nearkin compile
+    """
+    from nearkin.compiling import compile
+
+    print(f"The kernels are ready, in {compile()}.")
+
+
 @app.callback(invoke_without_command=True)
 def nearkin(version: Version = False) -> None:
     """From a raw table to a tuned, honestly scored and explained nearest-neighbour model.
@@ -64,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(f"{place}{error.strerror}." if error.strerror else str(error))
     except MemoryError as error:
         _fail(f"There is not enough memory. {error}")
-    except ValueError as error:
+    except (ImportError, ValueError) as error:
         _fail(str(error))
     except BaseException as error:
         # The errors of polars, and a Rust library's panic, are not imported here. Their text is for programmers.

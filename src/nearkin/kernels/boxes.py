@@ -12,7 +12,7 @@ import numpy as np
 
 from nearkin.kernels.codes import Code
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.jit import helper, kernel, subroutine
+from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.reach import Reach
 from nearkin.kernels.simd import (
     FLOAT32,
@@ -123,9 +123,9 @@ def enclose_blocks(coordinates: Any, numbers: Any, size: int, lows: Any, highs: 
 
 
 @emitted
-def highest_total(boxes: Boxes, reach: Reach, query: Value, bound: Value, slack: Value) -> Real:
+def highest_total(code: Code, unit: Value, reach: Reach, query: Value, bound: Value, slack: Value) -> Real:
     """The highest total on the way to a box that holds a row within the distance ``bound``."""
-    total = boxes.code.power(reach.length(query, bound) * boxes.unit + slack) * _GAIN
+    total = code.power(reach.length(query, bound) * unit + slack) * _GAIN
     return minimum(total, np.inf)
 
 
@@ -185,7 +185,7 @@ def _append(lists: BlockLists, query: Value, first_block: Value, mask: Value, to
     lists.lengths.store(query, length.value)
 
 
-@subroutine
+@kernel
 def list_blocks(boxes: Boxes, points: Any, reach: Reach, bounds: Any, lists: BlockLists) -> None:
     """List for each query the blocks that can hold a row within its bound."""
     coordinates, limits, width = stack(np.float32), stack(np.float32), len(boxes.frame.columns)
@@ -193,7 +193,9 @@ def list_blocks(boxes: Boxes, points: Any, reach: Reach, bounds: Any, lists: Blo
         for walker in range(WALKERS):
             query = min(first + walker, len(points) - 1)
             lists.slacks[query] = slack = place(boxes.frame, line(points, query), coordinates, walker * width)
-            limits[walker] = min(highest_total(boxes, reach, query, bounds[query], slack), _HIGHEST_LIMIT)
+            limits[walker] = min(
+                highest_total(boxes.code, boxes.unit, reach, query, bounds[query], slack), _HIGHEST_LIMIT
+            )
             lists.lengths[first + walker] = 0
         _walk(boxes, coordinates, limits, lists, first)
 
@@ -204,8 +206,3 @@ def find_nearest_blocks(boxes: Boxes, points: Any, out: Any) -> None:
     for query in range(len(points)):
         place(boxes.frame, line(points, query), coordinates, 0)
         out[query] = nearest_block(boxes, coordinates)
-
-
-@kernel
-def find_blocks(boxes: Boxes, points: Any, reach: Reach, bounds: Any, lists: BlockLists) -> None:
-    list_blocks(boxes, points, reach, bounds, lists)

@@ -11,6 +11,7 @@ import numpy as np
 
 from nearkin.kernels.jit import kernel, pinned
 from nearkin.kernels.network import BLOCK, sorted_lanes
+from nearkin.kernels.routines import INTEGER, array_of, tuple_of
 from nearkin.kernels.select import insert, keep_smallest
 from nearkin.kernels.simd import (
     BIT,
@@ -76,6 +77,9 @@ class Collector(NamedTuple):
         distances, rows = np.empty(self.counts.sum()), np.empty(self.counts.sum(), _INT64)
         _gather(self, distances, rows)
         return distances, rows
+
+
+COLLECTOR = tuple_of(Collector, array_of(float, 2), array_of(np.int64, 2), array_of(np.int64), array_of(float), INTEGER)
 
 
 @emitted

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels.collectors import GROUP
 from nearkin.kernels.columns import LANES, Gathered, Panel
 from nearkin.kernels.jit import kernel
-from nearkin.kernels.metrics import query_at
+from nearkin.kernels.metrics import Metric, query_at
 from nearkin.kernels.reach import Reach
 from nearkin.kernels.simd import (
     INT64,
@@ -30,6 +30,8 @@ from nearkin.kernels.walk import LARGEST, ROUNDING, SMALLEST, Tree, outer_limit
 
 
 class Counting(NamedTuple):
+    metric: Metric
+    rows: Any
     queries: Any
     points: Any  #: the queries in the tree's coordinates
     reach: Reach
@@ -78,8 +80,8 @@ def _count_leaf(tree: Tree, job: Counting, query: Value, leaf: Value, inner: Val
             numbers.store(n_unsure.value, tree.numbers.load(first + lane))
             n_unsure.value += 1
         for start in loop(0, n_unsure.value, LANES):
-            columns = Gathered.run(tree.rows, start, n_unsure.value, numbers)
-            distances = minimum(tree.metric.measure(columns, query_at(job.queries, query)), np.inf)
+            columns = Gathered.run(job.rows, start, n_unsure.value, numbers)
+            distances = minimum(job.metric.measure(columns, query_at(job.queries, query)), np.inf)
             for lane in set_bits((distances <= job.radii.load(query)).bits()):
                 inside.value |= constant(1, INT64) << places.load(minimum(start + lane, n_unsure.value - 1))
         count.value += apply("ctpop", inside.value)

@@ -10,6 +10,7 @@ import numpy as np
 from nearkin.kernels.codes import Bits, Code, Products
 from nearkin.kernels.columns import LANES, Cells, Gathered, widened
 from nearkin.kernels.jit import kernel
+from nearkin.kernels.routines import BOOLEAN, REAL, array_of, routine, tuple_of
 from nearkin.kernels.simd import (
     BIT,
     FLOAT32,
@@ -158,7 +159,7 @@ def _encode(code: Code, grid: Grid, points: Gathered, cells: Array, store: Store
 
 @emitted
 def _encode_rows(code: Code, grid: Grid, points: Array, cells: Array, panels: Array, verdict: Array) -> None:
-    length, height = panels.shape[1], code.panel_rows()
+    length, height, panels = panels.shape[1], code.panel_rows(), code.words(panels)
     largest, are_exact = _zeros(FLOAT64), Variable(constant(1, BIT))
     for first in loop(0, panels.shape[0] * height, LANES):
 
@@ -184,9 +185,15 @@ def encode_rows(code: Code, grid: Grid, points: Any, cells: Any, panels: Any) ->
     return verdict[0], verdict[1] != 0
 
 
-@emitted
-def encode_queries(code: Code, grid: Grid, points: Array, cells: Array, words: Array, margins: Array) -> None:
+_GRID, _TABLE = tuple_of(Grid, array_of(float), array_of(float), BOOLEAN), array_of(float, 2)
+
+
+@routine(REAL, _GRID, _TABLE, array_of(np.float32, 2), array_of(np.int32, 2), _TABLE)
+def encode_queries(
+    code_type: type[Code], exponent: Value, grid: Grid, points: Array, cells: Array, words: Array, margins: Array
+) -> None:
     """Fill ``words``, shaped (queries, headers + words), and ``margins``, which ``Scoring`` describes."""
+    words = (code := code_type(exponent)).words(words)
     length, width = words.shape[1], points.shape[1].to(FLOAT64)
     for first in loop(0, points.shape[0], LANES):
         starts = [(first + lane) * length for lane in range(LANES)]
@@ -199,3 +206,6 @@ def encode_queries(code: Code, grid: Grid, points: Array, cells: Array, words: A
         margins.store(first, code.slack(encoded.errors, encoded.squares, width))
         margins.store(margins.shape[1] + first, code.offset(encoded.squares, width))
         margins.store(2 * margins.shape[1] + first, encoded.are_exact.to(FLOAT64).repeat(LANES))
+
+
+call_encode_queries = encode_queries.call

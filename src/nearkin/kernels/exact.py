@@ -1,14 +1,14 @@
 """Exact distances from a query to chosen rows. Every search ends here."""
 
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.collectors import GROUP, Collector, accept_group
+from nearkin.kernels.collectors import COLLECTOR, GROUP, Collector, accept_group
 from nearkin.kernels.columns import LANES, Gathered
-from nearkin.kernels.jit import kernel
+from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.metrics import Metric, query_at
+from nearkin.kernels.routines import BOOLEAN, INTEGER, REAL, array_of, routine, tuple_of
 from nearkin.kernels.simd import (
     FLOAT64,
     INT64,
@@ -26,29 +26,45 @@ from nearkin.kernels.simd import (
 )
 
 
-class Exact(NamedTuple):
-    metric: Metric
-    rows: Any
-    queries: Any  #: float64
+class Rows(NamedTuple):
+    """Rows and their metric, in the one form that kernels take for all types and metrics."""
+
+    offer: int  #: the address of the routine that knows both
+    metric: Metric  #: of the base class
+    values: Any  #: their bytes
+
+    @classmethod
+    def of(cls, metric: Metric, rows: Any) -> "Rows":
+        return cls(_offer.address(type(metric), rows.dtype.type), Metric(*metric), rows.view(np.uint8))
 
 
-@emitted
-def offer(exact: Exact, numbers: Array, count: Value, query: Value, collector: Collector, known: Any = None) -> None:
-    """Measure the rows ``numbers[:count]`` from a query, and give its collector those within its bound.
+_ROWS = tuple_of(Rows, INTEGER, tuple_of(Metric, array_of(float), REAL), array_of(np.uint8, 2, is_read_only=True))
 
-    ``known`` may say that the metric's total for each row is known already, and hold those totals.
-    """
+
+@routine(_ROWS, array_of(float, 2), INTEGER, array_of(np.int64), INTEGER, COLLECTOR, BOOLEAN, array_of(float))
+def _offer(
+    metric_type: type[Metric],
+    row_type: type,
+    table: Rows,
+    queries: Array,
+    query: Value,
+    numbers: Array,
+    count: Value,
+    collector: Collector,
+    are_known: Value,
+    totals: Array,
+) -> None:
+    metric, rows = metric_type(*table.metric), table.values.view(row_type)
     distances = scratch(np.float64)
     for first in loop(0, count, GROUP):
         size, mask, bound = minimum(count - first, GROUP), Variable(constant(0, INT64)), collector.bounds.load(query)
         for lane in loop(0, size, LANES):
             found = Variable(constant(0, FLOAT64, LANES))
-            with when(~known[0], rarely=False) if known else nullcontext():
-                columns = Gathered.run(exact.rows, first + lane, count, numbers)
-                found.value = exact.metric.measure(columns, query_at(exact.queries, query))
-            if known:
-                with when(known[0], rarely=False, is_costly=True):
-                    found.value = exact.metric.root(known[1].load(first + lane, LANES))
+            with when(~are_known, rarely=False):
+                columns = Gathered.run(rows, first + lane, count, numbers)
+                found.value = metric.measure(columns, query_at(queries, query))
+            with when(are_known, rarely=False, is_costly=True):
+                found.value = metric.root(totals.load(first + lane, LANES))
             distances.store(lane, finite := minimum(found.value, np.inf))  # overflows can give NaN
             mask.value |= (finite <= bound).bits() << lane
         mask.value &= (constant(1, INT64) << size) - 1
@@ -56,19 +72,30 @@ def offer(exact: Exact, numbers: Array, count: Value, query: Value, collector: C
             accept_group(collector, query, mask.value, distances, numbers, first)
 
 
+_call_offer = _offer.call
+
+
+@helper
+def offer(rows: Rows, queries: Any, query: int, chosen: Any, collector: Collector, known: Any) -> None:
+    """Measure some rows from a query, and give its collector those within its bound.
+
+    ``chosen`` is an array of row numbers, and how many of them count. ``known`` says whether the metric's total for
+    each is known already, and holds those totals.
+    """
+    _call_offer(rows.offer, (rows, queries, query, chosen[0], chosen[1], collector, known[0], known[1]))
+
+
 @kernel
-def scan_exact(
-    metric: Metric, rows: Any, chosen: Any, start: int, stop: int, queries: Any, collector: Collector
-) -> None:
+def scan_exact(rows: Rows, chosen: Any, start: int, stop: int, queries: Any, collector: Collector) -> None:
     """Offer the rows ``chosen[start:stop]`` to every query. If none are chosen, they are the rows [start, stop)."""
-    exact, numbers = Exact(metric, rows, queries), stack(np.int64)
-    block = min(STACK_ITEMS, GROUP * (1 + 512 // rows.shape[1]))
+    numbers, unknown = stack(np.int64), (False, stack(np.float64))
+    block = min(STACK_ITEMS, GROUP * (1 + 512 // queries.shape[1]))
     for first in range(start, stop, block):
         count = min(block, stop - first)
         for position in range(count):
             numbers[position] = chosen[np.uint64(first + position)] if len(chosen) else first + position
         for query in range(len(queries)):
-            offer(exact, numbers, count, query, collector)
+            offer(rows, queries, query, (numbers, count), collector, unknown)
 
 
 @emitted

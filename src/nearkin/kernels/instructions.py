@@ -16,7 +16,7 @@ _FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.
 
 REGISTER_BITS = 512 if "+avx512bw" in _FEATURES else 256 if "+avx2" in _FEATURES else 128
 #: Whether Arm's ``sdot`` and ``udot`` are there.
-HAS_ARM_DOT = platform.machine().lower() in ("aarch64", "arm64") and (
+HAS_ARM_DOT = platform.machine().lower() in ("aarch64", "arm64") and bool(
     __cpu_features__["ASIMDDP"] if config.CPU_FEATURES is None else "+dotprod" in _FEATURES
 )
 #: Whether one x86 instruction adds products of bytes into 32 bits.
@@ -26,6 +26,8 @@ COUNTS_BY_TABLE = REGISTER_BITS > 128 and "+avx512vpopcntdq" not in _FEATURES
 #: A tile of scores is this many queries by this many registers of rows, which all but fills the register file:
 #: AVX2 has 16 registers, AVX-512 and Arm 32. The encoder needs at least eight rows of 64-bit words in a tile.
 TILE_QUERIES, TILE_REGISTERS = 6, 2 if REGISTER_BITS == 256 else 4
+#: All else here follows from these.
+CHOICES = REGISTER_BITS, HAS_ARM_DOT, HAS_VNNI, COUNTS_BY_TABLE
 #: The lanes in which absolute differences of bytes are summed.
 GAP_SUM = INT32 if HAS_ARM_DOT else INT64
 

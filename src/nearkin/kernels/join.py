@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.marks import STRIDE
-from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Chosen, Mirror, scan
+from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Chosen, Mirror, call_scan_both_ways
 from nearkin.kernels.settle import Pass
 from nearkin.kernels.sieve import Batch, Sieve, allowed_rows, begin, pairs_of, settle_batch
 from nearkin.kernels.simd import Value, emitted, loop
@@ -60,10 +60,13 @@ def _set_limits(mirror: Any, n_rows: int) -> None:
 
 
 @kernel
-def join(sieve: Sieve, queries: Side, rows: Side, mirror: Mirror, room: int, allowance: float) -> None:
-    """Both sides are rows of the sieve, in the order of its places, and their collectors hold first bounds."""
+def join(sieve: Sieve, scan: int, queries: Side, rows: Side, mirror: Mirror, room: int, allowance: float) -> None:
+    """Both sides are rows of the sieve, in the order of its places, and their collectors hold first bounds.
+
+    ``scan`` is the address of the code's ``scan_both_ways``.
+    """
     n_queries, n_rows, work = len(queries.batch.queries), len(rows.batch.queries), queries.batch.work
-    allowed, height = allowed_rows(queries.batch.collector.k, allowance, n_rows), sieve.panels.shape[2]
+    allowed, height = allowed_rows(queries.batch.collector.k, allowance, n_rows), sieve.scorer.panel_rows
     first_panel, last_panel = mirror.first_row // height, (mirror.first_row + n_rows - 1) // height + 1
     for side in (queries, rows):
         if side.is_first:
@@ -76,7 +79,7 @@ def join(sieve: Sieve, queries: Side, rows: Side, mirror: Mirror, room: int, all
         _set_limits(mirror, n_rows)
         for panel in range(first_panel, last_panel, sieve.run_panels):
             panels = panel, min(panel + sieve.run_panels, last_panel)
-            scan(pairs_of(sieve, queries.batch), chosen, panels, work.held, found, mirror)
+            call_scan_both_ways(scan, (pairs_of(sieve, queries.batch), chosen, panels, work.held, found, mirror))
             _settle(sieve, queries, found, Pass(first, chosen.stop, False, room, room // 2, allowed))
         _suspend(sieve, queries, found, first, chosen.stop, allowed)
         _settle(sieve, rows, mirror.found, Pass(0, n_rows, False, room, room // 2, allowed))

@@ -11,21 +11,21 @@ import numpy as np
 
 from nearkin.kernels.codes import Code
 from nearkin.kernels.instructions import TILE_QUERIES, TILE_REGISTERS
-from nearkin.kernels.jit import subroutine
 from nearkin.kernels.marks import STRIDE, Marks
+from nearkin.kernels.routines import INTEGER, REAL, array_of, routine, tuple_of
 from nearkin.kernels.simd import (
     INT32,
     INT64,
+    Array,
     Value,
     Variable,
     constant,
-    emitted,
     join,
     loop,
     loop_while,
     maximum,
     minimum,
-    stack,
+    scratch,
     where,
 )
 
@@ -39,7 +39,7 @@ OPEN = 2**31 - 1
 class Pairs(NamedTuple):
     """Encoded queries and rows. Rows are padded to whole panels."""
 
-    code: Code
+    code: Code  #: of the base class, outside the routines
     queries: Any  #: (queries, headers + words)
     panels: Any  #: (panels, 1 + words, rows of a panel)
     numbers: Any  #: int32: the row at each place of the panels, or -1 where there is none that may be returned
@@ -76,6 +76,19 @@ class Mirror(NamedTuple):
     row_headers: Any  #: int32, from the first row on
     limits: Any  #: int32, likewise: the row's threshold plus its header
     found: Candidates
+
+
+_INT32S, _LINES = array_of(np.int32), array_of(np.int32, 2)
+CODE = tuple_of(Code, REAL)
+_PAIRS = tuple_of(Pairs, CODE, _LINES, array_of(np.int32, 3), _INT32S)
+_CHOSEN, _RANGE = tuple_of(Chosen, _INT32S, INTEGER, INTEGER), tuple_of(None, INTEGER, INTEGER)
+_CANDIDATES = tuple_of(Candidates, _LINES, _LINES, array_of(np.int64), _INT32S, INTEGER)
+_MIRROR = tuple_of(Mirror, INTEGER, INTEGER, _INT32S, _INT32S, _INT32S, _CANDIDATES)
+
+
+def _in_code(code_type: type[Code], pairs: Pairs) -> Pairs:
+    code = code_type(*pairs.code)
+    return Pairs(code, code.words(pairs.queries), code.words(pairs.panels), pairs.numbers)
 
 
 class _Held(NamedTuple):
@@ -186,10 +199,10 @@ def _append_mirrored(mirror: Mirror, width: int, tile: _Tile, n_tiles: Value, he
         _append(mirror.found, owner, (mirror.first_query + query).to(INT32), own_score)
 
 
-@emitted
-def _filter(pairs: Pairs, chosen: Chosen, panels: list[Value], held: _Held, found: Candidates, mirror: Any) -> None:
+def _filter(pairs: Pairs, chosen: Chosen, panels: list[Value], spare: Array, found: Candidates, mirror: Any) -> None:
     """A tile is always written down, and the next overwrites it unless a pair passed: a branch would mispredict."""
     width, lanes = pairs.code.panel_rows(), pairs.code.register_rows()
+    held = _Held(spare, scratch(np.int64), scratch(np.int64), scratch(np.int64))
     for tile in _tiles(chosen):
         n_tiles, height = Variable(constant(0, INT64)), len(tile.queries)
         for line, query in enumerate(tile.queries):
@@ -217,15 +230,27 @@ def _filter(pairs: Pairs, chosen: Chosen, panels: list[Value], held: _Held, foun
             _append_mirrored(mirror, width, tile, n_tiles.value, held)
 
 
-@subroutine
-def scan(pairs: Pairs, chosen: Chosen, panels: tuple[int, int], held: Any, found: Candidates, mirror: Any) -> None:
-    """Filter a range of panels, which stays in the cache while the queries pass over it. ``mirror`` may be ()."""
-    _filter(pairs, chosen, panels, _Held(held, stack(np.int64), stack(np.int64), stack(np.int64)), found, mirror)
+@routine(_PAIRS, _CHOSEN, _RANGE, _INT32S, _CANDIDATES)
+def scan(code: type[Code], pairs: Pairs, chosen: Chosen, panels: list[Value], held: Array, found: Candidates) -> None:
+    """Filter a range of panels, which stays in the cache while the queries pass over it."""
+    _filter(_in_code(code, pairs), chosen, panels, held, found, None)
 
 
-@emitted
-def _store(pairs: Pairs, chosen: Chosen, panels: list[Value], table: Candidates, first_place: Value) -> None:
-    width = pairs.code.panel_rows()
+@routine(_PAIRS, _CHOSEN, _RANGE, _INT32S, _CANDIDATES, _MIRROR)
+def scan_both_ways(code: type[Code], pairs: Pairs, *arguments: Any) -> None:
+    """``scan``, with a mirror."""
+    _filter(_in_code(code, pairs), *arguments)
+
+
+@routine(_PAIRS, _CHOSEN, tuple_of(None, INTEGER, INTEGER, INTEGER), _CANDIDATES, INTEGER)
+def store_scores(
+    code: type[Code], pairs: Pairs, chosen: Chosen, panels: list[Value], table: Candidates, first_place: Value
+) -> None:
+    """Store every score of a range of panels, which has a step, in each query's line from ``first_place`` on.
+
+    A row that may not be returned scores OPEN, which passes no threshold.
+    """
+    pairs, width = _in_code(code, pairs), code.panel_rows()
     for tile in _tiles(chosen):
         place = Variable(first_place)
         for panel in loop(*panels):
@@ -236,10 +261,4 @@ def _store(pairs: Pairs, chosen: Chosen, panels: list[Value], table: Candidates,
             place.value += width
 
 
-@subroutine
-def store_scores(pairs: Pairs, chosen: Chosen, panels: tuple[int, int, int], table: Candidates, place: int) -> None:
-    """Store every score of a range of panels, which has a step, in each query's line from ``place`` on.
-
-    A row that may not be returned scores OPEN, which passes no threshold.
-    """
-    _store(pairs, chosen, panels, table, place)
+call_scan, call_scan_both_ways, call_store_scores = scan.call, scan_both_ways.call, store_scores.call

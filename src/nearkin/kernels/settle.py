@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels.codes import Code
 from nearkin.kernels.collectors import Collector, tighten
 from nearkin.kernels.columns import LANES
-from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.exact import Rows, offer
 from nearkin.kernels.jit import subroutine
 from nearkin.kernels.marks import STRIDE, Marks
 from nearkin.kernels.reach import Reach
@@ -30,13 +30,15 @@ from nearkin.kernels.simd import (
     maximum,
     minimum,
     when,
+    where,
 )
 
 
 class Scoring(NamedTuple):
     """How high a wanted row can score. ``codes`` has the formula."""
 
-    code: Code
+    code: Code  #: of the base class
+    has_float_score: Any
     reach: Reach
     unit: float  #: the most that a length of 1 amounts to on the grid
     error: float  #: the longest rounding error of a row
@@ -75,9 +77,9 @@ def _threshold(scoring: Scoring, query: Value, bound: Value) -> Integer:
         slack, offset = (scoring.margins.load(line * scoring.margins.shape[1] + query) for line in range(2))
         length = scoring.reach.length(query, bound) * scoring.unit + slack + scoring.error
         score = scoring.gain * code.power(length) + offset
-        with when(score < (1e38 if code.has_float_score else OPEN - 1), rarely=False):
+        with when(score < where(scoring.has_float_score, constant(1e38, FLOAT64), OPEN - 1), rarely=False):
             whole = apply("floor", maximum(score, CLOSED + 1))
-            threshold.value = score.to(FLOAT32).view(INT32) + 1 if code.has_float_score else whole.to(INT32)
+            threshold.value = where(scoring.has_float_score, score.to(FLOAT32).view(INT32) + 1, whole.to(INT32))
     return threshold.value
 
 
@@ -138,7 +140,14 @@ def _keep(source: list[Any], low: Value, high: Value, kept_rows: Array, scratch:
 
 @subroutine
 def settle(
-    scoring: Scoring, exact: Exact, collector: Collector, found: Candidates, sampled: Any, task: Pass, scratch: Scratch
+    scoring: Scoring,
+    table: Rows,
+    queries: Any,
+    collector: Collector,
+    found: Candidates,
+    sampled: Any,
+    task: Pass,
+    scratch: Scratch,
 ) -> None:
     """Measure each query's candidates, the best scores first, until few enough still pass its threshold.
 
@@ -155,8 +164,8 @@ def settle(
         threshold = _threshold(scoring, query, collector.bounds[at])
         while True:
             cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, scratch.minima), threshold)
-            size = _choose(scoring, query, (scores, numbers, count), cut, exact.rows, scratch)
-            offer(exact, scratch.chosen, size, query, collector, (are_known, scratch.totals))
+            size = _choose(scoring, query, (scores, numbers, count), cut, table.values, scratch)
+            offer(table, queries, query, (scratch.chosen, size), collector, (are_known, scratch.totals))
             scratch.measured[at] += 0 if are_known else (size + LANES - 1) & -LANES
             if task.room == 0 and (cut == threshold or size == count):  # a tighter bound would discard nothing
                 count = 0

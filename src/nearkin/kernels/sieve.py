@@ -11,26 +11,51 @@ import numpy as np
 
 from nearkin.kernels.codes import Code
 from nearkin.kernels.collectors import Collector
-from nearkin.kernels.encode import Grid, encode_queries
-from nearkin.kernels.exact import Exact
+from nearkin.kernels.encode import Grid, call_encode_queries, encode_queries
+from nearkin.kernels.exact import Rows
 from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import Metric
 from nearkin.kernels.reach import Reach
-from nearkin.kernels.scan import CLOSED, OPEN, Candidates, Chosen, Pairs, scan, store_scores
+from nearkin.kernels.scan import (
+    CLOSED,
+    OPEN,
+    Candidates,
+    Chosen,
+    Pairs,
+    call_scan,
+    call_store_scores,
+    scan,
+    store_scores,
+)
 from nearkin.kernels.settle import Pass, Scoring, Scratch, settle
 
 #: Rows are measured eight at a time and near misses come with them, so even k=1 takes about this many.
 _SPARE_ROWS = 32
 
 
+class Scorer(NamedTuple):
+    """A code, in the one form that kernels take for all of them."""
+
+    code: Code  #: of the base class
+    panel_rows: int
+    has_float_score: bool
+    # The addresses of its routines.
+    encode_queries: int
+    scan: int
+    store_scores: int
+
+    @classmethod
+    def of(cls, code: Code) -> "Scorer":
+        addresses = (routine.address(type(code)) for routine in (encode_queries, scan, store_scores))
+        return cls(Code(*code), code.panel_rows(), code.has_float_score, *addresses)
+
+
 class Sieve(NamedTuple):
     """Rows, and the same rows in one code."""
 
-    metric: Metric
-    rows: Any
-    code: Code
+    rows: Rows
+    scorer: Scorer
     grid: Grid
-    panels: Any
+    panels: Any  #: int32
     numbers: Any  #: int32: the row at each place of the panels, or -1 where there is none that may be returned
     runs: Any  #: the order in which a scan of all rows takes the runs of panels that fit the cache
     run_panels: int
@@ -75,21 +100,22 @@ class Batch(NamedTuple):
 def begin(sieve: Sieve, batch: Batch) -> None:
     """Encode the queries, each of which then has no candidates and lets any score pass."""
     work = batch.work
-    encode_queries(sieve.code, sieve.grid, batch.points, work.cells, work.words, work.margins)
+    arguments = sieve.scorer.code.exponent, sieve.grid, batch.points, work.cells, work.words, work.margins
+    call_encode_queries(sieve.scorer.encode_queries, arguments)
     for query in range(len(batch.queries)):
         work.found.thresholds[query], work.found.counts[query], work.scratch.measured[query] = OPEN, 0, 0
 
 
 @helper
 def pairs_of(sieve: Sieve, batch: Batch) -> Pairs:
-    return Pairs(sieve.code, batch.work.words, sieve.panels, sieve.numbers)
+    return Pairs(sieve.scorer.code, batch.work.words, sieve.panels, sieve.numbers)
 
 
 @helper
 def settle_batch(sieve: Sieve, batch: Batch, collector: Collector, found: Candidates, sampled: Any, task: Pass) -> None:
-    margins = batch.work.margins
-    scoring = Scoring(sieve.code, batch.reach, sieve.unit, sieve.error, sieve.gain, sieve.exact_unit, margins)
-    settle(scoring, Exact(sieve.metric, sieve.rows, batch.queries), collector, found, sampled, task, batch.work.scratch)
+    (code, _, is_float), margins = sieve.scorer[:3], batch.work.margins
+    scoring = Scoring(code, is_float, batch.reach, sieve.unit, sieve.error, sieve.gain, sieve.exact_unit, margins)
+    settle(scoring, sieve.rows, batch.queries, collector, found, sampled, task, batch.work.scratch)
 
 
 @helper
@@ -114,10 +140,9 @@ def _search_sample(sieve: Sieve, sampling: Sampling, batch: Batch, allowance: fl
         chosen = Chosen(work.everyone, first, min(first + len(work.sample_scores), n_queries))
         sample = Candidates(work.sample_scores, work.sample_rows, work.found.counts, work.found.thresholds, first)
         for panel in range(0, n_panels if len(sampling.rows) else 0, span):
-            place = panel // sampling.step * sieve.panels.shape[2]
-            store_scores(
-                pairs_of(sieve, batch), chosen, (panel, min(panel + span, n_panels), sampling.step), sample, place
-            )
+            place = panel // sampling.step * sieve.scorer.panel_rows
+            panels = panel, min(panel + span, n_panels), sampling.step
+            call_store_scores(sieve.scorer.store_scores, (pairs_of(sieve, batch), chosen, panels, sample, place))
         allowed = collector.k + _SPARE_ROWS + int(allowance * len(sieve.numbers))
         task = Pass(first, chosen.stop, True, -1, 0 if is_whole else -1, allowed)
         settle_batch(sieve, batch, ranked, sample, sampling.rows, task)
@@ -149,7 +174,8 @@ def sift(
     for position in range(start, stop):
         panel = sieve.runs[position] * sieve.run_panels
         panels = panel, min(panel + sieve.run_panels, len(sieve.panels))
-        scan(pairs_of(sieve, batch), Chosen(work.everyone, np.int64(0), n_queries), panels, work.held, work.found, ())
+        everyone = Chosen(work.everyone, np.int64(0), n_queries)
+        call_scan(sieve.scorer.scan, (pairs_of(sieve, batch), everyone, panels, work.held, work.found))
         # A tighter bound is worth most early on, while most of the scan is still to come.
         is_last, is_early = position + 1 == total, position == total // 8 or position == total // 3
         backlog = 0 if is_last else usual_backlog(k) if is_early else sampling.room

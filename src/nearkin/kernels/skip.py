@@ -1,7 +1,7 @@
 """A search of a batch of nearby queries that skips the blocks which their boxes rule out.
 
 1. Each query's home, its nearest block, is searched whole. That gives a first bound.
-2. Each query lists the blocks within its bound.
+2. Each query lists the blocks within its bound, by ``boxes.list_blocks``.
 3. They are visited in rounds, the nearest first. In a round, each block is scanned once for all the queries that
    want it, so it stays in the cache and no query scores a block that only its neighbour needs.
 """
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.boxes import BlockLists, Boxes, highest_total, list_blocks, nearest_block, place
+from nearkin.kernels.boxes import BlockLists, highest_total
+from nearkin.kernels.codes import Code
 from nearkin.kernels.jit import helper, kernel
 from nearkin.kernels.reach import Reach
-from nearkin.kernels.scan import CLOSED, Chosen, scan, store_scores
+from nearkin.kernels.scan import CLOSED, Chosen, call_scan, call_store_scores
 from nearkin.kernels.settle import Pass
 from nearkin.kernels.sieve import Batch, Sieve, allowed_rows, begin, outcome, pairs_of, settle_batch, usual_backlog
-from nearkin.kernels.simd import line, stack
+from nearkin.kernels.simd import line
 
 #: A round takes the blocks whose totals are up to this share of the highest that is wanted.
 _ROUNDS = (0.1, 0.35, 1.0)
@@ -25,10 +26,10 @@ _GROWTH = 4
 
 
 class Tour(NamedTuple):
-    """The blocks, and the queries as their boxes take them."""
+    """The blocks, and how far the queries look as the boxes measure it."""
 
-    boxes: Boxes
-    points: Any
+    code: Code  #: that of the boxes, but of the base class
+    unit: float  #: that of the boxes
     reach: Reach
     block_panels: int
     home_blocks: int  #: the adjacent blocks that make a home; none in a radius search
@@ -39,7 +40,7 @@ class Visits(NamedTuple):
     """Scratch."""
 
     lists: BlockLists  #: the blocks that each query has still to visit
-    homes: Any  #: the first block of each query's home
+    homes: Any  #: each query's nearest block, and then the first block of its home
     n_visited: Any
     next_settling: Any  #: the number of visits at which each query next tightens its bound
     visitors: Any  #: int32, a line for each block: the queries that visit it in this round
@@ -65,7 +66,9 @@ def _take_visitors(visits: Visits, block: int) -> Chosen:
 def _limit(tour: Tour, batch: Batch, visits: Visits, query: int) -> float:
     if batch.work.found.thresholds[query] == CLOSED:
         return -1.0
-    return highest_total(tour.boxes, tour.reach, query, batch.collector.bounds[query], visits.lists.slacks[query])
+    return highest_total(
+        tour.code, tour.unit, tour.reach, query, batch.collector.bounds[query], visits.lists.slacks[query]
+    )
 
 
 @helper
@@ -75,20 +78,24 @@ def _settle(sieve: Sieve, batch: Batch, start: int, stop: int, backlog: int, roo
     )
 
 
-@helper
-def _search_homes(sieve: Sieve, tour: Tour, batch: Batch, visits: Visits, allowed: int) -> None:
-    found, coordinates, n_wanted, height = batch.work.found, stack(np.float32), 0, sieve.panels.shape[2]
-    n_whole = len(sieve.panels) // tour.block_panels
+@kernel
+def search_homes(sieve: Sieve, tour: Tour, batch: Batch, visits: Visits, allowance: float) -> None:
+    found, n_wanted, height = batch.work.found, 0, sieve.scorer.panel_rows
+    n_whole, allowed = (
+        len(sieve.panels) // tour.block_panels,
+        allowed_rows(batch.collector.k, allowance, len(sieve.numbers)),
+    )
+    begin(sieve, batch)
     for query in range(len(batch.queries) if tour.home_blocks else 0):
-        place(tour.boxes.frame, line(tour.points, query), coordinates, 0)
-        home = nearest_block(tour.boxes, coordinates) // tour.home_blocks * tour.home_blocks
+        home = visits.homes[query] // tour.home_blocks * tour.home_blocks
         visits.homes[query] = home = max(0, min(home, n_whole - tour.home_blocks))
         n_wanted = _add_visitor(visits, home, query, n_wanted)
     for position in range(n_wanted):
         home = visits.wanted[position]
         first, last = home * tour.block_panels, min((home + tour.home_blocks) * tour.block_panels, len(sieve.panels))
         chosen = _take_visitors(visits, home)
-        store_scores(pairs_of(sieve, batch), chosen, (first, last, 1), found, 0)
+        panels = first, last, np.int64(1)
+        call_store_scores(sieve.scorer.store_scores, (pairs_of(sieve, batch), chosen, panels, found, np.int64(0)))
         for visitor in range(chosen.stop):
             query = chosen.numbers[visitor] + 0  # which widens it
             rows, found.counts[query] = line(found.rows, query), (last - first) * height
@@ -98,9 +105,8 @@ def _search_homes(sieve: Sieve, tour: Tour, batch: Batch, visits: Visits, allowe
 
 
 @helper
-def _list_blocks(tour: Tour, batch: Batch, visits: Visits) -> None:
+def _drop_homes(tour: Tour, batch: Batch, visits: Visits) -> None:
     lists = visits.lists
-    list_blocks(tour.boxes, tour.points, tour.reach, batch.collector.bounds, lists)
     for query in range(len(batch.queries)):
         home, blocks, totals = visits.homes[query], line(lists.blocks, query), line(lists.totals, query)
         for at in range(lists.lengths[query] if tour.home_blocks else 0):
@@ -127,13 +133,11 @@ def _gather_visitors(tour: Tour, batch: Batch, visits: Visits, share: float) -> 
 
 
 @kernel
-def sift_near(sieve: Sieve, tour: Tour, batch: Batch, visits: Visits, allowance: float) -> tuple[int, int, int, int]:
-    """Returns the ``outcome``, and how many blocks the queries have visited."""
+def visit_blocks(sieve: Sieve, tour: Tour, batch: Batch, visits: Visits, allowance: float) -> tuple[int, int, int, int]:
+    """Search the blocks that are listed. Returns the ``outcome``, and how many blocks the queries have visited."""
     found, n_queries, k = batch.work.found, len(batch.queries), batch.collector.k
     allowed = allowed_rows(k, allowance, len(sieve.numbers))
-    begin(sieve, batch)
-    _search_homes(sieve, tour, batch, visits, allowed)
-    _list_blocks(tour, batch, visits)
+    _drop_homes(tour, batch, visits)
     for share in _ROUNDS:
         if not k and share < 1:  # a radius does not shrink, so the order does not matter
             continue
@@ -141,7 +145,7 @@ def sift_near(sieve: Sieve, tour: Tour, batch: Batch, visits: Visits, allowance:
             block = visits.wanted[position]
             panels = block * tour.block_panels, min((block + 1) * tour.block_panels, len(sieve.panels))
             chosen = _take_visitors(visits, block)
-            scan(pairs_of(sieve, batch), chosen, panels, batch.work.held, found, ())
+            call_scan(sieve.scorer.scan, (pairs_of(sieve, batch), chosen, panels, batch.work.held, found))
             for visitor in range(chosen.stop):
                 query = chosen.numbers[visitor] + 0
                 visits.n_visited[query] += 1

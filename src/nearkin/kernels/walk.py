@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.kernels.collectors import GROUP, Collector, accept_group, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
-from nearkin.kernels.exact import Exact, offer
+from nearkin.kernels.exact import Rows, offer
 from nearkin.kernels.jit import kernel
 from nearkin.kernels.metrics import Metric, Query, query_at
 from nearkin.kernels.reach import Reach
@@ -76,9 +76,9 @@ class Balls(NamedTuple):
 
 
 class Tree(NamedTuple):
-    metric: Metric
-    rows: Any
-    norm: Metric  #: measures the tree's points; if it is the metric itself, they are the rows
+    rows: Rows
+    norm: Metric  #: measures the tree's points
+    holds_rows: Any  #: whether the norm is the metric itself, and the points are the rows
     unit: float  #: the most that a length of 1 amounts to in that norm
     cells: Boxes | Balls
     first_nodes: Any  #: for each level from the leaves up, where its cells start in ``cells``, in panels
@@ -88,14 +88,10 @@ class Tree(NamedTuple):
     leaf_rows: int  #: a multiple of GROUP
 
 
-def _holds_rows(tree: Tree) -> bool:
-    return type(tree.norm) is type(tree.metric)
-
-
 @emitted
 def outer_limit(tree: Tree, reach: Reach, query: Value, bound: Value) -> Real:
     """The highest total that a wanted row can have."""
-    length = bound if _holds_rows(tree) else reach.length(query, bound) * tree.unit
+    length = where(tree.holds_rows, bound, reach.length(query, bound) * tree.unit)
     return tree.norm.power(length) * (1 + ROUNDING) + SMALLEST
 
 
@@ -134,36 +130,33 @@ def _trusted(tree: Tree, first: Value, mask: Value, totals: Value, point: Query)
 
 
 @emitted
-def _scan_leaf(
-    tree: Tree, queries: Array, points: Array, leaf: Value, query: Value, limit: Value, collector: Collector
-) -> None:
-    stored, chosen, point = scratch(np.float64), scratch(np.int64), query_at(points, query)
-    for first in loop(leaf * tree.leaf_rows, minimum((leaf + 1) * tree.leaf_rows, tree.numbers.size), GROUP):
-        totals = tree.norm.total(Panel(tree.panels, first // LANES, GROUP // LANES), point)
-        held = (constant(1, INT64) << minimum(tree.numbers.size - first, GROUP)) - 1
-        mask, count = Variable((~(totals > limit)).bits() & held), Variable(constant(0, INT64))
-        if _holds_rows(tree):
-            with when(mask.value != 0, rarely=False):
-                stored.store(0, totals)
-                trusted = _trusted(tree, first, mask.value, totals, point)
-                accept_group(collector, query, trusted, stored, tree.numbers, first, tree.norm.root)
-                mask.value &= ~trusted
-        with when(mask.value != 0, rarely=_holds_rows(tree)):
-            for lane in set_bits(mask.value):
-                chosen.store(count.value, tree.numbers.load(first + lane))
-                count.value += 1
-            offer.emit(Exact(tree.metric, tree.rows, queries), chosen, count.value, query, collector)
+def _scan_group(
+    tree: Tree, points: Array, first: Value, query: Value, limit: Value, collector: Collector, unsure: Array
+) -> Integer:
+    """Accept a group's rows that are within the limit. Those that must be measured first are listed, and counted."""
+    stored, point = scratch(np.float64), query_at(points, query)
+    totals = tree.norm.total(Panel(tree.panels, first // LANES, GROUP // LANES), point)
+    held = (constant(1, INT64) << minimum(tree.numbers.size - first, GROUP)) - 1
+    mask, count = Variable((~(totals > limit)).bits() & held), Variable(constant(0, INT64))
+    with when(tree.holds_rows & (mask.value != 0), rarely=False):
+        stored.store(0, totals)
+        trusted = _trusted(tree, first, mask.value, totals, point)
+        accept_group(collector, query, trusted, stored, tree.numbers, first, tree.norm.root)
+        mask.value &= ~trusted
+    for lane in set_bits(mask.value):
+        unsure.store(count.value, tree.numbers.load(first + lane))
+        count.value += 1
+    return count.value
 
 
 @emitted
 def _inherit_bound(tree: Tree, points: Array, query: Value, collector: Collector) -> None:
     """The previous query's neighbours are no further than its bound and the step from it."""
-    if _holds_rows(tree):
-        with when((collector.k > 0) & (query > 0), rarely=False):
-            previous = query_at(points, query - 1)
-            columns = Computed(points.shape[1], lambda column: previous(column).repeat(LANES))
-            step = tree.norm.root(tree.norm.total(columns, query_at(points, query)).lane(0) + SMALLEST)
-            collector.bounds.store(query, minimum((collector.bounds.load(query - 1) + step) * (1 + ROUNDING), np.inf))
+    with when(tree.holds_rows & (collector.k > 0) & (query > 0), rarely=False):
+        previous = query_at(points, query - 1)
+        columns = Computed(points.shape[1], lambda column: previous(column).repeat(LANES))
+        step = tree.norm.root(tree.norm.total(columns, query_at(points, query)).lane(0) + SMALLEST)
+        collector.bounds.store(query, minimum((collector.bounds.load(query - 1) + step) * (1 + ROUNDING), np.inf))
 
 
 @kernel
@@ -174,7 +167,8 @@ def walk(
 
     ``points`` are the queries in the tree's coordinates.
     """
-    keys, taken = stack(np.float64), stack(np.float64)
+    keys, taken, unsure = stack(np.float64), stack(np.float64), stack(np.int64)
+    unknown = False, keys
     top, visits = len(tree.n_cells) - 1, 0
     for query in range(start, len(queries)):
         if visits > budget:
@@ -192,7 +186,10 @@ def walk(
             visits += 1
             cell = node * LANES + _child(key)
             if level == 0:
-                _scan_leaf(tree, queries, points, cell, query, limit, collector)
+                for first in range(cell * tree.leaf_rows, min((cell + 1) * tree.leaf_rows, len(tree.numbers)), GROUP):
+                    n_unsure = _scan_group(tree, points, first, query, limit, collector, unsure)
+                    if n_unsure:
+                        offer(tree.rows, queries, query, (unsure, n_unsure), collector, unknown)
                 if is_loose and collector.counts[query] >= collector.k:
                     tighten(collector, query)
                     is_loose = False

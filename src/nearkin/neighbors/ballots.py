@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.neighbors import kernels
+from nearkin.kernels import votes as kernels
 from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.threads import spans
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.neighbors import kernels
+from nearkin.kernels import votes as kernels
 from nearkin.neighbors.ballots import Ballots, Targets
 from nearkin.neighbors.ties import Neighborhoods, TieSearch
 from nearkin.neighbors.weights import EVERY_ROW, Weights, row_weights, shape_of

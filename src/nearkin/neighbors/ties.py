@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.neighbors import kernels
+from nearkin.kernels import votes as kernels
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import as_radii, is_sparse

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.neighbors import kernels
+from nearkin.kernels import votes as kernels
 from nearkin.neighbors.ballots import Ballots
 from nearkin.neighbors.polls import MANY_CLASSES, Poll
 from nearkin.neighbors.weights import EVERY_ROW, Weights

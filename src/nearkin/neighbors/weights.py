@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nearkin.neighbors import kernels
+from nearkin.kernels import votes as kernels
 from nearkin.search.results import Floats, Integers, Matches, offsets_of
 
 Weights = str | Callable[[Any], Any] | None

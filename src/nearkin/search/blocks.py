@@ -85,7 +85,7 @@ class Blocks:
 
     def share(self, prepared: Floats, bounds: Floats) -> float:
         """The share of the blocks that queries must visit, if these are the distances of their last neighbours."""
-        boxes.find_blocks(
+        boxes.list_blocks(
             self.boxes, *self.space.locate(prepared), bounds, lists := BlockLists.empty(len(bounds), self.n_blocks)
         )
         return float(lists.lengths[: len(bounds)].mean() / self.n_blocks)

@@ -327,6 +327,8 @@ def tree_measured_rows(k: int) -> float:
 
 #: Up to this many calls of one kind are each planned anew. Later ones are planned only when their number doubles.
 PLANNED_CALLS = 16
+#: ``Index.warm_up`` plans for so many calls, of so many queries and of one.
+SERVED_CALLS, SERVED_BATCH = 1_000_000, 200
 
 
 def expected_calls(n_calls: int, has_dropped: bool) -> int:
@@ -349,14 +351,19 @@ MOST_REMOVED = 1 / 8
 
 # Permitted rows
 
-#: To mask a row of a filter.
-MASKING = 1.0
+#: To mask a row of a filter, and to read a byte that no cache holds.
+MASKING, FAR_BYTE = 1.0, 0.17
 #: The share of the rows from which a tree, and an engine with no estimates, drop the other rows from their answers.
 LEAST_DROPPING_SHARE_IN_TREE, LEAST_DROPPING_SHARE = 1 / 8, 1 / 4
 #: A query among a few of the rows costs at least this share of one among all.
 LEAST_QUERY_SHARE = 0.02
 #: A query first asks for room for k and so many of its excluded rows. Left short, it asks for this many times more.
 FIRST_EXCLUDED, ASKING_GROWTH = 16, 4
+
+
+def streaming(n_bytes: float, table_bytes: float) -> float:
+    """To read so many bytes of a table, which bounds the speed of a few queries."""
+    return n_bytes * (FAR_BYTE if table_bytes > ALL_CACHES else 0)
 
 
 def gathering(n_rows: int, width: int) -> float:

@@ -24,7 +24,7 @@ class Direct(Searcher):
     def __init__(self, space: Space, threads: int, chosen: Integers = _ALL) -> None:
         super().__init__(space, threads)
         self._chosen, self._n_rows = chosen, len(chosen) or len(space.rows)
-        self._scan = pinned(scan_exact, space.kind)
+        self._scan = pinned(scan_exact)
         self._pairs_per_call = costs.LONGEST_KERNEL_CALL / space.exact_cycles
 
     def query_cycles(self, k: int) -> float:
@@ -47,7 +47,7 @@ class Direct(Searcher):
         start, size = rows.start, int(self._pairs_per_call / len(prepared)) + LANES
         while True:
             stop = min(rows.stop, start + size)
-            self._scan.call(self.space.kernel, self.space.kernel_rows, self._chosen, start, stop, prepared, collector)
+            self._scan.call(self.space.measured_rows, self._chosen, start, stop, prepared, collector)
             if stop == rows.stop:
                 return
             checkpoint()

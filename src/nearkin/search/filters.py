@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.kernels.boxes import find_nearest_blocks, list_blocks
 from nearkin.kernels.codes import Code
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
@@ -14,8 +15,8 @@ from nearkin.kernels.instructions import REGISTER_BITS, TILE_QUERIES
 from nearkin.kernels.jit import pinned
 from nearkin.kernels.marks import STRIDE
 from nearkin.kernels.scan import CLOSED, LONGEST_SCAN
-from nearkin.kernels.sieve import Batch, Sampling, Sieve, sift
-from nearkin.kernels.skip import Tour, sift_near
+from nearkin.kernels.sieve import Batch, Sampling, Scorer, Sieve, sift
+from nearkin.kernels.skip import Tour, search_homes, visit_blocks
 from nearkin.search import costs
 from nearkin.search.blocks import Blocks, Points
 from nearkin.search.grids import Fit
@@ -48,13 +49,10 @@ class Filter:
         self, space: Space, code: type[Code], fit: Fit, threads: int, blocks: Blocks | None, points: Points | None
     ) -> None:
         self.space, self.code, self._blocks = space, code, blocks
-        self._sift, self._sift_near = (
-            pinned(sift, space.kind, code),
-            pinned(sift_near, space.kind, code, blocks and type(blocks.boxes.code)),
-        )
+        self._sift = pinned(sift)
         n_rows, width, height = len(space.rows), len(space.factors), code.panel_rows()
         self.score_cycles, self._n_words = score_cycles(code, width), -(-width // code.columns_per_word)
-        self.panels = aligned((-(-n_rows // height), 1 + self._n_words, height), f"i{code.word.width // 8}")
+        self.panels = aligned((-(-n_rows // height), 1 + self._n_words, height * code.word.width // 32), np.int32)
         error, self.is_exact = self._encode(fit.grid, points or space.points, threads)
         numbers = np.arange(len(self.panels) * height, dtype=np.int32)
         numbers[n_rows:] = -1
@@ -64,9 +62,8 @@ class Filter:
         run_bytes = costs.FIRST_CACHE if 2 * panel_bytes < costs.FIRST_CACHE else costs.SECOND_CACHE
         run_panels = max(1, min(LONGEST_SCAN // height, run_bytes // panel_bytes))
         self.sieve = Sieve(
-            metric=space.kernel,
-            rows=space.kernel_rows,
-            code=code(space.exponent),
+            rows=space.measured_rows,
+            scorer=Scorer.of(code(float(space.exponent))),
             grid=fit.grid,
             panels=self.panels,
             numbers=numbers,
@@ -104,21 +101,21 @@ class Filter:
         """A view that passes only the rows of a mask."""
         view, numbers = copy(self), np.empty_like(self.sieve.numbers)
         in_order = allowed.take(self._blocks.numbers) if self._blocks else allowed
-        np.bitwise_or(self.sieve.numbers[: len(allowed)], in_order.astype(np.int8) - 1, out=numbers[: len(allowed)])
-        numbers[len(allowed) :] = -1
+        numbers[: len(allowed)], numbers[len(allowed) :] = in_order.astype(np.int8) - 1, -1
+        numbers |= self.sieve.numbers
         view.sieve, view._samplings = self.sieve._replace(numbers=numbers), {}
         return view
 
     def sizes(self, capacity: int, sample: tuple[int, int] = (1, 0)) -> Sizes:
         """What scratch needs for so many candidates a query, and for the stored scores of a sample."""
         code = self.code
+        n_headers = -(-self._n_words // code.chunk) if code.chunk else 1
         return Sizes(
             capacity=capacity and capacity + 2 * STRIDE,
             sample=sample,
             width=len(self.space.factors),
             cells=self._n_words * code.columns_per_word,
-            query_words=self._n_words + (-(-self._n_words // code.chunk) if code.chunk else 1),
-            word=self.panels.dtype,
+            encoded_length=(self._n_words + n_headers) * code.word.width // 32,
         )
 
     def scan_near(self, prepared: Floats, collector: Collector, allowance: float) -> Outcome:
@@ -128,16 +125,15 @@ class Filter:
         home_blocks = k and 1 << (costs.HOME_ROWS_PER_NEIGHBOR * k // blocks.block_rows).bit_length()
         work = work_for(self.sizes(max(costs.room(k) + blocks.block_rows, home_blocks * blocks.block_rows)), count)
         located = self.space.locate(prepared)
-        tour = Tour(
-            blocks.boxes,
-            *(located if blocks.space is self.space else blocks.space.locate(prepared)),
-            blocks.block_rows // self.code.panel_rows(),
-            home_blocks,
-            costs.room(k),
-        )
-        closed, short, measured, visited = self._sift_near.call(
-            self.sieve, tour, Batch(prepared, *located, collector, work), blocks.visits(count), allowance
-        )
+        points, reach = located if blocks.space is self.space else blocks.space.locate(prepared)
+        boxes, visits, block_panels = blocks.boxes, blocks.visits(count), blocks.block_rows // self.code.panel_rows()
+        tour = Tour(Code(*boxes.code), boxes.unit, reach, block_panels, home_blocks, costs.room(k))
+        search = self.sieve, tour, Batch(prepared, *located, collector, work), visits, allowance
+        if k:
+            pinned(find_nearest_blocks, type(boxes.code)).call(boxes, points, visits.homes)
+        pinned(search_homes).call(*search)
+        pinned(list_blocks, type(boxes.code)).call(boxes, points, reach, collector.bounds, visits.lists)
+        closed, short, measured, visited = pinned(visit_blocks).call(*search)
         given_up = work.found.thresholds[:count] == CLOSED if closed else None
         return Outcome(short, measured, visited * blocks.block_rows, given_up)
 

@@ -91,6 +91,10 @@ class Lookup:
         find_positions(_read_only(ids), self._slots, _read_only(wanted), positions := np.empty(len(wanted), np.int64))
         return positions
 
+    def build(self) -> None:
+        if not isinstance(self._ids, range):
+            _ = self._by_string if self._ids.dtype == object else self._slots
+
     @property
     def nbytes(self) -> int:
         return sum(sys.getsizeof(vars(self)[table]) for table in ("_by_string", "_slots") if table in vars(self))

@@ -296,6 +296,16 @@ class Index:
         view._contents = contents
         return view, groups
 
+    def warm_up(self) -> Self:
+        """Build and load all that later calls can need, so that none of them waits. A service calls it as it starts.
+
+        The present rows then keep the searchers that suit a long run of calls, and no call builds another for them.
+        """
+        from nearkin.search.warming import warm_up
+
+        obeying_limits(self.n_jobs, warm_up, self)
+        return self
+
     def plan(self, Q: Any, k: int = 1) -> Plan:
         """What ``query(Q, k)`` would run now, and why. It builds nothing. After ``add``, it is for the largest part.
 

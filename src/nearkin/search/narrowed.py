@@ -22,8 +22,13 @@ def narrowed(engine: CompiledEngine, allowed: Any, n_allowed: int, queries: Any,
     usual = engine.planner.choose_for(count, k)
     if isinstance(usual, Tree) and share >= costs.LEAST_DROPPING_SHARE_IN_TREE:
         return engine
-    direct = count * n_allowed * costs.measuring(space.exact_cycles, n_allowed * space.rows[0].nbytes)
-    masked = count * usual.query_cycles(k) + len(allowed) * costs.MASKING if isinstance(usual, Descent) else np.inf
+    row_bytes, masked = space.rows[0].nbytes, np.inf
+    direct = n_allowed * max(
+        count * (space.exact_cycles + costs.NEAR_FETCH), costs.streaming(row_bytes, space.rows.nbytes)
+    )
+    if isinstance(usual, Descent):
+        scanned = usual.rung().nbytes * (usual.layout.share or 1)
+        masked = max(count * usual.query_cycles(k), costs.streaming(scanned, scanned)) + len(allowed) * costs.MASKING
     anew = costs.gathering(n_allowed, space.width) + count * usual.query_cycles(k) * max(share, costs.LEAST_QUERY_SHARE)
     if anew < min(direct, masked):
         return None

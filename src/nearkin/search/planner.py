@@ -40,7 +40,7 @@ class Planner:
         self._fixed: Searcher | None = self.tree
         self._calls: Counter[Kind] = Counter()
         self._chosen: dict[Kind, Searcher] = {}
-        self._has_dropped, self._lock = False, Lock()
+        self._has_dropped, self._is_serving, self._lock = False, False, Lock()
 
     @property
     def nbytes(self) -> int:
@@ -67,6 +67,18 @@ class Planner:
                 searcher = self._chosen[kind] = self._ready(option, count, k, expected)
         return searcher
 
+    def build_for_serving(self) -> None:
+        """Build what suits a long run of batches and of single queries, and from then on build nothing."""
+        for count in () if self._fixed else (costs.SERVED_BATCH, 1):
+            with self._lock:
+                option = self._best(self._options(count, costs.USUAL_K, costs.SERVED_CALLS, None), costs.SERVED_CALLS)
+                searcher = self._ready(option, count, costs.USUAL_K, costs.SERVED_CALLS)
+                if isinstance(searcher, Descent):
+                    searcher.rung()
+            self.trim(searcher)
+        self._is_serving = True
+        self._forget_calls()
+
     def for_broad_radius(self, chosen: Searcher) -> Searcher:
         """The searcher for queries that reach much of the table, unless one was forced."""
         return chosen if isinstance(chosen, _Forced) else self.direct
@@ -91,6 +103,8 @@ class Planner:
         if route.searcher == "direct" and route.row_threads == 1:
             self._fixed = self.direct
             return
+        if route.searcher == "blocks" and not self.space.has_boxes:
+            raise ValueError(f"No box bounds the distances of metric={self.metric.name!r} here.")
         code, share = WordProducts if route.axes else self.space.ladder[0], 1.0 if route.searcher == "blocks" else None
         self.ladder = Ladder(Layout(self.space, code, route.axes, share), self.layouts.take_survey(), self.direct)
         self._fixed = _Forced(self.ladder, route)
@@ -127,6 +141,8 @@ class Planner:
         is_self_join = queries is not None and self.space.are_rows(queries)
         while True:
             options = [direct, *self._filter_options(count, k, is_self_join), *self._tree_options(count, k)]
+            if self._is_serving:
+                return [option for option in options if not option.build_cycles]
             best = self._best(options, expected)
             if not self.layouts.look(best.build_cycles + expected * best.call_cycles):
                 return options

@@ -31,8 +31,7 @@ class Sizes(NamedTuple):
     sample: tuple[int, int]  #: the queries whose scores are stored at a time, and the places for each
     width: int
     cells: int  #: the width, padded to whole words
-    query_words: int
-    word: Any
+    encoded_length: int  #: that of a query, in int32
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Any:
@@ -74,6 +73,6 @@ def new_work(sizes: Sizes, count: int, n_lines: int | None = None) -> Work:
         held=aligned((TILE_QUERIES * LONGEST_SCAN,), np.int32),
         scratch=Scratch(aligned((longest,), np.int32), masks, chosen, np.empty(longest), measured),
         cells=new_cells(sizes.cells),
-        words=np.empty((height, sizes.query_words), sizes.word),
+        words=np.empty((height, sizes.encoded_length), np.int32),
         margins=np.empty((3, height)),
     )

@@ -78,6 +78,9 @@ class Segment:
         rows = self._lookup.find(ids)
         return np.where(self.are_present(rows), rows, -1) if self.n_removed else rows
 
+    def build_lookup(self) -> None:
+        self._lookup.build()
+
     def records(self, without: Integers | None = None) -> Records:
         """The rows that are present, less some."""
         rows = self.present() if without is None else np.setdiff1d(self.present(), without, assume_unique=True)

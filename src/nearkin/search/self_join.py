@@ -13,8 +13,9 @@ import numpy as np
 from nearkin.kernels.codes import Products
 from nearkin.kernels.collectors import Collector
 from nearkin.kernels.columns import LANES
+from nearkin.kernels.jit import pinned
 from nearkin.kernels.join import CARRIED, STEP, Side, join
-from nearkin.kernels.scan import CLOSED, LONGEST_SCAN, Candidates, Mirror
+from nearkin.kernels.scan import CLOSED, LONGEST_SCAN, Candidates, Mirror, scan_both_ways
 from nearkin.kernels.sieve import Batch, Work
 from nearkin.search import costs, progress
 from nearkin.search.filters import Filter
@@ -37,7 +38,7 @@ class _Lasting(NamedTuple):
     def empty(cls, length: int, sizes: Sizes) -> "_Lasting":
         lines, height = np.empty((2, length, CARRIED), np.int32), length + LANES
         carried = Candidates(lines[0], lines[1], np.zeros(height, np.int64), np.zeros(height, np.int32), 0)
-        return cls(carried, np.empty((height, sizes.query_words), sizes.word), np.empty((3, height)))
+        return cls(carried, np.empty((height, sizes.encoded_length), np.int32), np.empty((3, height)))
 
 
 def run_length(n_rows: int, k: int, score_cycles: float, threads: int) -> int:
@@ -93,7 +94,7 @@ def self_join(rung: Filter, k: int, length: int, allowance: float, threads: int)
         first, second = (runs[number].start for number in pair)
         limits = np.full(length, CLOSED, np.int32)
         mirror = Mirror(first, second, headers[first:], headers[second:], limits, rows.batch.work.found)
-        join(sieve, queries, rows, mirror, room, allowance)
+        pinned(join).call(sieve, scan_both_ways.address(rung.code), queries, rows, mirror, room, allowance)
 
     run(search_own_run, runs, threads)
     tracked_meet = progress.tracked(meet, len(runs) * (len(runs) - 1) // 2)

@@ -59,8 +59,7 @@ def build_cycles(space: Space, threads: int) -> float:
 def query_cycles(space: Space, k: int, probed_share: float = 1.0) -> float:
     width, leaf = len(space.factors), leaf_rows(space)
     visited = costs.tree_visits(len(space.rows), width, leaf, k, probed_share)
-    holds_rows = type(space.tree_norm[0]) is type(space.kernel)
-    measured = 0 if holds_rows else min(visited, costs.tree_measured_rows(k) * space.looseness)
+    measured = 0 if space.tree_holds_rows else min(visited, costs.tree_measured_rows(k) * space.looseness)
     leaves = visited / leaf * costs.leaf_visit(width, leaf, space.rows.nbytes)
     return costs.WALK + costs.WALK_NEIGHBOR * k + leaves + measured * costs.measuring(space.exact_cycles, 0)
 
@@ -88,9 +87,9 @@ class Tree(Searcher):
         if balls:
             cells = self._balls(norm, panels, levels, leaf // LANES, cells)
         self._tree = walk.Tree(
-            space.kernel,
-            space.kernel_rows,
+            space.measured_rows,
             norm,
+            space.tree_holds_rows,
             unit,
             cells,
             np.array(first_nodes),
@@ -99,7 +98,7 @@ class Tree(Searcher):
             numbers,
             leaf,
         )
-        self._walk = pinned(walk.walk, space.kind, type(norm), panels.dtype, balls)
+        self._walk = pinned(walk.walk, type(norm), panels.dtype, balls)
         self.nbytes = sum(array.nbytes for array in (*cells, panels, numbers))
         self._visits_per_call = int(costs.LONGEST_KERNEL_CALL / (costs.WALK_LEAF + leaf * space.exact_cycles))
 
@@ -163,7 +162,20 @@ class Tree(Searcher):
         def count(prepared: Floats, radii: Floats) -> Integers:
             points, reach = self.space.locate(prepared)
             counts, inner_lengths = np.empty(len(radii), np.int64), self.space.inner_lengths(reach, radii)
-            job, done = Counting(prepared, points, reach, radii, inner_lengths, rows_before, counts), 0
+            job, done = (
+                Counting(
+                    self.space.kernel,
+                    self.space.kernel_rows,
+                    prepared,
+                    points,
+                    reach,
+                    radii,
+                    inner_lengths,
+                    rows_before,
+                    counts,
+                ),
+                0,
+            )
             while (done := count_within(self._tree, job, done, self._visits_per_call)) < len(radii):
                 checkpoint()
             return counts

@@ -6,6 +6,7 @@ from nearkin.kernels import instructions as cpu
 from nearkin.kernels.metrics import raised
 from nearkin.kernels.simd import (
     INT32,
+    Array,
     Value,
     constant,
 )
@@ -44,6 +45,10 @@ class Code(_Fields):
     @classmethod
     def panel_rows(cls) -> int:
         return cls.register_rows() * cpu.TILE_REGISTERS
+
+    def words(self, array: Array) -> Array:
+        """Encoded points are stored as int32, whatever the size of a word."""
+        return array.view(f"i{self.word.width // 8}")
 
     def shift(self, position: int) -> int:
         """The lowest bit of a word's column."""

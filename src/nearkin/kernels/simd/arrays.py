@@ -49,6 +49,15 @@ class Array:
         line._data = now.builder.gep(self._data, [(number * width).ir])
         return line
 
+    def view(self, dtype: Any) -> "Array":
+        """The same memory as items of another type, as NumPy would view it."""
+        view, dtype = copy(self), np.dtype(dtype)
+        view.dtype, view.element = dtype, now.context.get_data_type(from_dtype(dtype))
+        view._data = now.builder.bitcast(self._data, view.element.as_pointer())
+        view.size, length = (count * self.dtype.itemsize // dtype.itemsize for count in (self.size, self.shape[-1]))
+        view.shape = [*self.shape[:-1], length]
+        return view
+
     def prefetch(self, index: Any) -> None:
         address = now.builder.bitcast(now.builder.gep(self._data, [as_index(index).ir]), INT8.as_pointer())
         call("llvm.prefetch.p0", ir.VoidType(), [address, INT32(0), INT32(3), INT32(1)])

@@ -89,7 +89,6 @@ class CosineSpace(EmbeddedSpace):
 
         if any(run(invert, row_blocks(rows), threads)):
             self.kernel_rows = _without_extremes(self._norm, self.kernel_rows, self._inverses)
-            self.kind = metrics.Cosine, self.kernel_rows.dtype
 
     def points(self, which: Any) -> Any:
         rows = as_kernel_array(values_of(rows_at(self.kernel_rows, which)))

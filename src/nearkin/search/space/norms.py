@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels import codes, metrics
+from nearkin.kernels.exact import Rows
 from nearkin.kernels.reach import Reach
 from nearkin.search import costs
 from nearkin.search.inputs import as_kernel_array, rows_at
@@ -64,8 +65,6 @@ class Space:
         #: Whether a filter sums the metric's own terms, with no weights.
         self.scores_are_totals = factors is None and not self.embeds and kernel is not metrics.Minkowski
         self.kernel_rows = as_kernel_array(rows)
-        #: What the types of the kernel and its rows depend on.
-        self.kind = kernel, self.kernel_rows.dtype
         self.ladder = ladder_of(norm, self.width)
         #: A filter's score is its norm to this power.
         self.exponent = 2.0 if norm is metrics.Euclidean else 1.0
@@ -76,6 +75,15 @@ class Space:
     @property
     def exact_cycles(self) -> float:
         return self.width * self.distance_cost.column + self.distance_cost.finish
+
+    @cached_property
+    def measured_rows(self) -> Rows:
+        return Rows.of(self.kernel, self.kernel_rows)
+
+    @property
+    def tree_holds_rows(self) -> bool:
+        """Whether a tree's norm is the metric itself."""
+        return type(self.tree_norm[0]) is type(self.kernel)
 
     @cached_property
     def seems_whole(self) -> bool:
@@ -128,7 +136,7 @@ class Space:
 
     def inner_lengths(self, reach: Reach, radii: Floats) -> Floats:
         """The length in the tree's norm up to which a row is within each radius, or -1 where no length shows that."""
-        return radii if type(self.tree_norm[0]) is type(self.kernel) else np.full(len(radii), -1.0)
+        return radii if self.tree_holds_rows else np.full(len(radii), -1.0)
 
     @cached_property
     def _common_reach(self) -> Reach:

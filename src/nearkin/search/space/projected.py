@@ -38,7 +38,7 @@ class ProjectedSpace(Space):
 
     def __init__(self, base: Space, centre: Floats, scale: float, axes: Floats) -> None:
         self.rows, self.width, self.factors = base.rows, base.width, np.ones(len(axes))
-        self.kernel, self.kernel_rows, self.kind = base.kernel, base.kernel_rows, base.kind
+        self.kernel, self.kernel_rows = base.kernel, base.kernel_rows
         self.distance_cost = base.distance_cost
         self._base, self._scale = base, scale
         self._grid, self._panels = Grid(centre, base.factors * scale, False), _panels(axes)

@@ -10,10 +10,13 @@ Numba checks every signed index for a minus sign, which took a third of a tally'
 import math
 from typing import Any
 
-from numpy import uintp
+from numpy import float64, int64, uintp
+from numpy.typing import NDArray
 
 from nearkin.kernels.jit import helper, kernel
-from nearkin.search.results import Floats, Integers
+
+Floats = NDArray[float64]
+Integers = NDArray[int64]
 
 #: Distances, and totals of votes, that differ by no more than this fraction are tied.
 TOLERANCE = 1e-9
