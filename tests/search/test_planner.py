@@ -1,5 +1,8 @@
 """What is built and how much is skipped. No test here depends on the processor's speed."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -95,3 +98,17 @@ def test_calls_of_two_kinds_do_not_rebuild_in_turns():
         index.query(queries, (1, 3000)[call % 2])
         built += [planner(index).tree, planner(index).ladder]
     assert len({id(searcher) for searcher in built if searcher}) < 10
+
+
+@pytest.mark.parametrize("width", [3, 30])
+def test_a_dropped_index_frees_its_memory_at_once(width):
+    index = Index(rows := clusters(40_000, width, 20))
+    index.query(rows, 5, allow=range(30_000))
+    index.query(rows[:1], 5, allow=range(30_000))
+    space = weakref.ref(planner(index).space)
+    gc.disable()
+    try:
+        del index
+        assert space() is None
+    finally:
+        gc.enable()

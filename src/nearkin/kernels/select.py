@@ -16,6 +16,7 @@ from nearkin.kernels.simd import (
     Integer,
     Value,
     Variable,
+    apply,
     constant,
     emitted,
     loop,
@@ -23,11 +24,12 @@ from nearkin.kernels.simd import (
     maximum,
     minimum,
     stack,
+    trailing_zeros,
     when,
     where,
 )
 
-_SHORT = 10
+_SHORT, _BLOCK = 10, 32
 
 
 @emitted
@@ -59,18 +61,35 @@ def _partition(keys: Array, rows: Array, start: Value, stop: Value, pivot: Value
     pivot_key, pivot_row = keys.load(pivot), rows.load(pivot)
     keys.store(pivot, keys.load(last))
     rows.store(pivot, rows.load(last))
-    boundary = Variable(start)
+    keys.store(last, pivot_key)
+    rows.store(last, pivot_row)
 
-    def place(position: Value, key: Value, row: Value) -> None:
-        for array, item in ((keys, key), (rows, row)):
-            array.store(position, array.load(boundary.value))
-            array.store(boundary.value, item)
+    def precede(first: Value, lanes: int | None = None) -> Value:
+        key, row = keys.load(first, lanes), rows.load(first, lanes)
+        return (key < pivot_key) | ((key <= pivot_key) & (row < pivot_row))
 
-    for position in loop(start, last):
-        key, row = keys.load(position), rows.load(position)
-        place(position, key, row)
-        boundary.value += ((key < pivot_key) | ((key <= pivot_key) & (row < pivot_row))).to(INT64)
-    place(last, pivot_key, pivot_row)
+    def swap(left: Value, right: Value) -> None:
+        pairs = [(array, array.load(left), array.load(right)) for array in (keys, rows)]
+        for array, on_left, on_right in pairs:
+            array.store(left, on_right)
+            array.store(right, on_left)
+
+    # Blocks from both ends trade the pairs that are on the wrong side, which moves only a quarter of all pairs.
+    boundary, end = Variable(start), Variable(last)
+    for _ in loop_while(lambda: end.value - boundary.value >= 2 * _BLOCK):
+        firsts = boundary.value, end.value - _BLOCK
+        wrong = Variable((~precede(firsts[0], _BLOCK)).bits()), Variable(precede(firsts[1], _BLOCK).bits())
+        for _ in loop(0, minimum(*(apply("ctpop", mask.value) for mask in wrong))):
+            swap(*(first + trailing_zeros(mask.value) for first, mask in zip(firsts, wrong, strict=True)))
+            for mask in wrong:
+                mask.value &= mask.value - 1
+        boundary.value += (wrong[0].value == 0).to(INT64) * _BLOCK
+        end.value -= (wrong[1].value == 0).to(INT64) * _BLOCK
+    for position in loop(boundary.value, end.value):
+        step = precede(position).to(INT64)
+        swap(position, boundary.value)
+        boundary.value += step
+    swap(last, boundary.value)
     return boundary.value
 
 

@@ -337,7 +337,7 @@ def expected_calls(n_calls: int, has_dropped: bool) -> int:
     Each is more evidence that the index is serving. But once one kind of call has displaced what another had built,
     only calls that have been made count, so that the two do not rebuild in turns.
     """
-    return 1 + (n_calls if has_dropped else n_calls**2)
+    return 1 + (n_calls if has_dropped else n_calls**3)
 
 
 # Changes

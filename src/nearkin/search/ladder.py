@@ -2,6 +2,7 @@
 
 from itertools import dropwhile
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -43,7 +44,8 @@ class Ladder:
         block_rows = costs.block_rows(score_cycles(layout.code, layout.width))
         self.blocks = None if layout.share is None else Blocks(box_space, block_rows, self.threads, points)
         self.filter(0, points)
-        self.descents = [Descent(self, level) for level in range(len(self.rungs))]
+        # They refer to this ladder. A cycle would keep a dropped index in memory until the next garbage collection.
+        self._descents = WeakValueDictionary[int, "Descent"]()
         #: The level at which a query that is like the rows starts, once the rows have been tried.
         self.usual_level: int | None = None
 
@@ -59,7 +61,10 @@ class Ladder:
         return sum(part.nbytes for part in (self.blocks, *list(self._filters.values())) if part)
 
     def searcher(self, level: int) -> Searcher:
-        return self.descents[level] if level < len(self.rungs) else self.direct
+        return self.descent(level) if level < len(self.rungs) else self.direct
+
+    def descent(self, level: int) -> "Descent":
+        return self._descents.get(level) or self._descents.setdefault(level, Descent(self, level))
 
     def filter(self, level: int, points: Points | None = None) -> Filter:
         if built := self._filters.get(level):
@@ -87,7 +92,7 @@ class Ladder:
         prepared = self.space.prepare(queries[some])
         while level < len(self.rungs):
             collector = Collector.empty(len(some), k, None if radii is None else radii[some], 1)
-            gain = self.descents[level].gain_of_next(prepared, collector) * n_queries
+            gain = self.descent(level).gain_of_next(prepared, collector) * n_queries
             if gain <= (0 if level + 1 in self._filters or level + 1 == len(self.rungs) else self.build_cycles()):
                 break
             level += 1
@@ -132,7 +137,7 @@ class Descent(Searcher):
     def finer(self, n_queries: int) -> Searcher:
         """The searcher for so many queries that this rung has given up."""
         is_worth_it = self.ladder.is_worth_building(self.level + 1, n_queries)
-        return self.ladder.descents[self.level + 1] if is_worth_it else self.ladder.direct
+        return self.ladder.descent(self.level + 1) if is_worth_it else self.ladder.direct
 
     def _sample_step(self, k: int) -> int:
         return k and (self._step or costs.sampling(len(self.space.rows), k, self._score, self.space.exact_cycles)[1])
