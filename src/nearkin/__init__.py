@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor, MetricLearner
     from nearkin.compiling import compile as compile  # not in __all__, as it would hide the built-in
     from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.patching import patch_sklearn, unpatch_sklearn
     from nearkin.search import Index
     from nearkin.storage import load, save
     from nearkin.tuning import NeighborsSearchCV
@@ -26,9 +27,11 @@ _HOMES = {
     "NeighborsSearchCV": "tuning",
     "compile": "compiling",
     "load": "storage",
+    "patch_sklearn": "patching",
     "save": "storage",
+    "unpatch_sklearn": "patching",
 }
-_MODULES = ("distributed", "neighbors", "plot")
+_MODULES = ("distributed", "impute", "neighbors", "plot")
 
 __all__ = [
     "AutoKNNClassifier",
@@ -39,7 +42,9 @@ __all__ = [
     "MetricLearner",
     "NeighborsSearchCV",
     "load",
+    "patch_sklearn",
     "save",
+    "unpatch_sklearn",
 ]
 
 

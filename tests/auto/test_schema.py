@@ -7,9 +7,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from nearkin.auto.inputs import typed_rows
-from nearkin.auto.matrix import UNSEEN, packed, unpacked
 from nearkin.auto.schema import Schema
+from nearkin.columns.matching import typed_rows
+from nearkin.columns.matrix import UNSEEN, packed, unpacked
 
 pytestmark = pytest.mark.filterwarnings("ignore:X has 1 row with no value")
 

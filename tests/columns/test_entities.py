@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from nearkin.auto.inputs import typed_rows
 from nearkin.columns.entities import find_entity
+from nearkin.columns.matching import typed_rows
 
 RANDOM = np.random.default_rng(0)
 PATIENT = RANDOM.permutation(np.repeat(np.arange(200), 5))

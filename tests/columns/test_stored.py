@@ -10,9 +10,8 @@ import pyarrow as pa
 import pytest
 from dateutil import tz
 
-from nearkin.auto.inputs import typed_rows
 from nearkin.columns import ColumnType, TableError
-from nearkin.columns.matching import read_frame_like
+from nearkin.columns.matching import read_frame_like, typed_rows
 from nearkin.columns.text import as_text, shown
 
 

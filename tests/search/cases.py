@@ -22,6 +22,9 @@ METRICS = {
     "seuclidean": {},
     "mahalanobis": {},
     "inner_product": {},
+    "nan_euclidean": {},
+    "gower": {},
+    "dtw": {},
 }
 
 

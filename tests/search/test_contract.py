@@ -11,12 +11,25 @@ from tests import oracle
 from tests.search.cases import KINDS, METRICS, indexes, table
 
 # The oracle computes these with the very operations of the definition.
-BIT_EXACT = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "hamming", "jaccard", "inner_product")
+BIT_EXACT = (
+    "euclidean",
+    "sqeuclidean",
+    "manhattan",
+    "chebyshev",
+    "hamming",
+    "jaccard",
+    "inner_product",
+    "gower",
+    "dtw",
+)
 # One metric for each kind of score that a self-join turns round.
 JOINED = ("euclidean", "manhattan", "cosine", "jaccard")
 # One metric for each kind of tile and of gather also runs with bounds checks.
 BOUNDS_CHECKED = [
-    pytest.param(case, marks=[pytest.mark.bounds] * (case in ("euclidean", "manhattan", "jaccard", "mahalanobis")))
+    pytest.param(
+        case,
+        marks=[pytest.mark.bounds] * (case in ("euclidean", "manhattan", "jaccard", "mahalanobis", "gower", "dtw")),
+    )
     for case in METRICS
 ]
 
@@ -63,11 +76,34 @@ def test_metric_on_kind_of_data(case, kind):
         check(X, Q, case, **options)
 
 
-@pytest.mark.parametrize("case", [case for case in METRICS if case != "haversine"])
+@pytest.mark.parametrize("case", [case for case in METRICS if case not in ("haversine", "dtw")])
 def test_feature_weights(case):
     for kind in ("offset", "codes"):
         X, Q = table(kind, 500, 6)
         check(X, Q, case, weights=np.array([0, 1e-3, 1, 2.5, 0, 40]))
+
+
+@pytest.mark.bounds
+@pytest.mark.parametrize("kind", ["gaussian", "offset", "heavy tails", "far queries", "codes"])
+@pytest.mark.parametrize("share", [0.03, 0.5])
+@pytest.mark.parametrize("case", ["nan_euclidean", "gower"])
+def test_rows_with_gaps(case, share, kind):
+    X, Q = table(kind, 900, 11)
+    rng, options = np.random.default_rng(0), {}
+    if case == "gower":
+        X[:, 7:], Q[:, 7:] = (rng.integers([1, 3, 9, 70], size=(len(part), 4)) * 0.3 for part in (X, Q))
+        options = {"metric_params": {"categorical": [8, 9, 10]}}
+        Q[::4, 7:] += 0.1
+    X[rng.random(X.shape) < share] = Q[rng.random(Q.shape) < share] = X[5] = Q[5] = X[:, 2] = np.nan
+    check(X, Q, case, **options)
+    check(X.astype(np.float32), Q, case, weights=np.arange(11.0) % 4, **options)
+
+
+@pytest.mark.bounds
+@pytest.mark.parametrize(("length", "window"), [(1, 0), (2, 1.0), (40, 0), (40, 3), (41, 0.5), (30, 99)])
+def test_time_warping(length, window):
+    X, Q = (part.cumsum(axis=1) for part in table("gaussian", 300, length))
+    check(X, Q, "dtw", metric_params={"window": window})
 
 
 @pytest.mark.bounds

@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.auto.inputs import chosen_features, typed_rows
-from nearkin.auto.matrix import Matrix
+from nearkin.auto.inputs import chosen_features
 from nearkin.auto.schema import Schema
 from nearkin.auto.space import Space, shares_of
 from nearkin.auto.targets import read_targets
 from nearkin.columns.entities import entity_numbers, find_entity
+from nearkin.columns.matching import typed_rows
+from nearkin.columns.matrix import Matrix
 from nearkin.columns.usage import REPEATED_ENTITY
 from nearkin.kernels.learning import Singles
 from nearkin.search.results import Integers

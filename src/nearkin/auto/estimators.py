@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin.auto.explanation import Reasons
-from nearkin.auto.matrix import Matrix
 from nearkin.auto.model import AutoKNN
 from nearkin.auto.scoring import positive_class
 from nearkin.auto.selection import Choice
 from nearkin.auto.votes import probabilities_of
+from nearkin.columns.matrix import Matrix
 from nearkin.search.results import Floats
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.auto.matrix import Matrix
 from nearkin.auto.schema import Schema
 from nearkin.auto.space import shares_of
 from nearkin.auto.votes import Kernel
+from nearkin.columns.matrix import Matrix
 from nearkin.neighbors.ties import TieSearch
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.matrix import UNSEEN, Matrix, moments
 from nearkin.auto.sample import Sample, deal_folds
 from nearkin.auto.schema import Column, Schema
+from nearkin.columns.matrix import UNSEEN, Matrix, moments
 from nearkin.columns.notations import SECONDS_A_DAY
 from nearkin.search.results import Floats, Integers
 

@@ -4,21 +4,11 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from nearkin.columns import ColumnReader, Finding, TypedTable
-from nearkin.columns.frames import Frame
+from nearkin.columns import Finding, TypedTable
 from nearkin.columns.matching import unreadable
 from nearkin.columns.names import suggest
 from nearkin.columns.usage import choose_features
 from nearkin.wording import listing, quote
-
-
-def typed_rows(X: Any) -> TypedTable:
-    """A frame or an array, with each column as the type that its cells have."""
-    if isinstance(X, TypedTable):
-        return X
-    frame = Frame.of(X)
-    reader = ColumnReader(frame.table({name: name for name in frame.columns}))
-    return TypedTable({name: reader.read_or_labels(name) for name in frame.columns}, frame.named)
 
 
 def chosen_features(

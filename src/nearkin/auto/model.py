@@ -7,10 +7,10 @@ import numpy as np
 
 from nearkin.auto.base import SpaceEstimator, column_weights
 from nearkin.auto.explanation import Reach
-from nearkin.auto.matrix import Matrix, packed, unpacked
 from nearkin.auto.scoring import canonical_scoring, error_of
 from nearkin.auto.selection import Choice, Recipe, choose
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
+from nearkin.columns.matrix import Matrix, packed, unpacked
 from nearkin.kernels.learning import Singles
 from nearkin.search import Index, catalog
 from nearkin.search.metric import canonical_name

@@ -9,13 +9,13 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearkin.auto.explanation import Reasons
 from nearkin.auto.folds import textbook_splits, votes_at
-from nearkin.auto.matrix import Matrix
 from nearkin.auto.plain_encoding import PlainEncoding
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
 from nearkin.auto.votes import Kernel, make_voters
+from nearkin.columns.matrix import Matrix
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 

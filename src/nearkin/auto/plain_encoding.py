@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.matrix import Matrix, moments
 from nearkin.auto.schema import Schema
+from nearkin.columns.matrix import Matrix, moments
 from nearkin.search.catalog import kind_of
 from nearkin.search.results import Floats
 
@@ -48,6 +48,10 @@ class PlainEncoding:
         """The scaling of these rows. A vector counts as one column, and keeps its shape and its origin."""
         if (kind := kind_of(metric)).is_precomputed:
             raise ValueError("The metric cannot be 'precomputed' here: the table holds features, not distances.")
+        if kind.reads_labels:
+            raise ValueError(
+                f"The metric cannot be {metric!r} here, as labels have become columns of 0 and 1. Use manhattan."
+            )
         means, variances = moments(table)
         centres, spreads = np.zeros_like(means), np.ones_like(means)
         if kind.is_spherical:

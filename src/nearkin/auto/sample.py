@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from nearkin.auto.matrix import Matrix, row_hashes
 from nearkin.auto.targets import read_labels
+from nearkin.columns.matrix import Matrix, row_hashes
 from nearkin.search.results import Integers
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.inputs import chosen_features, typed_rows, warn
-from nearkin.auto.matrix import Matrix, as_numbers, from_numbers, width_of
+from nearkin.auto.inputs import chosen_features, warn
 from nearkin.columns import ColumnType, Finding, TypedColumn, TypedTable
 from nearkin.columns.labels import TRUTH_VALUES
-from nearkin.columns.matching import other_scales, read_frame_like, unreadable
+from nearkin.columns.matching import other_scales, read_frame_like, typed_rows, unreadable
+from nearkin.columns.matrix import Matrix, as_numbers, from_numbers, width_of
 from nearkin.columns.typed import are_distinct_text
 from nearkin.columns.usage import why_useless
 from nearkin.wording import counted

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.features import PARTS, Encoding, Feature
-from nearkin.auto.matrix import Matrix
 from nearkin.auto.schema import Schema
+from nearkin.columns.matrix import Matrix
 from nearkin.kernels.learning import Singles, look_up
 from nearkin.search.results import Floats
 from nearkin.search.threads import spans

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from nearkin.auto.base import TableEstimator
 from nearkin.auto.explanation import Reach, Reasons, as_frame, find_reasons
-from nearkin.auto.matrix import Matrix, row_hashes
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
 from nearkin.auto.scoring import Judge, canonical_scoring, judge_for
 from nearkin.auto.targets import as_classes, as_quantities
 from nearkin.auto.votes import KERNELS, Kernel, make_voters
 from nearkin.columns import TypedTable
+from nearkin.columns.matrix import Matrix, row_hashes
 from nearkin.neighbors.polls import Poll, collect
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers

@@ -1,4 +1,4 @@
-"""Reading new rows, from a file or a frame, as the training rows were read."""
+"""Reading the rows of a frame, and new rows from a file or a frame as the training rows were read."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +14,15 @@ from nearkin.wording import counted, listing, quote
 _OTHER_SCALE = 50
 _MANY_LABELS = 100  # with more, new ones are to be expected
 _FEWEST_ROWS = 10  # fewer say nothing about a column as a whole
+
+
+def typed_rows(X: Any) -> TypedTable:
+    """A frame or an array, with each column as the type that its cells have."""
+    if isinstance(X, TypedTable):
+        return X
+    frame = Frame.of(X)
+    reader = ColumnReader(frame.table({name: name for name in frame.columns}))
+    return TypedTable({name: reader.read_or_labels(name) for name in frame.columns}, frame.named)
 
 
 def read_like(table: Table, places: Mapping[str, str], types: Mapping[str, ColumnType]) -> TypedTable:

@@ -46,6 +46,7 @@ def search_generically() -> None:
     rows = made_up_rows(_WIDTHS[0], np.dtype(np.float64))
     for metric in catalog.names(lambda kind: not (kind.is_spherical or kind.is_precomputed)):
         Index(csr_array(rows) if catalog.kind_of(metric).space else rows, metric).warm_up()
+    Index(csr_array(rows), "cosine").graph()
     for square in (rows @ rows.T, csr_array(rows @ rows.T)):
         Index(square, "precomputed").warm_up()
 

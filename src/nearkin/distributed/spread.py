@@ -22,6 +22,8 @@ class Spread:
     def __init__(self, X: Any, metric: Any, p: float, params: Mapping[str, Any] | None, feature_weights: Any) -> None:
         if (kind := kind_of(metric)).is_precomputed:
             raise ValueError("metric='precomputed' has no rows to spread over a cluster. Use the local classes.")
+        if kind.reads_labels:
+            raise ValueError(f"metric={metric!r} does not work on a Dask cluster. Use the local classes.")
         self.client = current_client()
         header, self.column_names = sample(X, "X"), column_names_of(X)
         self.n_columns: int = header.shape[1]

@@ -74,8 +74,9 @@ def place(code: Code, grid: Grid, points: Gathered, cells: Array) -> Value:
 
     changes = _zeros(INT32)
     for column, values in points.terms(coordinates):
-        placed = where(values == values, values, 0)  # an overflow in a column of weight 0
-        cells.store(column * LANES, kept := maximum(minimum(placed, code.limit), code.lowest()))
+        placed = where(values == values, values, 0)  # a gap, or an overflow in a column of weight 0
+        kept = maximum(minimum(placed, code.limit), code.lowest())
+        cells.store(column * LANES, where(values == values, kept, code.missing) if code.missing else kept)
         changes.value |= placed.view(INT32) ^ kept.view(INT32)
     return (changes.value << 1 != 0).any()
 
@@ -142,7 +143,7 @@ def _encode(code: Code, grid: Grid, points: Gathered, cells: Array, store: Store
                 part = position * code.parts // code.columns_per_word
                 values = cells.load((word * code.columns_per_word + position) * LANES, LANES)
                 rounded, error = _round(code, values * factors[part] if factors else values)
-                size = values.to(FLOAT64) if code.is_float else rounded
+                size = where(values == values, values, 0).to(FLOAT64) if code.is_float else rounded
                 squares.value += size * size
                 sums[part].value += rounded
                 word_errors.append(code.error_term(error))

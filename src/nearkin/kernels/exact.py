@@ -62,7 +62,7 @@ def _offer(
             found = Variable(constant(0, FLOAT64, LANES))
             with when(~are_known, rarely=False):
                 columns = Gathered.run(rows, first + lane, count, numbers)
-                found.value = metric.measure(columns, query_at(queries, query))
+                found.value = metric.measure_within(columns, query_at(queries, query), bound)
             with when(are_known, rarely=False, is_costly=True):
                 found.value = metric.root(totals.load(first + lane, LANES))
             distances.store(lane, finite := minimum(found.value, np.inf))  # overflows can give NaN

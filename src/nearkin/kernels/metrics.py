@@ -56,7 +56,10 @@ class Metric(NamedTuple):
     parameter: Any  #: a float64, whose meaning is the metric's
 
     def term(self, query: Value, values: Value, factor: Value) -> Value:
-        return self.power((query - values) * factor)
+        return self.power(self.gap(query, values, factor))
+
+    def gap(self, query: Value, values: Value, factor: Value) -> Value:
+        return (query - values) * factor
 
     def combine(self, total: Value, term: Value) -> Value:
         return total + term
@@ -77,6 +80,10 @@ class Metric(NamedTuple):
     def measure(self, columns: Any, query: Query) -> Value:
         return self.finish(self.total(columns, query), columns, query)
 
+    def measure_within(self, columns: Any, query: Query, bound: Value) -> Value:
+        """``measure``, which may give infinity for a distance that is beyond the bound."""
+        return self.measure(columns, query)
+
 
 class Manhattan(Metric):
     pass
@@ -92,7 +99,7 @@ class _Powers(Metric):
         """Where the powers overflow or lose digits to underflow, sum them again in units of the largest gap."""
 
         def gap(at: Cells) -> Value:
-            return abs((at.read(query) - at.values) * at.read(self.factors.load))
+            return abs(self.gap(at.read(query), at.values, at.read(self.factors.load)))
 
         distance = Variable(self.root(total))
         unsafe = ~((total > 1e-306) & (total < float("inf")))
@@ -113,7 +120,7 @@ class Minkowski(_Powers):
     """``parameter`` is p. Gaps are raised as they are combined, when eight rows' are side by side."""
 
     def term(self, query: Value, values: Value, factor: Value) -> Value:
-        return (query - values) * factor
+        return self.gap(query, values, factor)
 
     def combine(self, total: Value, term: Value) -> Value:
         return total + self.power(term)
@@ -135,6 +142,48 @@ class Euclidean(_Powers):
     def unit(self, largest: Value) -> Value:
         """A power of two, so that rescaling changes no digit."""
         return maximum((largest.view(INT64) & (0x7FF << 52)).view(FLOAT64), 2.0**-1022)
+
+
+class NanEuclidean(Euclidean):
+    """The sum over the columns that both rows have, scaled up to all. It is NaN, and so last, if there are none.
+
+    ``factors`` goes on with a value that is missing as NaN is, and with 1 if no root is to be taken. ``parameter`` is
+    the number of columns whose factor is above 0.
+    """
+
+    def _are_shared(self, query: Value, values: Value, factor: Value) -> Value:
+        missing = self.factors.load(self.factors.size - 2)
+        return (values == values) & ~(values == missing) & ((query == query) & ~(query == missing) & (factor > 0))
+
+    def gap(self, query: Value, values: Value, factor: Value) -> Value:
+        return where(self._are_shared(query, values, factor), (query - values) * factor, 0)
+
+    def finish(self, total: Value, columns: Columns, query: Query) -> Value:
+        shared = columns.fold(
+            lambda at: self._are_shared(at.read(query), at.values, at.read(self.factors.load)).to(FLOAT64)
+        )
+        squares = total * (scale := self.parameter / shared)
+        distance, unsafe = Variable(self.root(squares)), ~((squares > 1e-306) & (squares < float("inf")))
+        with when(unsafe.any()):
+            rescaled = Euclidean.finish(self, constant(0, FLOAT64, total.lanes), columns.plain(), query) * self.root(
+                scale
+            )
+            distance.value = where(unsafe, rescaled, distance.value)
+        return where(self.factors.load(self.factors.size - 1) > 0, squares, distance.value)
+
+
+class Gower(Metric):
+    """The weighted mean over the columns that both rows have. ``factors`` goes on with the ranges, 0 for a category."""
+
+    def measure(self, columns: Gathered, query: Query) -> Value:
+        def weight(at: Cells) -> Value:
+            return where((at.values == at.values) & (at.read(query) == at.read(query)), at.read(self.factors.load), 0)
+
+        def term(at: Cells) -> Value:
+            gap, extent = abs(at.read(query) - at.values), at.read(self.factors.load, columns.width)
+            return where(weight(at) > 0, where(extent > 0, gap / extent, (gap > 0).to(FLOAT64)) * weight(at), 0)
+
+        return columns.fold(term) / columns.fold(weight)
 
 
 class SquaredEuclidean(Metric):

@@ -10,12 +10,13 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_non_neg
 
 from nearkin.neighbors.conversion import effective_metric, equal_estimator
 from nearkin.neighbors.metrics import build_index, translate
+from nearkin.neighbors.originals import ORIGINALS
 from nearkin.neighbors.parameters import check_parameters
 from nearkin.neighbors.trees import BallTree, BinaryTree, KDTree
 from nearkin.search import Index
 from nearkin.search.catalog import MetricKind, kind_of
 from nearkin.search.frames import as_array, column_names_of
-from nearkin.search.inputs import check_finite, is_sparse
+from nearkin.search.inputs import as_table, check_finite, holds_only_numbers, is_sparse
 from nearkin.search.metric import check_domain
 from nearkin.search.results import Integers
 from nearkin.search.subset import Subset
@@ -151,6 +152,10 @@ class NeighborsBase(BaseEstimator):
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X
+        if self._kind.reads_labels and not holds_only_numbers(X):
+            X = X if hasattr(X, "shape") else np.array(X, dtype=object)
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X if reset else as_table(self.index_.encoded(X), "X")
         is_dense = not is_sparse(X) and not (hasattr(X, "iloc") and hasattr(X, "sparse") and X.ndim == 2)
         rows = as_array(X, "X") if is_dense else X
         if not self._kind.is_precomputed:
@@ -173,7 +178,7 @@ class NeighborsBase(BaseEstimator):
         if not hasattr(self, "n_samples_fit_"):
             check_is_fitted(self)
         if X is not None:
-            X = as_array(X, "X") if type(X) is list else X
+            X = as_array(X, "X") if type(X) is list and not self._kind.reads_labels else X
             if not self._is_plain(X) or X.shape[1] != self.n_features_in_ or "feature_names_in_" in self.__dict__:
                 X = self._table(X, reset=False)
                 if is_sparse(X) and self.algorithm.endswith("tree") and not self.index_.is_sparse:
@@ -214,7 +219,7 @@ def _tree_of(X: Any) -> Any:
     if isinstance(X, BaseEstimator):
         check_is_fitted(X)
         return getattr(X, "_tree", None)
-    return X if isinstance(X, neighbors.KDTree | neighbors.BallTree) else None
+    return X if isinstance(X, ORIGINALS["KDTree"] | ORIGINALS["BallTree"]) else None
 
 
 def _index_like(tree: Any, options: dict[str, Any]) -> Index:

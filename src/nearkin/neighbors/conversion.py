@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import neighbors
 
+from nearkin.neighbors.originals import ORIGINALS
 from nearkin.search.catalog import kind_of
 from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
@@ -22,7 +23,7 @@ def effective_metric(metric: Metric) -> tuple[Any, dict[str, Any]]:
 
 def equal_estimator(model: Any, *targets: Any) -> Any:
     """scikit-learn's class of the same name, with the model's settings, fitted on its rows and these targets."""
-    kind = next(kind for kind in type(model).__mro__ if getattr(neighbors, kind.__name__, None) is kind)
+    kind = next(kind for kind in type(model).__mro__ if ORIGINALS.get(kind.__name__) is kind)
     name, params = effective_metric(model.index_.metric)
     sparse = is_sparse(model.index_.rows)
     for parameter, neutral in _NEUTRAL.items():

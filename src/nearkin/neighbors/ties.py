@@ -10,7 +10,7 @@ from nearkin.kernels import votes as kernels
 from nearkin.search import Index
 from nearkin.search.duplicates import Duplicates
 from nearkin.search.inputs import as_radii, is_sparse
-from nearkin.search.results import Floats, Integers, offsets_of
+from nearkin.search.results import Floats, Integers, Nearest, offsets_of
 from nearkin.search.subset import Subset
 from nearkin.search.threads import run, spans, thread_count
 
@@ -100,6 +100,10 @@ class TieSearch:
             pieces = self._blocks(queries, k)
         return map(Neighborhoods.without_own_rows, pieces) if leave_out else pieces
 
+    def completed(self, queries: Any, k: int, nearest: Nearest) -> Iterator[Neighborhoods]:
+        """``nearest``, for queries whose k + 1 nearest rows are known, or all rows if there are no more."""
+        return self._cut(queries, np.arange(queries.shape[0]), k, nearest, None)
+
     def within(self, queries: Any, radius: Any) -> Iterator[Neighborhoods]:
         """All rows at no more than ``radius``, which may differ from query to query. The pieces come in order."""
         leave_out = queries is None
@@ -150,10 +154,14 @@ class TieSearch:
     def _complete(self, queries: Any, positions: Integers, k: int, width: int) -> Iterator[Neighborhoods]:
         """Search ``width`` entries for each query, and go back for the queries whose last entry still ties."""
         index, groups = self._grouped or (self.index, None)
-        width = min(width, len(index))
-        limits = np.empty(len(positions))
-        found: tuple[Any, ...] = (*index.query(queries, width), positions, limits)
-        sift = partial(_sift, groups, k, width == len(index))
+        yield from self._cut(queries, positions, k, index.query(queries, min(width, len(index))), groups)
+
+    def _cut(
+        self, queries: Any, positions: Integers, k: int, nearest: Nearest, groups: Duplicates | None
+    ) -> Iterator[Neighborhoods]:
+        width, limits = nearest[1].shape[1], np.empty(len(positions))
+        found: tuple[Any, ...] = (*map(np.ascontiguousarray, nearest), positions, limits)
+        sift = partial(_sift, groups, k, width == (len(self.index) if groups is None else len(groups.offsets) - 1))
         if len(positions) * width <= _PIECE_ENTRIES:
             piece, again = sift(*found)
             pieces = [piece]

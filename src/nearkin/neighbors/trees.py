@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from nearkin.neighbors.conversion import effective_metric
 from nearkin.neighbors.labels import check_weights
 from nearkin.neighbors.metrics import VALID_METRICS, build_index, translate
+from nearkin.neighbors.originals import ORIGINALS
 from nearkin.neighbors.parameters import check_parameters
 from nearkin.search import Index
 from nearkin.search.frames import as_array, column_names_of, in_column_order
@@ -133,7 +134,7 @@ class BinaryTree:
 
     @cached_property
     def _reference(self) -> Any:
-        tree = neighbors.KDTree if self._algorithm == "kd_tree" else neighbors.BallTree
+        tree = ORIGINALS["KDTree" if self._algorithm == "kd_tree" else "BallTree"]
         name, params = effective_metric(self.index_.metric)
         return tree(self.data, self._leaf_size, name, sample_weight=self.sample_weight, **params)
 

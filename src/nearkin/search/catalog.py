@@ -21,7 +21,7 @@ class MetricKind:
 
     # Its code
 
-    #: The class in ``search.space`` that serves dense rows, if the metric is compiled.
+    #: The module and class in ``search.space`` that serves dense rows, if the metric is compiled.
     space: str | None = None
     #: The class there that serves rows of packed bits, if it takes them.
     packed_space: str | None = None
@@ -56,6 +56,10 @@ class MetricKind:
     is_precomputed: bool = False
     can_be_negative: bool = False
     allows_nan: bool = False
+    #: Whether it takes columns of labels and dates, and scales each number by its range.
+    reads_labels: bool = False
+    #: Whether a row's columns are the steps of one series.
+    is_series: bool = False
     #: Whether it means something between the coordinates that an automatic model learns.
     suits_learned_space: bool = False
 
@@ -70,7 +74,7 @@ class MetricKind:
     @property
     def wants_scaling(self) -> bool:
         """Whether standardising the columns keeps its meaning."""
-        return not (self.counts_columns or self.is_spherical or self.is_precomputed)
+        return not (self.counts_columns or self.is_spherical or self.is_precomputed or self.is_series)
 
 
 _BOTH, _BALL = ("kd_tree", "ball_tree"), ("ball_tree",)
@@ -86,16 +90,29 @@ _LEARNED: dict[str, Any] = {"suits_learned_space": True}
 _NORM: dict[str, Any] = {"is_minkowski": True, "is_summed": True, "runs_on_gpu": True, **_LEARNED}
 
 KINDS = (
-    _compiled("euclidean", "EuclideanSpace", "POWER", "EUCLIDEAN", aliases=("l2",), **_NORM),
+    _compiled("euclidean", "norms.EuclideanSpace", "POWER", "EUCLIDEAN", aliases=("l2",), **_NORM),
     _compiled(
-        "sqeuclidean", "SquaredSpace", "POWER", "TOTAL", is_squared=True, is_summed=True, runs_on_gpu=True, **_LEARNED
+        "sqeuclidean",
+        "norms.SquaredSpace",
+        "POWER",
+        "TOTAL",
+        is_squared=True,
+        is_summed=True,
+        runs_on_gpu=True,
+        **_LEARNED,
     ),
     _compiled(
-        "seuclidean", "EuclideanSpace", "POWER", "EUCLIDEAN", parameters=("V",), estimate="variances", runs_on_gpu=True
+        "seuclidean",
+        "norms.EuclideanSpace",
+        "POWER",
+        "EUCLIDEAN",
+        parameters=("V",),
+        estimate="variances",
+        runs_on_gpu=True,
     ),
     MetricKind(
         "mahalanobis",
-        space="MahalanobisSpace",
+        space="embedded.MahalanobisSpace",
         measure="Compiled",
         parameters=("V", "VI"),
         estimate="covariance",
@@ -105,7 +122,7 @@ KINDS = (
     ),
     _compiled(
         "cosine",
-        "CosineSpace",
+        "embedded.CosineSpace",
         "POWER",
         "COSINE",
         ignores_length=True,
@@ -114,10 +131,10 @@ KINDS = (
         runs_on_gpu=True,
         **_LEARNED,
     ),
-    _compiled("manhattan", "ManhattanSpace", "POWER", "TOTAL", aliases=("l1", "cityblock"), power=1.0, **_NORM),
+    _compiled("manhattan", "norms.ManhattanSpace", "POWER", "TOTAL", aliases=("l1", "cityblock"), power=1.0, **_NORM),
     _compiled(
         "chebyshev",
-        "ChebyshevSpace",
+        "norms.ChebyshevSpace",
         "MISMATCH",
         "CHEBYSHEV",
         aliases=("infinity",),
@@ -127,7 +144,7 @@ KINDS = (
     ),
     _compiled(
         "minkowski",
-        "MinkowskiSpace",
+        "norms.MinkowskiSpace",
         "POWER",
         "MINKOWSKI",
         aliases=("p",),
@@ -139,25 +156,25 @@ KINDS = (
     ),
     _compiled(
         "hamming",
-        "HammingSpace",
+        "norms.HammingSpace",
         "MISMATCH",
         "HAMMING",
-        packed_space="PackedHammingSpace",
+        packed_space="packed.PackedHammingSpace",
         power=1.0,
         counts_columns=True,
     ),
     _compiled(
         "jaccard",
-        "JaccardSpace",
+        "norms.JaccardSpace",
         "MISMATCH",
         "JACCARD",
-        packed_space="PackedJaccardSpace",
+        packed_space="packed.PackedJaccardSpace",
         power=1.0,
         counts_columns=True,
     ),
     MetricKind(
         "haversine",
-        space="HaversineSpace",
+        space="embedded.HaversineSpace",
         measure="Compiled",
         parameters=(),
         takes_feature_weights=False,
@@ -166,13 +183,40 @@ KINDS = (
         trees=_BOTH,
         refused_by_drop_in=("kd_tree", "sparse"),
     ),
-    _compiled("inner_product", "ProductSpace", "PRODUCT", "TOTAL", parameters=(), can_be_negative=True, trees=()),
+    _compiled(
+        "inner_product", "embedded.ProductSpace", "PRODUCT", "TOTAL", parameters=(), can_be_negative=True, trees=()
+    ),
     MetricKind("braycurtis", trees=_BALL),
     MetricKind("canberra", trees=_BALL),
     MetricKind("correlation", measure="Correlation"),
     MetricKind("dice", counts_columns=True, trees=_BALL),
     MetricKind("jensenshannon"),
-    MetricKind("nan_euclidean", measure="NanEuclidean", allows_nan=True, refused_by_drop_in=("sparse",)),
+    MetricKind(
+        "nan_euclidean",
+        space="gaps.NanEuclideanSpace",
+        measure="Compiled",
+        parameters=("copy", "missing_values", "squared"),
+        is_proper_name=False,
+        allows_nan=True,
+        refused_by_drop_in=("sparse",),
+    ),
+    MetricKind(
+        "gower",
+        space="gaps.GowerSpace",
+        measure="Compiled",
+        parameters=("categorical", "ranges", "types"),
+        allows_nan=True,
+        reads_labels=True,
+    ),
+    MetricKind(
+        "dtw",
+        space="series.WarpingSpace",
+        measure="Compiled",
+        parameters=("window",),
+        takes_feature_weights=False,
+        is_proper_name=False,
+        is_series=True,
+    ),
     MetricKind("precomputed", measure="Precomputed", takes_feature_weights=False, is_precomputed=True),
     MetricKind("rogerstanimoto", aliases=("sokalmichener",), counts_columns=True, trees=_BALL),
     MetricKind("russellrao", counts_columns=True, trees=_BALL),

@@ -64,6 +64,9 @@ PLAIN_DISTANCE, COSINE_DISTANCE, JACCARD_DISTANCE = Distance(0.45), Distance(0.5
 HAVERSINE_DISTANCE, PACKED_DISTANCE = Distance(80.0), Distance(1.5)
 #: Minkowski's, by products for a small whole or half p, and by ``pow`` otherwise.
 PRODUCT_POWER_DISTANCE, POW_DISTANCE = Distance(2.0, 60.0), Distance(50.0, 60.0)
+NAN_EUCLIDEAN_DISTANCE, GOWER_DISTANCE = Distance(1.2, 15.0), Distance(1.8, 15.0)
+#: Time warping takes this for each cell of its band that it does not abandon, and this for each step of a series.
+WARPING_CELL, WARPING_STEP = 0.3, 3.0
 #: Mahalanobis takes this for each entry of its matrix.
 MATRIX_ENTRY = 0.5
 #: Rows that are measured in their order cost this share of rows that are picked out.
@@ -370,6 +373,17 @@ def gathering(n_rows: int, width: int) -> float:
     """To copy some rows and build a filter of them."""
     return n_rows * (FAR_FETCH + width * ENCODING_VALUE) + filter_build(n_rows, width, False, 1)
 
+
+# Other metrics
+
+#: The filter of time warping takes the means of stretches, so many of which are as long as the window.
+STRETCHES_PER_WINDOW = 6
+#: Gower's filter tells apart up to so many values of a category: the commonest in a sample of so many rows.
+MOST_LEVELS, LEVEL_SAMPLE = 24, 500
+#: A sparse column is stored whole, as bytes, if this share of the rows use it.
+WHOLE_COLUMN_SHARE = 1 / 24
+#: The quick search of sparse rows is built for so many queries, and takes them in batches of about so many row sums.
+FEWEST_POSTINGS_QUERIES, POSTINGS_BATCH, MOST_IN_POSTINGS_BATCH = 16, 5e7, 1024
 
 # Repeated rows
 

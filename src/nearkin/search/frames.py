@@ -98,7 +98,7 @@ def _first_text(array: Any, X: Any) -> str:
         except (TypeError, ValueError):
             return (
                 f", but {describe_column(position, column_names_of(X))} does not. Turn it into numbers "
-                "(metric='hamming' compares category codes), or use AutoKNNClassifier or AutoKNNRegressor, which take "
-                "labels and dates."
+                "(metric='hamming' compares category codes), or use metric='gower', AutoKNNClassifier or "
+                "AutoKNNRegressor, which take labels and dates."
             )
     return "."

@@ -37,6 +37,8 @@ class Survey:
             return
         with np.errstate(all="ignore"):
             gaps, groups = sample.astype(np.float64), 2 * self._trim + 1  # the median of their means
+            if space.has_gaps:
+                gaps = np.where(gaps == gaps, gaps, np.ma.median(np.ma.masked_invalid(gaps), axis=0).filled(0))
             sums = np.add.reduce(gaps[: len(gaps) // groups * groups].reshape(-1, groups, gaps.shape[1]))
             sums.sort(axis=0)
             centre = sums[self._trim] / (len(gaps) // groups)

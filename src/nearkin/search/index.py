@@ -93,12 +93,16 @@ class Index:
         self._threads, self._lock = most_threads(n_jobs), Lock()
         names = column_names_of(X) if column_names is None else column_names
         labels = X.columns if hasattr(X, "iloc") and X.ndim == 2 else names  # as the keys of feature_weights are
+        kind = kind_of(metric)
+        if kind.reads_labels and not inputs.holds_only_numbers(X):
+            from nearkin.search.mixed import read_first
+
+            X, metric_params = read_first(X, metric_params or {})
         X = inputs.as_table(X, "X", keep_tensor=device != "cpu")
         X = inputs.as_packed(X, "X") if packed else X
         if device != "cpu" and (ids is not None or not X.shape[0]):
             self._need_cpu("X has no rows. Starting empty" if ids is None else "ids=")
         self.n_columns: int = X.shape[1]
-        kind = kind_of(metric)
         self.name_columns(None if kind.is_precomputed else names)  # the labels of distances name rows
         self._allows_nan = kind.allows_nan
         borrowed = not copy and inputs.can_borrow(X)
@@ -390,10 +394,20 @@ class Index:
     def _check_finite(self, X: Any, name: str) -> None:
         inputs.check_finite(X, name, allow_nan=self._allows_nan, columns=self.column_names, threads=self._threads)
 
+    def encoded(self, X: Any) -> Any:
+        """For Gower's distance, a table with labels or dates as the numbers that ``rows`` has for them."""
+        if "types" not in self.metric.params or inputs.holds_only_numbers(X):
+            return X
+        from nearkin.search.mixed import read_later
+
+        return read_later(X, self.metric.params["types"])
+
     def _queries(self, Q: Any, name: str = "Q", *, on_host: bool = False) -> Any:
         on_host = on_host or self.device == "cpu"
         if type(Q) is not np.ndarray:
             Q = in_column_order(Q, self.column_names, name)
+        if self.metric.kind.reads_labels:
+            Q = self.encoded(Q)
         Q = inputs.as_table(Q, name, keep_tensor=not on_host)
         if self.metric.is_packed:
             Q = inputs.as_packed(Q, name)

@@ -56,6 +56,16 @@ def as_table(X: Any, name: str, *, keep_tensor: bool = False) -> Any:
     return X
 
 
+def holds_only_numbers(X: Any) -> bool:
+    """Whether X is an array or a list of numbers. A frame may also declare its numbers to be categories."""
+    if hasattr(X, "columns") or is_sparse(X) or is_tensor(X):
+        return not hasattr(X, "columns")
+    try:
+        return np.asarray(X).dtype.kind in "biuf"
+    except ValueError:  # its rows differ in length, which ``as_table`` reports
+        return True
+
+
 def as_packed(X: Any, name: str) -> Any:
     """A table as the bytes of ``numpy.packbits``."""
     if not isinstance(X, np.ndarray):
@@ -202,7 +212,7 @@ def _not_finite(name: str, value: float, row: Any, column: str) -> ValueError:
     place = f"at row {row}, {column} (counting from 0)"
     if not np.isnan(value):
         return ValueError(f"Input {name} contains infinity {place}.")
-    remedy = "" if name == "y" else ", or use metric='nan_euclidean', which accepts gaps"
+    remedy = "" if name == "y" else ", or use metric='nan_euclidean' or 'gower', which accept gaps"
     return ValueError(f"Input {name} contains NaN {place}: the cell is missing or masked. Fill or drop it{remedy}.")
 
 

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from nearkin.search import catalog, covariance
 from nearkin.search.catalog import MetricKind
-from nearkin.search.inputs import dense_block
+from nearkin.search.frames import as_array
+from nearkin.search.inputs import dense_block, is_sparse, row_blocks
 from nearkin.search.results import Floats
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
+#: Time warping keeps a band of twice its window on the stack, at 64 bytes a cell.
+_DEFAULT_WINDOW, _WIDEST_WINDOW = 0.1, 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +98,27 @@ def resolve(
             raise ValueError(f"p must be a number greater than 0 for the Minkowski metric, got {power!r}.")
         kind = next((other for other in catalog.KINDS if other.is_minkowski and other.power == power), kind)
         params |= {} if kind.power else {"p": float(power)}
+    elif kind.reads_labels:
+        params = _gower_parameters(params, X, columns)
+    elif kind.is_series:
+        params = {"window": _window_steps(params.get("window", _DEFAULT_WINDOW), width)}
+    elif kind.allows_nan:
+        params = {
+            key: convert(params[key])
+            for key, convert in (("missing_values", _as_float), ("squared", bool))
+            if key in params
+        }
     elif kind.estimate == "variances":
         params = {"V": _variances(params.get("V"), X, kind)}
     elif kind.estimate == "covariance":
         params = {"VI": _inverse_covariance(params, X, kind)}
     resolved = Metric(kind.name, params, weights)
-    if kind.space and kind.counts_columns and (factors := resolved.factors()) is not None and not factors.any():
+    if (
+        kind.space
+        and (kind.counts_columns or kind.reads_labels)
+        and (factors := resolved.factors()) is not None
+        and not factors.any()
+    ):
         raise ValueError(f"metric={kind.name!r} needs at least one column with a weight above 0.")
     return resolved
 
@@ -192,6 +210,61 @@ def _vector(values: Any, width: int, name: str) -> Floats:
     if len(bad := np.flatnonzero(~(np.isfinite(vector) & (vector >= 0)))):
         raise ValueError(f"{name} must be finite and not negative, but is {vector[bad[0]]:g} for column {bad[0]}.")
     return vector
+
+
+def _as_float(missing: Any) -> float:
+    return float(as_array([missing], "missing_values")[0])
+
+
+def _window_steps(window: Any, length: int) -> int:
+    if (
+        isinstance(window, bool)
+        or not isinstance(window, Real)
+        or not (0 <= float(window) <= 1 or float(window).is_integer())
+        or float(window) < 0
+    ):
+        raise ValueError(
+            f"window must be a whole number of steps, or a share of the length from 0.0 to 1.0; got {window!r}."
+        )
+    is_share = not isinstance(window, Integral) and float(window) <= 1
+    steps = min(length - 1, int(round(float(window) * length, 9) if is_share else float(window)))
+    if steps > _WIDEST_WINDOW:
+        raise ValueError(
+            f"The window is {steps:,} steps, but at most {_WIDEST_WINDOW:,} are served. Pass a narrower one."
+        )
+    return steps
+
+
+def _gower_parameters(params: Mapping[str, Any], X: Any, columns: Any) -> dict[str, Any]:
+    """A range of 0 stands for a category. So a column that is constant or empty here is compared as one."""
+    if "ranges" in params:
+        ranges = _vector(params["ranges"], X.shape[1], "metric_params['ranges']")
+    elif not X.shape[0]:
+        raise ValueError(
+            "metric='gower' takes the columns' ranges from the rows, but X has none. Pass ranges in metric_params."
+        )
+    else:
+        blocks = [dense_block(X, span).astype(np.float64) for span in row_blocks(X)] if is_sparse(X) else [X]
+        low, high = (extreme.reduce([extreme.reduce(block) for block in blocks]) for extreme in (np.fmin, np.fmax))
+        with np.errstate(over="ignore"):
+            ranges = np.nan_to_num(high.astype(np.float64) - low.astype(np.float64))
+    for column in _chosen_columns(params.get("categorical", ()), X.shape[1], columns):
+        ranges[column] = 0
+    if "types" not in params:
+        return {"ranges": ranges}
+    ranges[np.array([found["kind"] == "category" for found in params["types"].values()])] = 0
+    return {"ranges": ranges, "types": params["types"]}
+
+
+def _chosen_columns(chosen: Any, width: int, columns: Any) -> Any:
+    """The positions of some columns, which are given by name, by position or as a mask."""
+    chosen, names = [chosen] if isinstance(chosen, str) else list(chosen), [] if columns is None else list(columns)
+    if len(chosen) == width and all(isinstance(each, bool | np.bool_) for each in chosen):
+        return np.flatnonzero(chosen)
+    for each in chosen:
+        if isinstance(each, bool | np.bool_) or not (each in names if isinstance(each, str) else each in range(width)):
+            raise ValueError(f"metric_params['categorical'] has {each!r}, which is no column's name or position.")
+    return [names.index(each) if isinstance(each, str) else int(each) for each in chosen]
 
 
 def _variances(given: Any, X: Any, kind: MetricKind) -> Floats:

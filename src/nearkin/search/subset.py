@@ -1,6 +1,7 @@
 """A search of some of an index's rows, which answers in the row numbers of the whole."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +21,10 @@ class Subset:
         self.whole, self.numbers = whole, numbers
         self.metric, self.device, self.n_jobs = whole.metric, whole.device, whole.n_jobs
         self._are_columns = whole.metric.kind.is_precomputed  # a query then has a column for each row
-        if len(numbers):
-            self._index = Index(self._narrowed(whole.rows[numbers]), **whole.settings(), copy=False)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._narrowed(self.whole.rows[self.numbers]), **self.whole.settings(), copy=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -32,7 +35,7 @@ class Subset:
 
     @property
     def nbytes(self) -> int:
-        return self.whole.nbytes + (self._index.nbytes if len(self) else 0)
+        return self.whole.nbytes + (self._index.nbytes if "_index" in vars(self) else 0)
 
     def extended(self, whole: Index, rows: Any, kept: Integers) -> Self:
         """The subset of ``whole``, which is this one's table followed by ``rows``, that also has ``rows[kept]``."""

@@ -34,6 +34,7 @@ _CLASSES = {
         "RadiusNeighborsRegressor",
         "RadiusNeighborsTransformer",
     ),
+    "nearkin.impute": ("KNNImputer",),
     "nearkin.tuning": ("NeighborsSearchCV",),
     "nearkin.auto": ("AutoKNNClassifier", "AutoKNNRegressor", "MetricLearner"),
     "nearkin.auto.plain": ("PlainKNNClassifier", "PlainKNNRegressor"),

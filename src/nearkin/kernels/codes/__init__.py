@@ -11,18 +11,33 @@ negative, so their bits order as integers do.
 """
 
 from nearkin.kernels.codes.base import MOST_COLUMNS, Code
-from nearkin.kernels.codes.gaps import ByteMaxima, ByteSums, FloatMaxima, FloatPowers, FloatSquares, FloatSums, WordSums
+from nearkin.kernels.codes.gaps import (
+    ByteMaxima,
+    ByteSums,
+    FloatExcessSquares,
+    FloatMaxima,
+    FloatPowers,
+    FloatSquares,
+    FloatSums,
+    WordSums,
+)
 from nearkin.kernels.codes.mismatches import BitOverlap, Bits, ByteMismatches, FloatMismatches
+from nearkin.kernels.codes.missing import ByteGapSquares, ByteGapSums, FloatGapSquares, FloatGapSums
 from nearkin.kernels.codes.products import NarrowByteProducts, Products, WordProducts, byte_products
 
 __all__ = [
     "MOST_COLUMNS",
     "BitOverlap",
     "Bits",
+    "ByteGapSquares",
+    "ByteGapSums",
     "ByteMaxima",
     "ByteMismatches",
     "ByteSums",
     "Code",
+    "FloatExcessSquares",
+    "FloatGapSquares",
+    "FloatGapSums",
     "FloatMaxima",
     "FloatMismatches",
     "FloatPowers",

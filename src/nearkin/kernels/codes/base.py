@@ -35,6 +35,8 @@ class Code(_Fields):
     #: Queries are stored negated, so that their products with rows are added.
     query_sign = 1
     is_float = has_float_score = False
+    #: What a coordinate that is NaN becomes. It is the centre, unless the code passes over such columns.
+    missing = 0.0
     #: The vector instructions that ``step`` takes.
     instructions = 2
 

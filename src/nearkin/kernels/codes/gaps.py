@@ -100,6 +100,15 @@ class FloatSums(Floats):
         return partial + abs(gaps)
 
 
+class FloatExcessSquares(Floats):
+    """The squares of what a row's coordinates exceed the query's by. Clipping and rounding bound it as a norm."""
+
+    instructions = 3
+
+    def add(self, partial: Value, gaps: Value) -> Value:
+        return multiply_add(excess := minimum(gaps, 0), excess, partial)
+
+
 class FloatMaxima(Floats):
     instructions = 4
 

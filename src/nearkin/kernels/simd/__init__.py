@@ -4,7 +4,7 @@ All LLVM plumbing is here. Integers are signed and wrap, ``>>`` shifts zeros in,
 never fused or reordered unless ``multiply_add`` asks, so results are the same on every processor.
 """
 
-from nearkin.kernels.simd.arrays import STACK_ITEMS, Array, line, scratch, stack
+from nearkin.kernels.simd.arrays import STACK_ITEMS, Array, line, scratch, scratch_of, stack
 from nearkin.kernels.simd.emitting import Integer, Real, emitted
 from nearkin.kernels.simd.flow import Variable, loop, loop_while, set_bits, when
 from nearkin.kernels.simd.values import (
@@ -55,6 +55,7 @@ __all__ = [
     "minimum",
     "multiply_add",
     "scratch",
+    "scratch_of",
     "set_bits",
     "stack",
     "trailing_zeros",

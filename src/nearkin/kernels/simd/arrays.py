@@ -1,5 +1,7 @@
 """Arrays as vector code reads them, and scratch on the stack."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from typing import Any
@@ -13,6 +15,7 @@ from numba.extending import intrinsic
 from nearkin.kernels.simd.values import INT8, INT32, INT64, Value, as_index, call, now, shaped
 
 STACK_ITEMS = 512
+_CACHE_LINE = 64
 
 
 class Array:
@@ -85,6 +88,16 @@ def scratch(dtype: Any) -> Array:
     """``stack``, for a function that writes vector code."""
     kind = types.Array(from_dtype(np.dtype(dtype)), 1, "C")
     return Array(kind, _on_stack(kind, now.context, now.builder))
+
+
+@contextmanager
+def scratch_of(dtype: Any, length: Value) -> Iterator[Array]:
+    """``scratch`` of a length that is not known at compile time, which lives as long as the ``with`` block."""
+    kind, mark = types.Array(from_dtype(np.dtype(dtype)), 1, "C"), call("llvm.stacksave.p0", INT8.as_pointer(), [])
+    data = now.builder.alloca(now.context.get_data_type(kind.dtype), size=length.ir)
+    data.align = _CACHE_LINE
+    yield Array(kind, _flat_array(kind, now.context, now.builder, data, length.ir))
+    call("llvm.stackrestore.p0", ir.VoidType(), [mark])
 
 
 @intrinsic

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from nearkin.search import costs
 from nearkin.search.answer_size import Quota
 from nearkin.search.generic import callables, precomputed, sparse, tiled
 from nearkin.search.generic.measure import BoundedMeasure, Measure
@@ -43,7 +44,14 @@ class GenericEngine:
                 _nearest_by_bounds(bounded, block, matrix, k) if bounded else smallest(matrix, k)
             )
 
-        self._each_block(search, queries)
+        def search_quickly(span: slice) -> None:
+            distances[span], indices[span] = self.measure.nearest(self.measure.prepare(queries[span]), k)
+
+        if self.measure.has_quick_nearest(queries):
+            size = min(costs.MOST_IN_POSTINGS_BATCH, costs.POSTINGS_BATCH / self.n_rows, len(indices) / self.threads)
+            run_tracked(search_quickly, spans(len(indices), int(size) + 1), self.threads)
+        else:
+            self._each_block(search, queries)
         return distances, indices
 
     def within(self, queries: Any, radii: Floats, quota: Quota, is_sorted: bool = True) -> Matches:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.search.inputs import is_sparse
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, Nearest
 
 
 class Measure(ABC):
@@ -22,6 +22,13 @@ class Measure(ABC):
     def prepare(self, queries: Any) -> Any:
         """A block of queries, dense or CSR, in the form that the other methods take."""
         return dense(queries)
+
+    def has_quick_nearest(self, queries: Any) -> bool:
+        """Whether ``nearest`` serves these queries, which then need no matrix."""
+        return False
+
+    def nearest(self, queries: Any, k: int) -> Nearest:
+        raise NotImplementedError
 
     @abstractmethod
     def matrix(self, queries: Any) -> Floats:

@@ -16,14 +16,14 @@ def smallest(matrix: Floats, k: int) -> Nearest:
     """The k first entries of each row of a matrix, and their columns."""
     collector = Collector.empty(len(matrix), k)
     _offer_all(as_kernel_array(matrix), collector)
-    return _answer(collector)
+    return answer_of(collector)
 
 
 def smallest_stored(graph: Any, k: int) -> Nearest:
     """The same for the stored entries of a CSR matrix, which has at least k in each row."""
     collector = Collector.empty(graph.shape[0], k)
     _offer_stored(graph.indptr.astype(np.int64), as_kernel_array(graph.data, np.float64), graph.indices, collector)
-    return _answer(collector)
+    return answer_of(collector)
 
 
 def ordered(counts: NDArray[Any], distances: NDArray[Any], indices: NDArray[Any]) -> Matches:
@@ -33,7 +33,7 @@ def ordered(counts: NDArray[Any], distances: NDArray[Any], indices: NDArray[Any]
     return matches
 
 
-def _answer(collector: Collector) -> Nearest:
+def answer_of(collector: Collector) -> Nearest:
     finish(collector)
     k = collector.k
     return np.ascontiguousarray(collector.distances[:, :k]), np.ascontiguousarray(collector.rows[:, :k])

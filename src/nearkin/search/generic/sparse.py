@@ -9,15 +9,21 @@ estimate; less its largest possible error it is a lower bound. The distance itse
 Chebyshev is no sum, so under it every pair is merged.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.search.generic import terms
+from nearkin.kernels.collectors import Collector
+from nearkin.kernels.postings import Postings
+from nearkin.search import costs
+from nearkin.search.generic import cosine, terms
 from nearkin.search.generic.measure import BoundedMeasure, canonical, undefined_last
+from nearkin.search.generic.select import answer_of
 from nearkin.search.generic.terms import MISMATCH, PRODUCT, Lines, Term
+from nearkin.search.inputs import is_sparse
 from nearkin.search.metric import Metric
-from nearkin.search.results import Floats, Integers
+from nearkin.search.results import Floats, Integers, Nearest
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _UNDERFLOW = 1e-290
@@ -38,7 +44,7 @@ class Inverted(BoundedMeasure):
     def __init__(self, rows: Any, metric: Metric) -> None:
         from scipy.sparse import csr_array
 
-        self.n_rows = rows.shape[0]
+        self.n_rows, self._n_queries = rows.shape[0], 0
         kind, self.ending = (getattr(terms, name) for name in metric.kind.sparse_terms)
         factors, ones = metric.factors(), np.broadcast_to(1.0, rows.shape[1])
         self.weights = ones if factors is None else factors
@@ -69,6 +75,22 @@ class Inverted(BoundedMeasure):
     def is_exact(self, queries: Block) -> bool:
         """Small whole numbers add up without rounding, and products need no cancellation."""
         return self.term.kind == PRODUCT or (self.rows.is_whole and queries.is_whole)
+
+    def has_quick_nearest(self, queries: Any) -> bool:
+        if self.ending != terms.COSINE or not is_sparse(queries) or queries.data.min(initial=0) < 0:
+            return False
+        self._n_queries += queries.shape[0]
+        return self._n_queries >= costs.FEWEST_POSTINGS_QUERIES and self._postings is not None
+
+    @cached_property
+    def _postings(self) -> Postings | None:
+        return None if self.columns.values.min(initial=0) < 0 else cosine.postings_of(self.columns, self.n_rows)
+
+    def nearest(self, queries: Block, k: int) -> Nearest:
+        assert self._postings
+        collector, slots = Collector.empty(len(queries.sizes), k), self._slots(queries.lines.places).astype(np.int64)
+        cosine.collect(self.term, self.rows.lines, self._postings, queries.lines, slots, collector)
+        return answer_of(collector)
 
     def matrix(self, queries: Block) -> Floats:
         shape = len(queries.sizes), self.n_rows

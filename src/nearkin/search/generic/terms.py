@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.kernels.jit import helper, kernel
+from nearkin.kernels.jit import helper, kernel, subroutine
 from nearkin.kernels.metrics import SHORTEST, raised
 from nearkin.kernels.units import EXTREME_LENGTH
 from nearkin.search.results import Floats, Integers
@@ -147,7 +147,7 @@ def bound_cosines(totals: Floats, error: float) -> None:
             totals[query, row] = 1.0 if totals[query, row] == 0 else 1 + totals[query, row] - error
 
 
-@kernel
+@subroutine
 def _merge(term: Term, queries: Lines, query: int, rows: Lines, row: int, unit: float) -> tuple[float, ...]:
     kind, power, factors = term
     entry, entries_end = queries.offsets[query], queries.offsets[query + 1]
@@ -169,23 +169,25 @@ def _merge(term: Term, queries: Lines, query: int, rows: Lines, row: int, unit: 
     return total, largest, weight, product
 
 
+@helper
+def measure_pair(term: Term, ending: int, queries: Lines, query: int, rows: Lines, row: int) -> float:
+    """The distance of a pair, by merging its two rows."""
+    total, largest, weight, product = _merge(term, queries, query, rows, row, np.float64(1))
+    if ending in (EUCLIDEAN, MINKOWSKI):
+        unit = _safe_unit(total, largest, term.power)
+        if unit != 1:
+            total = _merge(term, queries, query, rows, row, unit)[0]
+        return unit * (math.sqrt(total) if ending == EUCLIDEAN else total ** (1 / term.power))
+    if ending == CHEBYSHEV:
+        return largest
+    if ending == COSINE:
+        return 1.0 if product == 0 else min(total / 2, 2.0)
+    return total / weight if ending == JACCARD and weight > 0 else total
+
+
 @kernel
 def measure_pairs(
     term: Term, ending: int, queries: Lines, rows: Lines, query_numbers: Integers, row_numbers: Integers, out: Floats
 ) -> None:
-    """The distance of each pair, by merging its two rows."""
     for pair in range(len(out)):
-        query, row = query_numbers[pair], row_numbers[pair]
-        total, largest, weight, product = _merge(term, queries, query, rows, row, np.float64(1))
-        if ending in (EUCLIDEAN, MINKOWSKI):
-            unit = _safe_unit(total, largest, term.power)
-            if unit != 1:
-                total = _merge(term, queries, query, rows, row, unit)[0]
-            total = unit * (math.sqrt(total) if ending == EUCLIDEAN else total ** (1 / term.power))
-        elif ending == CHEBYSHEV:
-            total = largest
-        elif ending == COSINE:
-            total = 1.0 if product == 0 else min(total / 2, 2.0)
-        elif ending == JACCARD and weight > 0:
-            total /= weight
-        out[pair] = total
+        out[pair] = measure_pair(term, ending, queries, query_numbers[pair], rows, row_numbers[pair])

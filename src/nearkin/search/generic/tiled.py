@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from nearkin.kernels.exact import distances_from
-from nearkin.kernels.jit import kernel
 from nearkin.search.generic.measure import Measure, dense, undefined_last
 from nearkin.search.inputs import as_kernel_array, row_blocks
 from nearkin.search.metric import Metric
@@ -33,14 +32,15 @@ class Tiled(Measure):
 
 
 class Compiled(Tiled):
-    """Sparse rows under Mahalanobis and haversine, which mix the columns, by the kernels for dense rows."""
+    """Sparse rows under a metric that is no plain sum over their columns, by the kernels for dense rows."""
 
     def __init__(self, rows: Any, metric: Metric) -> None:
-        self.rows, self.kernel = rows, space_of(metric, dense(rows[:1])).kernel
+        self.rows, self._space = rows, space_of(metric, dense(rows[:1]))
 
     def _tile(self, queries: Floats, rows: Floats) -> Floats:
         rows = as_kernel_array(rows)
-        return np.array([distances_from(self.kernel, rows, query) for query in as_kernel_array(queries)])
+        prepared = as_kernel_array(self._space.prepare(queries))
+        return np.array([distances_from(self._space.kernel, rows, query) for query in prepared])
 
 
 class FromSciPy(Tiled):
@@ -78,55 +78,3 @@ class Correlation(FromSciPy):
         from scipy.spatial.distance import cdist
 
         return cdist(queries, rows, "sqeuclidean") / 2
-
-
-class NanEuclidean(Tiled):
-    """Euclidean distance over the columns that both rows have, scaled up to all columns.
-
-    scikit-learn's own function expands the squares, which loses digits and depends on the batch.
-    """
-
-    def __init__(self, rows: Any, metric: Metric) -> None:
-        if unknown := sorted(set(metric.params) - {"squared", "missing_values", "copy"}):
-            raise ValueError(f"metric='nan_euclidean' takes no parameter {unknown[0]!r}.")
-        self.rows, self.params = rows, metric.params
-        self.weights = np.ones(rows.shape[1]) if metric.feature_weights is None else metric.feature_weights
-        self.used = np.flatnonzero(self.weights)
-
-    def prepare(self, queries: Any) -> Floats:
-        queries = dense(queries).take(self.used, axis=1)
-        queries[queries == self.params.get("missing_values", np.nan)] = np.nan
-        return queries
-
-    def _tile(self, queries: Floats, rows: Floats) -> Floats:
-        totals, counts = np.zeros((2, len(queries), len(rows)))
-        weights = self.weights[self.used]
-        _sum_present(queries, np.ascontiguousarray(rows.T), weights, totals, counts)
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            totals *= np.divide(len(self.used), counts, out=counts)
-            if self.params.get("squared"):
-                return totals
-            distances = np.sqrt(totals)
-            if _has_extremes(queries * weights) or _has_extremes(rows * weights):
-                for query, unsafe in enumerate(~((totals > 1e-306) & (totals < np.inf))):
-                    gaps = np.nan_to_num((rows[unsafe] - queries[query]) * weights, posinf=np.inf, neginf=np.inf)
-                    distances[query, unsafe] = np.hypot.reduce(gaps, axis=1, initial=0) * np.sqrt(counts[query, unsafe])
-        return distances
-
-
-def _has_extremes(values: Floats) -> bool:
-    """Whether the square of a difference of such values may overflow or underflow."""
-    sizes = np.abs(values)
-    return bool(((sizes > 1e135) | ((sizes < 1e-135) & (sizes > 0))).any())
-
-
-@kernel
-def _sum_present(queries: Floats, columns: Floats, weights: Floats, totals: Floats, counts: Floats) -> None:
-    for query in range(len(queries)):
-        for column in range(len(columns)):
-            value, weight = queries[query, column], weights[column]
-            if value == value:
-                for row in range(columns.shape[1]):
-                    gap = (value - columns[column, row]) * weight
-                    totals[query, row] += gap * gap if gap == gap else 0.0
-                    counts[query, row] += 1.0 if gap == gap else 0.0

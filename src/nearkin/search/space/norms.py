@@ -52,6 +52,8 @@ class Space:
     is_symmetric = True
     #: Whether the way to a box around some points is a useful bound.
     has_boxes = True
+    #: Whether points may hold NaN.
+    has_gaps = False
     #: Whether a point is a new array, rather than the row itself.
     embeds = False
 

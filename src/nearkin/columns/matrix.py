@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.columns import ColumnType, TypedColumn
+from nearkin.columns.typed import ColumnType, TypedColumn
 
 #: The used columns side by side, with NaN for missing. A category is its place among its labels, or ``UNSEEN``, and a
 #: date is seconds since 1970. A vector has a column for each part, and numbers have one more for each of their words.
