@@ -66,6 +66,7 @@ def gower():
     def searching(X, metric):
         return lambda: Index(X[:100_000], metric).query(X[100_000:], K)
 
+    searching(numbers, "manhattan")()  # compiles
     name = "Gower, 100,000 rows of 10 numbers and 10 categories, 10,000 queries"
     race(name, searching(frame, "gower"), "Manhattan on 20 numbers", searching(numbers, "manhattan"), lambda *_: True)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+import sklearn.cluster
 import sklearn.impute
 import sklearn.neighbors
 
@@ -20,6 +21,8 @@ _PAIRS = {
 } | {"KNNImputer": (sklearn.impute.KNNImputer, impute.KNNImputer)}
 #: The modules that define the originals, and go on using each other's.
 _HOMES = ("sklearn.neighbors._", "sklearn.impute._")
+#: HDBSCAN reads the trees' lists of metrics to learn what its own compiled code can measure, and ours list more.
+_KEPT = {("sklearn.cluster._hdbscan.hdbscan", tree) for tree in ("BallTree", "KDTree")}
 
 
 def patch_sklearn() -> None:
@@ -39,7 +42,9 @@ def patch_sklearn() -> None:
     """
     for name, module in _modules():
         if name.partition(".")[0] == "sklearn" and not name.startswith(_HOMES):
-            vars(module).update({key: ours for key, (original, ours) in _PAIRS.items() if _has(module, key, original)})
+            for key, (original, ours) in _PAIRS.items():
+                if _has(module, key, original) and (name, key) not in _KEPT:
+                    setattr(module, key, ours)
 
 
 def unpatch_sklearn() -> None:

@@ -94,8 +94,10 @@ def test_rows_with_gaps(case, share, kind):
         X[:, 7:], Q[:, 7:] = (rng.integers([1, 3, 9, 70], size=(len(part), 4)) * 0.3 for part in (X, Q))
         options = {"metric_params": {"categorical": [8, 9, 10]}}
         Q[::4, 7:] += 0.1
+    complete = X.copy()
     X[rng.random(X.shape) < share] = Q[rng.random(Q.shape) < share] = X[5] = Q[5] = X[:, 2] = np.nan
     check(X, Q, case, **options)
+    check(complete, Q, case, **options)
     check(X.astype(np.float32), Q, case, weights=np.arange(11.0) % 4, **options)
 
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.jit import helper
-from nearkin.kernels.select import find_limit
+from nearkin.kernels.marks import STRIDE
+from nearkin.kernels.settle import find_cut
 from nearkin.kernels.simd import (
     FLOAT32,
     INT32,
-    Array,
+    INT64,
     Integer,
     Value,
     Variable,
@@ -45,13 +46,33 @@ class Postings(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Scratch for one query."""
+    """Scratch for one query. One that reaches few rows lists them, and each of those is then a group of its own."""
 
     by_row: Any  #: float32, padded to whole blocks
     by_group: Any  #: int32: minus the bits of each group's largest sum, so that the best come first
+    minima: Any  #: int32, likewise
+    reached: Any  #: uint32: the listed rows
     lines: Any  #: the whole columns that the query uses
     weights: Any  #: float32, likewise
     chosen: Any  #: int64: rows to measure
+
+    @classmethod
+    def empty(cls, postings: Postings) -> "Sums":
+        n_lines, height = postings.whole.shape
+        by_group, minima = np.empty((2, height // _LANES + 2 * STRIDE), np.int32)
+        return cls(
+            np.empty(height, np.float32),
+            by_group,
+            minima,
+            np.empty(height // _LANES, np.uint32),
+            np.empty(n_lines, np.int64),
+            np.empty(n_lines, np.float32),
+            np.empty(height + 1, np.int64),
+        )
+
+
+#: In place of the number of rows that are listed, where none are.
+UNLISTED = -1
 
 
 @emitted
@@ -74,37 +95,58 @@ def _find_group_maxima(sums: Sums) -> None:
 
 
 @helper
-def sum_products(postings: Postings, columns: Any, values: Any, start: int, stop: int, sums: Sums) -> None:
-    """For the query whose entries are [start, stop)."""
-    count = 0
-    for entry in range(start, stop):
-        line = postings.lines[columns[entry]]
+def sum_products(postings: Postings, columns: Any, values: Any, entries: Any, sums: Sums, n_listed_before: int) -> int:
+    """For the query whose entries are a range. Returns the number of rows that are listed, as for the query before."""
+    n_whole = n_postings = 0
+    for entry in range(entries[0], entries[1]):
+        column = columns[entry]
+        n_postings += postings.offsets[column + 1] - postings.offsets[column]
+        line = postings.lines[column]
         if line >= 0:
-            sums.lines[count], sums.weights[count] = line, max(values[entry], SMALLEST) * postings.steps[line]
-            count += 1
-    _add_whole_columns(postings, sums, count)
-    for entry in range(start, stop):
-        column, weight = columns[entry], np.float32(max(values[entry], SMALLEST))
-        for posting in range(postings.offsets[column], postings.offsets[column + 1]):
+            sums.lines[n_whole], sums.weights[n_whole] = line, max(values[entry], SMALLEST) * postings.steps[line]
+            n_whole += 1
+    is_listed, count = n_whole == 0 and n_postings < len(sums.reached), 0
+    if is_listed and n_listed_before != UNLISTED:
+        for at in range(n_listed_before):
+            sums.by_row[sums.reached[at]] = 0
+    else:
+        _add_whole_columns(postings, sums, n_whole)
+    for entry in range(entries[0], entries[1]):
+        start, stop = np.uint64(postings.offsets[columns[entry]]), np.uint64(postings.offsets[columns[entry] + 1])
+        for posting in range(start, stop if is_listed else start):  # a sum is 0 until its row is first reached
+            sums.reached[np.uint64(count)] = row = postings.rows[posting]
+            count += sums.by_row[row] == 0
+        weight = np.float32(max(values[entry], SMALLEST))
+        for posting in range(start, stop):
             sums.by_row[postings.rows[posting]] += weight * postings.values[posting]
-    _find_group_maxima(sums)
+    if not is_listed:
+        _find_group_maxima(sums)
+        return UNLISTED
+    for at in range(count):
+        sums.by_group[at] = -np.float32(sums.by_row[sums.reached[at]]).view(np.int32)
+    return count
 
 
-@emitted
-def first_cut(sums: Sums, k: Value) -> Integer:
+@helper
+def first_cut(sums: Sums, n_listed: int, k: int) -> int:
     """The bits of a sum that k or a few more rows reach, or 1 if that would take in rows that share no column."""
-    size = sums.by_group.size
-    return maximum(0 - where(k <= size, find_limit(sums.by_group, size, k, k + k // 8 + 1)[0], 0), 1)
+    n_groups = len(sums.by_row) // _LANES if n_listed == UNLISTED else n_listed
+    return max(1, -find_cut(sums.by_group, n_groups, k, 0, sums.minima))
 
 
 @emitted
-def choose(sums: Sums, low: Value, high: Value) -> Integer:
+def choose(sums: Sums, n_listed: Value, low: Value, high: Value) -> Integer:
     """List the rows whose sums' bits are at least ``low`` and below ``high``, and count them."""
-    count, bits = Variable(constant(0, low.element)), Array.view(sums.by_row, np.int32)
-    for first in loop(0, sums.by_group.size, _LANES):
+    count, bits = Variable(constant(0, INT64)), sums.by_row.view(np.int32)
+
+    def consider(row: Value) -> None:
+        sums.chosen.store(count.value, row)
+        count.value += ((bits.load(row).to(INT64) >= low) & (bits.load(row).to(INT64) < high)).to(INT64)
+
+    for at in loop(0, n_listed):
+        consider(sums.reached.load(at).to(INT64, signed=False))
+    for first in loop(0, where(n_listed == UNLISTED, bits.size // _LANES, 0), _LANES):
         for group in set_bits((sums.by_group.load(first, _LANES) <= (0 - low).to(INT32)).bits()):
             for row in loop(first * _LANES + group, first * _LANES + BLOCK, _LANES):
-                own = bits.load(row).to(low.element)
-                sums.chosen.store(count.value, row)
-                count.value += ((own >= low) & (own < high)).to(low.element)
+                consider(row)
     return count.value

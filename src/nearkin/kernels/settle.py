@@ -84,7 +84,7 @@ def _threshold(scoring: Scoring, query: Value, bound: Value) -> Integer:
 
 
 @emitted
-def _cut(scores: Array, count: Value, wanted: Value, grain: Value, minima: Array) -> Integer:
+def find_cut(scores: Array, count: Value, wanted: Value, grain: Value, minima: Array) -> Integer:
     """A score that at least ``wanted`` candidates reach, and few more, from the minima of interleaved groups."""
     fewest = maximum(wanted, LANES // 2)  # rows are measured eight at a time, so a few more are free
     most, cut = fewest + fewest // 16 + 3, Variable(constant(OPEN, INT32))
@@ -163,7 +163,7 @@ def settle(
         are_known = scoring.exact_unit > 0 and scoring.margins[2, at] > 0
         threshold = _threshold(scoring, query, collector.bounds[at])
         while True:
-            cut = min(_cut(scores, count, wanted, scoring.exact_unit / 2, scratch.minima), threshold)
+            cut = min(find_cut(scores, count, wanted, scoring.exact_unit / 2, scratch.minima), threshold)
             size = _choose(scoring, query, (scores, numbers, count), cut, table.values, scratch)
             offer(table, queries, query, (scratch.chosen, size), collector, (are_known, scratch.totals))
             scratch.measured[at] += 0 if are_known else (size + LANES - 1) & -LANES

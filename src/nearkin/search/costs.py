@@ -383,7 +383,7 @@ MOST_LEVELS, LEVEL_SAMPLE = 24, 500
 #: A sparse column is stored whole, as bytes, if this share of the rows use it.
 WHOLE_COLUMN_SHARE = 1 / 24
 #: The quick search of sparse rows is built for so many queries, and takes them in batches of about so many row sums.
-FEWEST_POSTINGS_QUERIES, POSTINGS_BATCH, MOST_IN_POSTINGS_BATCH = 16, 5e7, 1024
+FEWEST_POSTINGS_QUERIES, POSTINGS_BATCH, MOST_IN_POSTINGS_BATCH = 16, 2e8, 4096
 
 # Repeated rows
 

@@ -55,8 +55,9 @@ def _values(column: TypedColumn, learned: ColumnType) -> Floats:
     if learned.kind != "category":
         return as_numbers(column, learned)[:, 0]
     labels = column.values.fill_null(learned.gap_label) if learned.gap_label else column.values
-    codes = {label: _code(label) for label in labels.drop_nulls().unique()}
-    return labels.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy()
+    distinct = labels.drop_nulls().unique()
+    places = labels.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return np.array([*map(_code, distinct), np.nan])[places.to_numpy()]
 
 
 def _code(label: str) -> float:

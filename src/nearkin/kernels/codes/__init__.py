@@ -22,7 +22,7 @@ from nearkin.kernels.codes.gaps import (
     WordSums,
 )
 from nearkin.kernels.codes.mismatches import BitOverlap, Bits, ByteMismatches, FloatMismatches
-from nearkin.kernels.codes.missing import ByteGapSquares, ByteGapSums, FloatGapSquares, FloatGapSums
+from nearkin.kernels.codes.missing import ByteGapSquares, ByteGapSums, CompleteByteSums, FloatGapSquares, FloatGapSums
 from nearkin.kernels.codes.products import NarrowByteProducts, Products, WordProducts, byte_products
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "ByteMismatches",
     "ByteSums",
     "Code",
+    "CompleteByteSums",
     "FloatExcessSquares",
     "FloatGapSquares",
     "FloatGapSums",

@@ -21,6 +21,12 @@ class ByteGapSums(ByteSums):
         return cpu.add_byte_gaps(partial, *_shared(query, rows))
 
 
+class CompleteByteSums(ByteSums):
+    """Manhattan, for rows with no gap. A query that has one gets NaN for its slack, and so passes every row."""
+
+    missing = float("nan")
+
+
 class ByteGapSquares(Code):
     """Euclidean. Coordinates have seven bits, so that their differences fit a signed byte."""
 

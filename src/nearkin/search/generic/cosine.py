@@ -6,7 +6,7 @@ import numpy as np
 
 from nearkin.kernels.collectors import Collector, accept, tighten
 from nearkin.kernels.jit import kernel
-from nearkin.kernels.postings import BLOCK, SMALLEST, Postings, Sums, choose, first_cut, sum_products
+from nearkin.kernels.postings import BLOCK, SMALLEST, UNLISTED, Postings, Sums, choose, first_cut, sum_products
 from nearkin.search import costs
 from nearkin.search.generic.terms import COSINE, Lines, Term, measure_pair
 from nearkin.search.results import Integers, offsets_of
@@ -27,34 +27,27 @@ def postings_of(columns: Lines, n_rows: int) -> Postings:
         steps[line] = max(values[entries].max() / (_LARGEST_BYTE - 1), SMALLEST)
         whole[line, columns.places[entries]] = np.ceil(values[entries] / steps[line])
     is_listed = np.repeat(lines < 0, counts)
-    offsets = offsets_of(np.where(lines < 0, counts, 0)).astype(np.uint64)
+    offsets = offsets_of(np.where(lines < 0, counts, 0))
     return Postings(offsets, columns.places[is_listed], values[is_listed].astype(np.float32), lines, whole, steps)
 
 
 def collect(term: Term, rows: Lines, postings: Postings, queries: Lines, slots: Integers, collector: Collector) -> None:
     """``slots`` has the column of ``postings`` for each entry of the queries."""
-    height, n_lines = postings.whole.shape[1], len(postings.steps)
-    sums = Sums(
-        by_row=np.empty(height, np.float32),
-        by_group=np.empty(height // 16, np.int32),
-        lines=np.empty(n_lines, np.int64),
-        weights=np.empty(n_lines, np.float32),
-        chosen=np.empty(height + 1, np.int64),
-    )
-    _collect(term, rows, postings, queries, slots, sums, collector)
+    _collect(term, rows, postings, queries, slots, Sums.empty(postings), collector)
 
 
 @kernel
 def _collect(
     term: Term, rows: Lines, postings: Postings, queries: Lines, slots: Any, sums: Sums, found: Collector
 ) -> None:
+    n_listed = UNLISTED
     for query in range(len(found.counts)):
         start: Any = np.int64(queries.offsets[query])
         stop: Any = np.int64(queries.offsets[query + 1])
-        sum_products(postings, slots, queries.values, start, stop, sums)
-        low, high, needed = first_cut(sums, found.k), _ABOVE_ALL, 0.0
+        n_listed = sum_products(postings, slots, queries.values, (start, stop), sums, n_listed)
+        low, high, needed = first_cut(sums, n_listed, found.k), _ABOVE_ALL, 0.0
         for _ in range(2):  # the best sums give a bound, and then come any others that it leaves
-            for at in range(choose(sums, low, high)):
+            for at in range(choose(sums, n_listed, low, high)):
                 accept(found, query, measure_pair(term, COSINE, queries, query, rows, sums.chosen[at]), sums.chosen[at])
             tighten(found, query)
             # Each product and each addition rounds by 2⁻²⁴ of the sum, and the distance is far nearer than 1e-9.

@@ -64,7 +64,9 @@ class GowerSpace(_GapSpace):
         super().__init__(metric, rows, threads)
         self._weights, self._ranges = self.factors, metric.params["ranges"]
         self.kernel = metrics.Gower(np.append(self._weights, self._ranges), 0.0)
-        self.ladder, self.point_type = (codes.ByteGapSums, codes.FloatGapSums), np.dtype(np.float64)
+        has_no_gap = rows.dtype.kind != "f" or not np.isnan(rows.min())
+        self.ladder = (codes.CompleteByteSums,) * has_no_gap + (codes.ByteGapSums, codes.FloatGapSums)
+        self.point_type = np.dtype(np.float64)
         self._sample = rows[sample_rows(len(rows), costs.LEVEL_SAMPLE)].astype(np.float64)
         self._levels = [_commonest(self._sample[:, column]) for column in np.flatnonzero(self._ranges == 0)]
         n_axes = np.ones(self.width, np.int64)
