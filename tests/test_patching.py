@@ -17,9 +17,7 @@ X, y = make_blobs(150, 4, cluster_std=4, random_state=0)
 JOBS = {
     "DBSCAN": lambda: cluster.DBSCAN(4).fit_predict(X),
     "OPTICS": lambda: cluster.OPTICS().fit(X).core_distances_,
-    "HDBSCAN": lambda: (
-        cluster.HDBSCAN(copy=True).fit_predict(X) + cluster.HDBSCAN(metric="cosine", copy=True).fit_predict(X)
-    ),
+    "HDBSCAN": lambda: ([cluster.HDBSCAN(metric=name, copy=True).fit_predict(X) for name in ("l2", "cosine")]),
     "spectral": lambda: cluster.SpectralClustering(3, affinity="nearest_neighbors", random_state=0).fit_predict(X),
     "spreading": lambda: semi_supervised.LabelSpreading("knn").fit(X, np.where(np.arange(150) % 5, -1, y)).predict(X),
     "Isomap": lambda: manifold.Isomap(n_neighbors=20).fit(X).dist_matrix_,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -81,6 +82,11 @@ def test_a_job_that_fails_is_reported():
 def test_the_manifest_is_up_to_date():
     recorded = json.loads(subprocess.check_output([sys.executable, "-m", "nearkin.compiling.workloads"]))
     assert recorded == json.loads(manifest.PATH.read_bytes()), "Run `make manifest`."
+
+
+def test_the_manifest_needs_nothing_that_a_build_lacks():
+    modules = set(re.findall(r'"([\w.]+):', manifest.PATH.read_text()))
+    assert {name for name in modules if not name.startswith("nearkin.kernels.")} == {"numpy"}
 
 
 def test_compiling_is_announced_once_on_a_terminal(tmp_path):
