@@ -92,19 +92,19 @@ def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, fi
 def expand(
     found: Any, members: Members, are_enough: bool, heap: Any, lists: Lists, settled: Any, first: int, last: int
 ) -> None:
-    """For the queries [first, last), write the members of the groups in ``found``, which are sorted ``Matches``.
+    """For the queries [first, last), write the members of the groups in ``found``, which has the arrays of sorted ``Matches``.
 
     Unless a query's groups ``are_enough``, the last must not be among those that fill its list, or else one that was
     not found could tie with it. The query is then not ``settled``.
     """
-    heads, ends = line(heap, 0), line(heap, 1)
+    (offsets, distances, groups), heads, ends = found, line(heap, 0), line(heap, 1)
     for query in range(first, last):
-        slot, n_found = found.offsets[query], found.offsets[query + 1]
+        slot, n_found = offsets[query], offsets[query + 1]
         filled, stop = lists.starts[query], lists.stops[query]
         while slot < n_found and filled < stop:
-            distance, tied = found.distances[slot], 0
-            while slot < n_found and found.distances[slot] == distance:
-                group = found.indices[slot]
+            distance, tied = distances[slot], 0
+            while slot < n_found and distances[slot] == distance:
+                group = groups[slot]
                 heads[tied], ends[tied] = members.offsets[group], members.offsets[group + 1]
                 slot, tied = slot + 1, tied + 1
             start, filled = filled, _merge(members, heads, ends, tied, lists.rows, filled, stop)

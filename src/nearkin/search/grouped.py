@@ -75,7 +75,7 @@ class GroupedPart(Part):
 
         def task(span: slice) -> None:
             heap = np.empty((2, most_groups), np.int64)
-            pinned(expand).call(found, self._members, are_enough, heap, lists, settled, span.start, span.stop)
+            pinned(expand).call(tuple(found), self._members, are_enough, heap, lists, settled, span.start, span.stop)
 
         threads = costs.threads_for(costs.MEMBER * len(lists.rows), self._threads)
         run(task, spans(count, count // (4 * threads - 3) + 1), threads)
