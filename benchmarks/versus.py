@@ -22,7 +22,7 @@ from benchmarks.race import seconds
 AUTOMATIC = "automatic classifier, 1,000,000 × 20, predicting 50,000 rows"
 CASES = {str(case): case for case, _ in [*speed.CASES, (speed.LARGE_GRAPH, None)]} | {AUTOMATIC: None}
 #: Each version is timed so many times, or until the case has taken so many seconds.
-TURNS, BUDGET = 5, 5
+TURNS, BUDGET = 5, 3
 
 
 @lru_cache(1)

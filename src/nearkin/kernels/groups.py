@@ -92,7 +92,7 @@ def _merge(members: Members, heads: Any, ends: Any, n_groups: int, rows: Any, fi
 def expand(
     found: Any, members: Members, are_enough: bool, heap: Any, lists: Lists, settled: Any, first: int, last: int
 ) -> None:
-    """For the queries [first, last), write the members of the groups in ``found``, which has the arrays of sorted ``Matches``.
+    """For the queries [first, last), write the members of the groups ``found``, the arrays of sorted ``Matches``.
 
     Unless a query's groups ``are_enough``, the last must not be among those that fill its list, or else one that was
     not found could tie with it. The query is then not ``settled``.

@@ -69,10 +69,23 @@ class Routine:
         convention = context.call_conv
         pointer = ir.PointerType(convention.get_function_type(types.void, (self._types,)))
         callee = builder.inttoptr(arguments[0], pointer)
-        status, _ = convention.call_function(builder, callee, types.void, (self._types,), arguments[1:])
+        passed = _essentials(context, builder, self._types, arguments[1])
+        status, _ = convention.call_function(builder, callee, types.void, (self._types,), [passed])
         with builder.if_then(status.is_error, likely=False):  # only a bounds check can fail
             convention.return_status_propagate(builder, status)
         return context.get_dummy_value()
+
+
+def _essentials(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """A value with the fields of its arrays that vector code never reads left undefined. A call then skips those."""
+    if isinstance(kind, types.Array):
+        model = context.data_model_manager[kind]
+        for field in ("meminfo", "parent", "itemsize", "strides"):
+            value = model.set(builder, value, model.get(builder, value, field).type(ir.Undefined), field)
+    for position, item in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        essential = _essentials(context, builder, item, builder.extract_value(value, position))
+        value = builder.insert_value(value, essential, position)
+    return value
 
 
 def routine(*argument_types: Any) -> Callable[[Callable[..., None]], Routine]:

@@ -222,7 +222,7 @@ def skipping(n_rows: int, width: int, k: int, share: float, score: float, measur
 #: A table's layout is chosen for so many neighbours, whatever a call asks for. So it does not depend on past calls.
 USUAL_K = 10
 #: A look at the rows may cost this share of the search that it could speed up.
-LOOK_BUDGET = 0.04
+LOOK_BUDGET = 0.025
 #: A probe cuts so many sampled rows into blocks of this size, and asks how many of them some of those rows visit.
 PROBE_ROWS, PROBE_BLOCK_ROWS, PROBE_QUERIES = 2048, 16, 12
 #: What a probe costs in Python and in ordering its rows.
@@ -340,7 +340,7 @@ def expected_calls(n_calls: int, has_dropped: bool) -> int:
     Each is more evidence that the index is serving. But once one kind of call has displaced what another had built,
     only calls that have been made count, so that the two do not rebuild in turns.
     """
-    return 1 + (n_calls if has_dropped else n_calls**3)
+    return 1 + (n_calls if has_dropped else 2 * n_calls**3)
 
 
 # Changes

@@ -81,7 +81,8 @@ class Layout(NamedTuple):
         query = self.query_cycles(k, self.run_length(k, threads) if is_self_join else 0)
         if self.share is not None and self.skips(k):
             return costs.BLOCKS_CALL + costs.elapsed(count * query + idle * self.share, min(threads, count))
-        return costs.FILTER_CALL + costs.elapsed(count * query + idle, threads)
+        n_bytes = len(self.space.rows) * (4 + self.width * self.code.word.width / 8 / self.code.columns_per_word)
+        return costs.FILTER_CALL + costs.elapsed(max(count * query + idle, costs.streaming(n_bytes, n_bytes)), threads)
 
     def build_cycles(self, threads: int) -> float:
         n_rows, cycles = len(self.space.rows), 0.0
