@@ -187,7 +187,7 @@ DETOUR = 1.1
 #: A batch holds at most so many pairs of a query and a block.
 BATCH_VISITS = 1 << 20
 #: To halve a row's cell once, in a small table and in a large one.
-NEAR_HALVING, FAR_HALVING = 12, 30
+NEAR_HALVING, FAR_HALVING = 10, 22
 #: What building blocks costs in Python, and for each coordinate of a row.
 BLOCKS_BUILD, BLOCKS_COORDINATE = 1e6, 4
 
@@ -223,6 +223,8 @@ def skipping(n_rows: int, width: int, k: int, share: float, score: float, measur
 USUAL_K = 10
 #: A look at the rows may cost this share of the search that it could speed up.
 LOOK_BUDGET = 0.025
+#: Fitting axes may cost this share, as an earlier look has shown that they are likely to help.
+AXES_BUDGET = 0.1
 #: A probe cuts so many sampled rows into blocks of this size, and asks how many of them some of those rows visit.
 PROBE_ROWS, PROBE_BLOCK_ROWS, PROBE_QUERIES = 2048, 16, 12
 #: What a probe costs in Python and in ordering its rows.
@@ -330,6 +332,8 @@ def tree_measured_rows(k: int) -> float:
 
 #: Up to this many calls of one kind are each planned anew. Later ones are planned only when their number doubles.
 PLANNED_CALLS = 16
+#: Among builds within this factor of the one that is due, the best for this many times the expected calls is made.
+ALIKE_BUILDS, LOOK_AHEAD = 3, 64
 #: ``Index.warm_up`` plans for so many calls, of so many queries and of one.
 SERVED_CALLS, SERVED_BATCH = 1_000_000, 200
 

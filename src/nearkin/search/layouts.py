@@ -128,7 +128,7 @@ class Layouts:
             self.known += self._in_blocks(self.known[0], self.probed_share)
         elif self._n_axes is None:
             self._n_axes = count_worth_fitting(space)
-        elif self._n_axes and costs.fitting_axes(self._n_axes, width) < 2 * budget:
+        elif self._n_axes and costs.fitting_axes(self._n_axes, width) < costs.AXES_BUDGET * search_cycles:
             if axes := fit_axes(space, self._n_axes):
                 share = self._probe.share(box_axes := axes.first(costs.BOX_COLUMNS))
                 self.known += self._in_blocks(self.known[0]._replace(box_axes=box_axes), share)

@@ -128,7 +128,12 @@ class Planner:
 
     @staticmethod
     def _best(options: list[Option], expected: int) -> Option:
-        return min(options, key=lambda option: option.build_cycles + expected * option.call_cycles)
+        """An index that is serving looks further ahead among builds of about one cost, or it would soon build again."""
+        best = min(options, key=lambda option: option.build_cycles + expected * option.call_cycles)
+        if expected == 1 or not best.build_cycles:
+            return best
+        alike = [option for option in options if option.build_cycles <= costs.ALIKE_BUILDS * best.build_cycles]
+        return min(alike, key=lambda option: option.build_cycles + costs.LOOK_AHEAD * expected * option.call_cycles)
 
     def _options(self, count: int, k: int, expected: int, queries: Any) -> list[Option]:
         """The ways to search, after all the looks at the rows that the best of them can afford."""
