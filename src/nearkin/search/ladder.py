@@ -60,6 +60,10 @@ class Ladder:
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (self.blocks, *list(self._filters.values())) if part)
 
+    @property
+    def n_filters(self) -> int:
+        return len(self._filters)
+
     def searcher(self, level: int) -> Searcher:
         return self.descent(level) if level < len(self.rungs) else self.direct
 

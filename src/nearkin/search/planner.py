@@ -39,6 +39,7 @@ class Planner:
         self.tree = Tree(space, threads, balls=algorithm == "ball_tree") if algorithm.endswith("tree") else None
         self._fixed: Searcher | None = self.tree
         self._calls: Counter[Kind] = Counter()
+        self._trimmed = 0, 0, 0  #: what was built when its size was last looked at
         self._chosen: dict[Kind, Searcher] = {}
         self._has_dropped, self._is_serving, self._lock = False, False, Lock()
 
@@ -111,7 +112,7 @@ class Planner:
 
     def trim(self, used: Searcher) -> None:
         """After a call, drop what it did not use while the index is too large."""
-        if not (ladder := self.ladder) or self._fixed:
+        if not (ladder := self.ladder) or self._fixed or self._trimmed == (id(ladder), ladder.n_filters, id(self.tree)):
             return
         rows = self.space.rows
         if self.nbytes > (most := len(rows) * (rows.shape[1] * max(4, rows.itemsize) + _SPARE_ROW_BYTES)):
@@ -121,6 +122,7 @@ class Planner:
                     self._has_dropped = True
                     self._forget_calls()
                 ladder.trim(most)
+        self._trimmed = id(ladder), ladder.n_filters, id(self.tree)
 
     def _forget_calls(self) -> None:
         self._calls.clear()
@@ -185,7 +187,7 @@ class Planner:
             return self.tree
         if option.build_cycles or not self.ladder:
             is_first = option.subject is self.layouts.known[0]
-            survey, self.ladder, self._chosen = self.layouts.take_survey(), None, {}
+            survey, self.ladder, self._chosen, self._trimmed = self.layouts.take_survey(), None, {}, (0, 0, 0)
             self.ladder = Ladder(self.layouts.known[0] if is_first else option.subject, survey, self.direct)
         is_long = expected * option.call_cycles * self.threads > costs.PILOTED_CALL
         if is_long and count < costs.FEWEST_PILOTED <= expected * count:
