@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 
 def main():
     section = (HERE.parent / "speed.md").read_text(encoding="utf-8").split("## Euclidean distance")[1].split("## ")[0]
-    rows = re.findall(r"^\| (.+?) \| [\d.,]+ \| (\S+) \| [\d.,]+ \| ([\d.]+)× \|$", section, re.M)[::-1]
+    rows = re.findall(r"^\| (.+?) \| [\d.,]+ \| (\S+) \| [\d.,]+ \| ([\d.]+)× \|", section, re.M)[::-1]
     figure = Figure(figsize=(8.5, 0.27 * len(rows) + 0.8), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh([case for case, _, _ in rows], [float(ratio) for *_, ratio in rows], color="#0072B2")

@@ -11,14 +11,21 @@
     encode       rows to codes        scan      codes to candidates    settle   candidates to answers
     sieve        a whole brute-force search: those three in turn       marks    lists kept as bit masks
 
-    build        rows to a tree       walk      one walk for both trees
-    groups       repeated rows        units     rows as unit vectors     project  rows on a few axes
+    boxes        blocks' bounds       skip      a search that skips blocks      join     one that scores pairs once
+
+    build        rows to a tree       walk      one walk for both trees         count    rows within a radius
+    groups       repeated rows        units     rows as unit vectors            project  rows on a few axes
+    warping      the DTW metric       categories  labels as points              postings sparse cosine
+    lookup       ids to rows          matrices  covariances without BLAS
+    votes, ballots   the loops of a vote        learning  those of the learned metric
 
     simd/        vectors as Python objects, over LLVM
     instructions what differs between processors
-    jit          how Numba is called
+    jit          how Numba is called  routines  steps that are called by address
+    cache        kernels on disk      levels    the processors that they suit
 
-Functions marked ``@kernel``, ``@subroutine`` and ``@helper`` are compiled by Numba. Those marked ``@emitted``, and all
+Functions marked ``@kernel``, ``@subroutine`` and ``@helper`` are compiled by Numba. Those marked ``@emitted``
+or ``@routine``, and all
 that take a ``Value``, run once at compile time and write vector code: their Python loops unroll, and ``loop`` and
 ``when`` are the loops and branches of the compiled code. Numba optimises a helper again inside each of its callers, so
 whatever lies deep is emitted, which keeps the first search short.
