@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import Index
-from nearkin.search.axes import Axes, count_worth_fitting
+from nearkin.search.axes import Axes, count_worth_fitting, fit_axes
 from nearkin.search.plans import Route
 from tests import oracle
 from tests.search.cases import KINDS, table
@@ -38,8 +38,8 @@ def test_a_long_search_of_few_real_dimensions_finds_their_axes():
     X, Q = (part @ mixing for part in table("gaussian", 10_000, 30, n_queries=4000))
     index = Index(X, algorithm="brute", n_jobs=1)
     assert_array_equal(np.array(index.query(Q, 5))[:, :4], oracle.nearest(Q[:4], X, 5))
-    found = [layout.axes for layout in index._parts[0].engine.planner.layouts.known if layout.axes]
-    assert any(len(axes.vectors) <= 32 and axes.lost[-1] < 1e-3 for axes in found)
+    space = index._parts[0].engine.space
+    assert count_worth_fitting(space) >= 32 and fit_axes(space, 32).lost[-1] < 1e-3
 
 
 @pytest.mark.parametrize("kind", ["gaussian", "all equal", "huge", "tiny", "outlier"])

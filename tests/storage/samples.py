@@ -22,6 +22,7 @@ from nearkin.analysis.model import TableModel
 from nearkin.analysis.request import Request
 from nearkin.auto import plain
 from nearkin.columns import Table
+from nearkin.impute import KNNImputer
 
 VERSION_1, VERSION_2 = (Path(__file__).parent / f"version{number}" for number in (1, 2))
 
@@ -82,6 +83,10 @@ BUILDERS = {
     "index": lambda: nearkin.Index(X, "minkowski", "kd_tree", p=3, feature_weights=[1, 2, 0.5]),
     "index_estimated": lambda: nearkin.Index(X[:16].astype("f4"), "mahalanobis").add(X[16:].astype("f4")),
     "index_sparse": lambda: nearkin.Index(SPARSE, "cosine"),
+    "index_changed": lambda: nearkin.Index(X).remove([0, 23]).update(5, X[:1]),
+    "index_ids": lambda: nearkin.Index(X, "dtw", metric_params={"window": 1}, ids=[f"é{row}" for row in range(24)]),
+    "index_gower": lambda: nearkin.Index(NAMED, "gower", metric_params={"categorical": ["b"]}),
+    "imputer": lambda: KNNImputer(n_neighbors=2, add_indicator=True).fit(np.where(X > 1, np.nan, X)),
     "kd_tree": lambda: neighbors.KDTree(X, 5, p=3, sample_weight=np.arange(24.0)),
     "ball_tree": lambda: neighbors.BallTree(X, metric="seuclidean", V=[1, 2, 3]),
     "classifier": lambda: nearkin.KNeighborsClassifier(
@@ -109,7 +114,8 @@ BUILDERS = {
     "command_notations": lambda: command_model(_with_notations(TABLE).with_columns(target=AMOUNTS)),
 }
 #: The kinds whose contents changed with version 2. The files of version 1 stand for the others.
-NEW_IN_VERSION_2 = [name for name in BUILDERS if name.startswith(("auto", "plain", "metric", "command"))]
+_NEW_KINDS = ("auto", "plain", "metric", "command", "imputer", "index_changed", "index_ids", "index_gower")
+NEW_IN_VERSION_2 = [name for name in BUILDERS if name.startswith(_NEW_KINDS)]
 
 
 def saved_files():
@@ -134,6 +140,7 @@ def answers(name, model):
             "explain": [[voter.name, voter.share, voter.values] for voter in voters],
         }
     special = {"auto": NEW_ROWS, "plain": NEW_ROWS[1:], "classifier": NAMED_QUERIES, "pipeline": NAMED_QUERIES}
+    special["imputer"] = np.where(np.eye(*QUERIES.shape), np.nan, QUERIES)
     queries = special.get(name.removesuffix("_classifier").removesuffix("_regressor"), QUERIES)
     if hasattr(model, "query"):
         return {"query": _lists(model.query(queries, 3))}

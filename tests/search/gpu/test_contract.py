@@ -5,8 +5,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nearkin import Index
-from nearkin.search.gpu import GPU_METRICS
+from nearkin.search import catalog
 from tests.search.cases import KINDS, table
+
+GPU_METRICS = catalog.names(lambda kind: kind.runs_on_gpu)
 
 pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("cuda")]
 
