@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba import config
 from numba.core import event
 from scipy import sparse
 
@@ -54,6 +55,7 @@ def installed(tmp_path_factory):
     return folder
 
 
+@pytest.mark.skipif(bool(config.CPU_FEATURES) and not levels.TARGET, reason="the features that are set are no level")
 def test_installed_kernels_serve_without_a_writable_folder(installed, tmp_path):
     assert not compiles(installed, tmp_path, before="cache.Cache.folder = None")
 
