@@ -102,7 +102,7 @@ def test_calls_of_two_kinds_do_not_rebuild_in_turns():
 
 @pytest.mark.parametrize("width", [3, 30])
 def test_a_dropped_index_frees_its_memory_at_once(width):
-    index = Index(rows := clusters(40_000, width, 20))
+    index = Index(rows := clusters(40_000, width, 20), n_jobs=1)  # a thread that wakes late would hold it a moment
     index.query(rows, 5, allow=range(30_000))
     index.query(rows[:1], 5, allow=range(30_000))
     space = weakref.ref(planner(index).space)
