@@ -21,7 +21,7 @@ _TYPICAL_MATCHES = 100
 
 def nearest_job(k: int) -> Job:
     empty = np.empty((0, k)), np.empty((0, k), np.int64)
-    return Job(partial(_nearest, k), partial(_merge_nearest, k), tuple, empty, k)
+    return Job(partial(_nearest, k), partial(merge_nearest, k=k), tuple, empty, k)
 
 
 def _nearest(k: int, shard: Shard, queries: Any) -> Nearest:
@@ -31,23 +31,15 @@ def _nearest(k: int, shard: Shard, queries: Any) -> Nearest:
     return distances, shard.global_rows(rows)
 
 
-def _merge_nearest(k: int, parts: list[Nearest]) -> Nearest:
-    return merge_nearest(parts, [0] * len(parts), k)
-
-
 def radius_job(radius: Floats | None) -> Job:
     """With no ``radius``, each batch brings its queries' own."""
     search = _within if radius is None else partial(_within, radii=radius)
-    return Job(search, _merge_within, _split, (np.empty(0, object), np.empty(0, object)), _TYPICAL_MATCHES)
+    return Job(search, merge_within, _split, (np.empty(0, object), np.empty(0, object)), _TYPICAL_MATCHES)
 
 
 def _within(shard: Shard, queries: Any, radii: Floats) -> Matches:
     matches = shard.index.matches(queries, radii)
     return matches._replace(indices=shard.global_rows(matches.indices))
-
-
-def _merge_within(parts: list[Matches]) -> Matches:
-    return merge_within(parts, [0] * len(parts))
 
 
 def _split(matches: Matches) -> Arrays:

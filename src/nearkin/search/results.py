@@ -105,10 +105,10 @@ class Matches(NamedTuple):
         return np.fromiter(pieces, dtype=object, count=len(self.offsets) - 1)
 
 
-def merge_nearest(parts: Sequence[Nearest], starts: Sequence[int], k: int) -> Nearest:
-    """The k nearest over consecutive parts of the data, whose first rows are at ``starts``."""
+def merge_nearest(parts: Sequence[Nearest], k: int) -> Nearest:
+    """The k nearest over several parts of the data, which answer in the row numbers of the whole."""
     distances = np.hstack([distances for distances, _ in parts])
-    indices = np.hstack([indices + start for (_, indices), start in zip(parts, starts, strict=True)])
+    indices = np.hstack([indices for _, indices in parts])
     places = first_in_order(distances, indices, k)
     return distances.take(places), indices.take(places)
 
@@ -127,11 +127,11 @@ def without_own(nearest: Nearest, spare: Any) -> Nearest:
     return distances[kept].reshape(shape), found[kept].reshape(shape)
 
 
-def merge_within(parts: Sequence[Matches], starts: Sequence[int]) -> Matches:
-    """All matches over consecutive parts of the data, whose first rows are at ``starts``."""
+def merge_within(parts: Sequence[Matches]) -> Matches:
+    """All matches over several parts of the data, which answer in the row numbers of the whole."""
     return Matches.from_pairs(
         len(parts[0].counts),
         np.concatenate([part.queries for part in parts]),
         np.concatenate([part.distances for part in parts]),
-        np.concatenate([part.indices + start for part, start in zip(parts, starts, strict=True)]),
+        np.concatenate([part.indices for part in parts]),
     )
