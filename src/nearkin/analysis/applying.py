@@ -1,7 +1,6 @@
 """Using a saved model on another table: predict, evaluate and explain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -11,6 +10,7 @@ from nearkin.analysis.describing import summarize, used_column
 from nearkin.analysis.explaining import explain_row, row_names
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
+from nearkin.analysis.output import Output
 from nearkin.analysis.scores import evaluation, outcome_of
 from nearkin.analysis.summary import Explanation, Summary
 from nearkin.columns import Finding, Table, TableError
@@ -19,15 +19,6 @@ from nearkin.search.threads import spans
 from nearkin.wording import counted, quote
 
 _BATCH = 50_000
-
-
-@dataclass(frozen=True, eq=False)
-class Output:
-    """A table of results, and what the user should know about it."""
-
-    frame: pl.DataFrame
-    warnings: list[Finding]
-    notes: list[str]
 
 
 def predict(model: TableModel, table: Table, progress: Callable[[int], None] = lambda rows: None) -> Output:

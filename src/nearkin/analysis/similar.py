@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.analysis.applying import Output
 from nearkin.analysis.dataset import remarks, unreadable_set_aside
+from nearkin.analysis.output import Output
 from nearkin.analysis.request import Request
 from nearkin.analysis.roles import assign_roles, read_features
 from nearkin.auto.plain_encoding import PlainEncoding

@@ -1,15 +1,14 @@
-"""The commands that apply a model or a distance: predict, evaluate, explain and neighbors."""
+"""The commands that apply a model: predict, evaluate and explain."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from nearkin.cli import options as shared
+from nearkin.cli.results import write_result
 
 if TYPE_CHECKING:
-    from nearkin.analysis.applying import Output
     from nearkin.analysis.model import TableModel
     from nearkin.columns import ReadOptions, Table
 
@@ -37,7 +36,7 @@ def predict(
     loaded, table = _open(model, data, reading, device)
     with progress_bar("Predicting", len(table)) as advance:
         result = applying.predict(loaded, table, advance)
-    _write(result, [table], output, raw)
+    write_result(result, [table], output, raw)
 
 
 @shared.reads_tables
@@ -101,58 +100,6 @@ def explain(
         print_explanation(explanation, loaded.target, loaded.estimator.feature_weights_)
 
 
-@shared.reads_tables
-def neighbors(
-    reading: "ReadOptions",
-    data: shared.Data,
-    queries: shared.Queries = None,
-    k: Annotated[int, Option("--k", min=1, metavar="K", help="How many rows to list for each query.")] = 5,
-    output: shared.Output = None,
-    raw: shared.Raw = False,
-    features: shared.Features = None,
-    ignore: shared.Ignore = None,
-    id: shared.Id = None,
-    metric: shared.Metric = None,
-    p: shared.Power = None,
-    feature_weight: shared.FeatureWeight = None,
-    scale: Annotated[bool, Option(help="Give each column a standard deviation of 1.")] = True,
-    algorithm: shared.Algorithm = "auto",
-    device: shared.Device = "cpu",
-) -> None:
-    """List the most similar rows, as CSV. No target is needed.
-
-    \b
-    Example:
-      nearkin neighbors products.csv --k 3 --id SKU
-      nearkin neighbors shops.csv customers.csv --k 1 --features lat,lon --metric haversine
-    """
-    by_column = shared.feature_weights(feature_weight)
-    shared.check_paths([data, queries], [output])
-
-    from nearkin.analysis.request import Request
-    from nearkin.analysis.similar import similar_rows
-    from nearkin.cli.reading import read
-    from nearkin.cli.terminal import status
-
-    request = Request(
-        features=features or (),
-        ignore=ignore or (),
-        id=id,
-        k=k,
-        metric=metric,
-        p=p,
-        algorithm=algorithm,
-        feature_weights=by_column,
-        device=device,
-    )
-    with status() as step:
-        step(f"Searching {data.name}")
-        table = read(data, reading, request.named_columns())
-        asked = None if queries is None else read(queries, reading, table.cells.columns)
-        result = similar_rows(table, asked, request, scale=scale)
-    _write(result, [table] if asked is None else [table, asked], output, raw)
-
-
 def _open(model: Path, data: Path, reading: "ReadOptions", device: str) -> tuple["TableModel", "Table"]:
     from nearkin.analysis.model import TableModel
     from nearkin.cli.reading import read
@@ -164,27 +111,4 @@ def _open(model: Path, data: Path, reading: "ReadOptions", device: str) -> tuple
         return loaded, read(data, reading, list(loaded.types), loaded.labels)
 
 
-def _write(result: "Output", tables: "list[Table]", output: Path | None, raw: bool) -> None:
-    from nearkin.cli.terminal import tell, visible_cells
-    from nearkin.tables import write_csv, write_table
-    from nearkin.wording import counted
-
-    for table in tables:
-        tell("Note", f"Read {counted(len(table), 'row')} of {table.source} ({table.reading}).")
-    for warning in result.warnings:
-        tell("Warning", warning.message)
-    for note in result.notes:
-        tell("Note", note)
-    if output is None:
-        frame = visible_cells(result.frame) if sys.stdout.isatty() else result.frame
-        guarded = write_csv(frame, sys.stdout.buffer, raw=raw)
-        sys.stdout.buffer.flush()
-    else:
-        guarded = write_table(result.frame, output, raw=raw)
-        tell("Note", f"Wrote {counted(result.frame.height, 'row')} to {output}.")
-    if guarded:
-        tell(
-            "Note",
-            f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as a formula. "
-            "--raw leaves such cells as they are.",
-        )
+COMMANDS = (predict, evaluate, explain)
