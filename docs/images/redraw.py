@@ -22,7 +22,7 @@ def draw_tutorial() -> None:
 
 
 def draw_report() -> None:
-    command = [Path(sys.executable).with_name("nearkin"), "demo", "--report", "report.html"]
+    command = [sys.executable, "-m", "nearkin", "demo", "--report", "report.html"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     browser.open_page(Path("report.html"), "--hide-scrollbars", "--window-size=1060,1290", "--screenshot=report.png")
 

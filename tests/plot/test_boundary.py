@@ -47,6 +47,39 @@ def test_the_wrong_rows_are_ringed_by_their_own_predictions():
     assert display.legend_.get_texts()[-1].get_text() == f"Predicted wrongly: {wrong.sum()} of 200"
 
 
+@pytest.mark.parametrize("model", [make_pipeline(StandardScaler(), KNeighborsClassifier(1)), AutoKNNClassifier()])
+def test_training_rows_are_not_passed_off_as_a_test(model):
+    X = table()
+    y = (X[:, 0] > 0) * 1
+    model.fit(X[:150], y[:150])
+    trained, tested = (plot.decision_boundary(model, X[part], y[part], resolution=5) for part in np.s_[:150, 150:])
+    assert "vote for themselves" in trained.caption_.get_text().replace("\n", " ")
+    assert "wrongly: 0" not in trained.legend_.get_texts()[-1].get_text()
+    assert tested.caption_ is None
+    given = plot.decision_boundary(model, X[:150], y[:150], y_pred=1 - y[:150], resolution=5)
+    assert given.legend_.get_texts()[-1].get_text() == "Predicted wrongly: 150 of 150"
+
+
+def test_a_class_that_is_predicted_nowhere_shows_by_its_probability(drawn):
+    X = table(2000)
+    y = np.where(np.random.default_rng(1).random(2000) < 0.25 * (X[:, 0] > 0), "rare", "usual")
+    model = KNeighborsClassifier(150).fit(X, y)
+    display = plot.decision_boundary(model, X, y, resolution=12)
+    regions = display.regions_
+    expected = np.array([model.predict_proba([[x, y] for x in regions.xs])[:, 1] for y in regions.ys])
+    assert regions.probabilities == pytest.approx(expected)
+    assert display.surfaces_[0].levels[[0, -1]] == pytest.approx([0, 1 - expected.min()], abs=0.05)
+    assert 'Probability of "rare"' in drawn(display)
+    assert "There is no boundary" in display.caption_.get_text()
+
+
+def test_the_plane_passes_over_a_column_whose_rows_cannot_be_drawn():
+    a, b, noise = table(1200, 3).T
+    X = pl.DataFrame({"shop": [f"shop {int(100 * value)}" for value in a], "noise": noise, "b": b, "a": a + noise / 3})
+    model = AutoKNNClassifier(keep=["shop"]).fit(X, a + b > 1.5)
+    assert sorted(plot.decision_boundary(model, X, resolution=5).features_) == ["a", "b"]
+
+
 @pytest.mark.parametrize("estimator", [KNeighborsClassifier, KNeighborsRegressor])
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array, pd.DataFrame, lambda X: pl.DataFrame(X, orient="row")])
 def test_the_two_columns_that_matter_are_found(estimator, kind):

@@ -14,10 +14,11 @@ import pytest
 
 from nearkin.analysis.fitting import fit
 from nearkin.analysis.request import Request
-from nearkin.analysis.summary import ClassScore, Finding
+from nearkin.analysis.summary import ClassScore, Finding, show_number
 from nearkin.columns import ReadOptions
 from nearkin.report import render
 from nearkin.tables import read_table
+from nearkin.wording import percent
 from tests.report import browser
 
 MARKUP = '<script>alert("x")</script>'
@@ -56,7 +57,22 @@ def categories():
     return {"colour": ["red", "green", "blue"] * 20, "target": ["yes", "no", "no"] * 20}
 
 
-CASES = {awkward: {}, amounts: {}, letters: {"plain": True, "k": 3}, categories: {"plain": True}}
+def churn():
+    """A rare class, with long names and long cells."""
+    random = np.random.default_rng(0)
+    columns = {f"number_of_customer_service_calls_{j}": random.normal(size=400) * 1e6 for j in range(3)}
+    notes = {f"note {j}": random.choice([WIDE, "the customer called about a bill " * 9], 400) for j in range(2)}
+    leaves = columns["number_of_customer_service_calls_1"] / 1e6 + random.normal(size=400) > 1.8
+    return columns | notes | {"target": np.where(leaves, "leaves", "stays")}
+
+
+CASES = {
+    churn: {"plain": True, "k": 75},
+    awkward: {},
+    amounts: {},
+    letters: {"plain": True, "k": 3},
+    categories: {"plain": True},
+}
 
 
 @pytest.fixture(scope="module")
@@ -91,17 +107,17 @@ class Page(HTMLParser):
 @pytest.mark.parametrize("table", CASES)
 def test_the_page_holds_the_analysis(table, analysed):
     summary, evidence, page = analysed(table)
-    score = summary.test.scores[0]
-    assert f"95% interval: {score.show(score.low)} to {score.show(score.high)}" in page.text
-    assert f"Against {score.show(score.baseline)}" in page.text
+    for highlight in summary.test.highlights:
+        assert f"{highlight.value} {highlight.detail}" in page.text
     assert summary.split in page.text
-    assert len(page.images) == 2 + (summary.curve is not None) + (summary.task == "regression")
+    others = [summary.curve, summary.task == "regression", summary.test.rare_classes]
+    assert len(page.images) == 2 + sum(map(bool, others))
     assert (f"Chosen: k = {summary.k}" in page.drawn) == (summary.curve is not None)
     assert evidence.examples
     for example in evidence.examples:
         first = example.neighbors[0]
         assert f"{example.title}: {example.name}" in page.text
-        assert f"{first.name} {first.target[:10]}" in page.text
+        assert f"{first.name} {percent(first.share)} {show_number(first.distance)} {first.target[:10]}" in page.text
 
 
 def test_the_confusion_matrix_has_a_row_for_each_true_class(analysed):
@@ -140,6 +156,13 @@ def test_test_rows_beyond_the_training_rows_are_drawn(analysed):
     assert "Not shown" not in render(summary, replace(evidence, test=evidence.test + 10))
 
 
+def test_a_rare_class_is_shaded_and_only_test_rows_are_counted_as_wrong(analysed):
+    page = analysed(churn)[2]
+    assert 'Probability of "leaves"' in page.drawn
+    assert "over number_of_customer_service_calls_1 and" in page.source
+    assert [b"Predicted wrongly" in image for image in page.images[-2:]] == [False, True]
+
+
 def test_warnings_come_before_the_score(analysed):
     summary, evidence, _ = analysed(categories)
     text = Page(render(replace(summary, warnings=[Finding("leak", MARKUP)]), evidence)).text
@@ -154,7 +177,7 @@ def test_of_many_classes_the_largest_are_shown_and_the_worst_mistake_is_named(an
     page = Page(
         render(replace(summary, test=replace(summary.test, classes=classes, confusion_matrix=counts)), evidence)
     )
-    assert page.source.count('<td style="--share') == 30 * 30
+    assert page.source.count('<td style="--share') == 29 * 29  # as many as fit the page
     assert "c0 taken for c1 (7)" in page.text
 
 
@@ -172,6 +195,9 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
   return {
     heading: page.querySelector("h1").textContent,
     overflow: root.scrollWidth - root.clientWidth,
+    clipped: [...page.querySelectorAll("table")].filter(
+      table => table.offsetWidth > table.parentElement.clientWidth
+    ).map(table => `${table.className}: ${table.offsetWidth} of ${table.parentElement.clientWidth}`),
     images: [...page.images].map(image => image.naturalWidth && image.width),
     requests: frame.contentWindow.performance.getEntriesByType("resource").length,
   };
@@ -183,12 +209,13 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
 def test_the_page_fits_a_phone_and_a_desktop_in_chromium(analysed, tmp_path):
     frames = [
         f'<iframe width="{width}" srcdoc="{html.escape(analysed(table)[2].source)}"></iframe>'
-        for table in (awkward, amounts, letters)
-        for width in (340, 1200)
+        for table in (churn, awkward, amounts, letters)
+        for width in (340, 390, 760, 950, 1280)
     ]
     (tmp_path / "frames.html").write_text(f'<meta charset="utf-8">{MEASURE}{"".join(frames)}', encoding="utf-8")
     measured = json.loads(re.search("<body>(.*)</body>", browser.open_page(tmp_path / "frames.html", "--dump-dom"))[1])
     assert len(measured) == len(frames)
     for frame in measured:
-        assert (frame["heading"], frame["overflow"], frame["requests"]) == ("Predicting target", 0, 0)
+        assert (frame["heading"], frame["requests"]) == ("Predicting target", 0)
+        assert (frame["overflow"], frame["clipped"]) == (0, [])
         assert min(frame["images"]) > 280

@@ -1,18 +1,20 @@
 """Using a saved model on another table: predict, evaluate and explain."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 
 from nearkin.analysis import checks
 from nearkin.analysis.dataset import unlabelled
 from nearkin.analysis.describing import summarize, used_column
+from nearkin.analysis.evaluating import evaluation
 from nearkin.analysis.explaining import explain_row, row_names
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.output import Output
-from nearkin.analysis.scores import evaluation, outcome_of
-from nearkin.analysis.summary import Explanation, Summary
+from nearkin.analysis.scores import outcome_of
+from nearkin.analysis.summary import Explanation, Summary, condensed
 from nearkin.columns import Finding, Table, TableError
 from nearkin.columns.names import unique_names
 from nearkin.search.threads import spans
@@ -37,16 +39,17 @@ def predict(model: TableModel, table: Table, progress: Callable[[int], None] = l
     results.columns = unique_names([*table.cells.columns, *results.columns])[table.cells.width :]
     if results.columns[0] != "prediction":
         notes = [*notes, f'{table.source} has a column "prediction", so the new one is {quote(results.columns[0])}.']
-    return Output(table.cells.hstack(results), checks.training_rows(model, new.X, table) + new.warnings, notes)
+    doubts, asides = checks.training_rows(model, new.X, table)
+    return Output(table.cells.hstack(results), condensed(doubts + new.warnings), notes + asides)
 
 
 def evaluate(model: TableModel, table: Table) -> Summary:
     """Score a model on a table that has the target."""
     new = read_new_rows(model, table, with_target=True)
     test = new.labelled(model)
-    outcome = outcome_of(model.estimator, test.X, test.y)
-    scores, doubts = checks.judge(model, test.X, outcome, seed=0)
-    result = evaluation(outcome, scores)
+    outcome = replace(outcome_of(model.estimator, test.X, test.y), ranges=model.ranges(test.X))
+    scored, doubts, asides = checks.judge(model, test.X, outcome, seed=0)
+    result = evaluation(model, outcome, scored, seed=0)
     types = model.types
     return summarize(
         model,
@@ -56,7 +59,7 @@ def evaluate(model: TableModel, table: Table) -> Summary:
         split=f"Trained on {counted(len(model.rows), 'row')} and tested on the {len(test):,} of {table.source}.",
         test=result,
         warnings=doubts + checks.missed_classes(result, model.target) + new.warnings + unlabelled(test, model.target),
-        notes=[*table.notes, *new.notes],
+        notes=[*table.notes, *new.notes, *asides],
     )
 
 
@@ -78,4 +81,10 @@ def explain(model: TableModel, table: Table, row: int, most: int | None) -> tupl
         if cell is None or (isinstance(cell, str) and cell not in types[column].labels)
     ]
     warnings = [warning for warning in new.warnings if warning.column in odd or warning.code == "other_scale"]
-    return explain_row(model, X, name, actual, most), warnings
+    if model.estimator.is_training_row(X)[0]:
+        message = (
+            "This row equals a training row in every column that the model uses. That row votes too, so the "
+            "prediction is no test of the model."
+        )
+        warnings.insert(0, Finding("training_rows", message))
+    return explain_row(model, X, name, actual, most), condensed(warnings)

@@ -1,23 +1,31 @@
 """The traps that make a score look better than the model is."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.analysis.model import TableModel
-from nearkin.analysis.scores import Outcome, class_names, score
+from nearkin.analysis.scores import Outcome, Scored, class_names, score
 from nearkin.analysis.summary import Evaluation, Score, Task
 from nearkin.columns import Finding, Table, TypedTable
-from nearkin.wording import counted, listing, quote
+from nearkin.wording import counted, listing, lower_first, percent, quote
 
 _LEAK_ROWS = 5000
 #: A column leaks if, alone, it leaves less than this share of the error of a random neighbour.
 _LEAK_ERROR = {"classification": 0.12, "regression": 0.04}
 _RARE_ROWS, _RARE_SHARE = 10, 0.02
 FEWEST_UNSEEN, _FEW_ROWS = 5, 30
+#: Copies of training rows deserve a warning from this share of the rows up, or from that share of one class.
+_MANY_COPIES, _MANY_COPIES_OF_A_CLASS = 0.02, 0.1
+
+
+class Judgement(NamedTuple):
+    scored: Scored
+    warnings: list[Finding]
+    notes: list[str]
 
 
 def leaking_columns(X: pl.DataFrame, y: NDArray[Any], task: Task, seed: int) -> list[str]:
@@ -58,69 +66,86 @@ def leak_warnings(leaks: Sequence[str], target: str, without: Score | None) -> l
         "known when the prediction is needed is a leak, and makes the score meaningless: leave it out with --ignore."
     )
     if without is not None:
-        message += (
-            f" Without {it}, {in_sentence(without)} is {without.show(without.value)}, beside "
-            f"{without.show(without.baseline)} for guessing."
-        )
+        message += f" Without {it}, {_against_guessing(without)}."
     return [Finding("leak", message, leaks[0])]
 
 
-def judge(
-    model: TableModel, test: TypedTable, outcome: Outcome, seed: int, about: str = ""
-) -> tuple[list[Score], list[Finding]]:
-    """The scores of one model, with the warnings about repeated rows and about guessing. ``about`` ends labels."""
+def judge(model: TableModel, test: TypedTable, outcome: Outcome, seed: int, about: str = "") -> Judgement:
+    """The scores of one model, with what to say about repeated rows and about guessing. ``about`` ends labels."""
     results = [score(outcome, model.scoring, f"on all {counted(len(test), 'test row')}{about}", seed)]
-    repeated, warnings = model.estimator.is_training_row(test), []
-    if count := int(repeated.sum()):
-        message = (
-            f"{count:,} of the {counted(len(repeated), 'test row')} ({count / len(repeated):.1%}) "
-            f"{'is' if count == 1 else 'are'} also among the training rows, with the same value in every feature."
-        )
-        if len(repeated) - count >= FEWEST_UNSEEN:
-            others = f"on the {len(repeated) - count:,} unseen test rows{about}"
-            unseen = score(outcome.take(~repeated), model.scoring, others, seed)
-            results.insert(0 if model.method == "automatic" else 1, unseen)
-            message += f" On the others, {in_sentence(unseen[0])} is {unseen[0].show(unseen[0].value)}."
+    repeated, first, warnings, notes = model.estimator.is_training_row(test), outcome, [], []
+    count = int(repeated.sum())
+    message = (
+        f"{count:,} of the {counted(len(test), 'test row')} ({percent(count / len(test))}) "
+        f"{'equals' if count == 1 else 'equal'} a training row in every column that the model uses."
+    )
+    if _are_many(repeated, None if outcome.classes is None else outcome.truth):
+        if len(test) - count >= FEWEST_UNSEEN:
+            others = outcome.take(~repeated)
+            which = f"on the {len(test) - count:,} test rows that equal no training row{about}"
+            results.append(score(others, model.scoring, which, seed))
+            message += f" Those may flatter the model. On the others, {in_sentence(results[1][0])}."
+            if model.method == "automatic":
+                results, first = results[::-1], others
         else:
             message += " The score says little about rows of a new kind."
         warnings.append(Finding("duplicates", message))
+    elif count:
+        notes.append(f"{message} That is too few to matter.")
     # A handful of unseen rows is no ground for doubting a model that does well on the others.
     poor = [result for result, beats in results if not beats and (result.rows >= _FEW_ROWS or result.rows == len(test))]
     if poor:
         warnings.insert(0, _baseline_warning(outcome, poor[0]))
-    return [result for result, _ in results], warnings
+    return Judgement(Scored([result for result, _ in results], first), warnings, notes)
 
 
-def training_rows(model: TableModel, X: TypedTable, table: Table) -> list[Finding]:
-    """Predictions for the training rows look far better than those for new rows will be."""
-    if not len(rows := np.flatnonzero(model.estimator.is_training_row(X))):
-        return []
+def _are_many(copies: NDArray[np.bool_], classes: NDArray[np.intp] | None = None) -> bool:
+    """Whether the rows that equal a training row can flatter a result: overall, or that of a class that was copied."""
+
+    def reach(count: Any, total: Any, share: float) -> bool:
+        return bool(np.any((count > 1) & (count >= share * total)))
+
+    if copies.all() or reach(copies.sum(), len(copies), _MANY_COPIES):
+        return True
+    return classes is not None and reach(np.bincount(classes, copies), np.bincount(classes), _MANY_COPIES_OF_A_CLASS)
+
+
+def training_rows(model: TableModel, X: TypedTable, table: Table) -> tuple[list[Finding], list[str]]:
+    """A warning, or a note if they are few: predictions for training rows look far better than others will be."""
+    if not len(rows := np.flatnonzero(copies := model.estimator.is_training_row(X))):
+        return [], []
     message = (
         f"{len(rows):,} of the {counted(len(X), 'row')} of {table.source} ({table.places(rows)}) "
-        f"{'equals' if len(rows) == 1 else 'equal'} a training row in every feature. Training rows vote for "
-        "themselves, so their predictions are no test of the model."
+        f"{'equals' if len(rows) == 1 else 'equal'} a training row in every column that the model uses. Training rows "
+        "vote for themselves, so their predictions are no test of the model."
     )
-    return [Finding("training_rows", message)]
+    return ([Finding("training_rows", message)], []) if _are_many(copies) else ([], [message])
 
 
 def _baseline_warning(outcome: Outcome, result: Score) -> Finding:
     guess = "the mean" if outcome.classes is None else quote(outcome.classes[int(outcome.guess)])
-    message = (
-        f"The model is not clearly better than always guessing {guess}: {in_sentence(result)} is "
-        f"{result.show(result.value)}, beside {result.show(result.baseline)}."
-    )
+    message = f"The model does not score clearly better than always guessing {guess}: {_against_guessing(result)}."
     if result.rows < _FEW_ROWS:
         message += f" {counted(result.rows, 'test row')} can show very little."
     elif result.name == "accuracy" and result.baseline >= 0.75:
-        message += " If the rarer classes are what matters, fit with --scoring balanced_accuracy."
+        message += (
+            " With one class so common, accuracy says little, and the probabilities may still rank the rows well. To "
+            "predict a rare class more often, fit with --scoring balanced_accuracy."
+        )
     return Finding("baseline", message)
+
+
+def _against_guessing(result: Score) -> str:
+    guessing = result.show(result.baseline)
+    is_same = guessing == result.show(result.value)
+    return f"{in_sentence(result)}, and guessing scores {'the same' if is_same else guessing}"
 
 
 def rare_classes(y: NDArray[Any], target: str) -> list[Finding]:
     counts = class_names(y).rename("name").value_counts().sort("count", "name")
     # Among many classes, each is a small share and none is rare for that.
     fewest = max(_RARE_ROWS, min(_RARE_SHARE, 0.1 / counts.height) * len(y))
-    rare = [f"{quote(name)} ({counted(count, 'row')})" for name, count in counts.rows() if count < fewest]
+    rare = [f"{quote(name, 40)} ({counted(count, 'row')})" for name, count in counts.rows() if count < fewest]
     if not rare:
         return []
     are, them = ("class is", "it") if len(rare) == 1 else ("classes are", "them")
@@ -133,7 +158,7 @@ def rare_classes(y: NDArray[Any], target: str) -> list[Finding]:
 def missed_classes(test: Evaluation, target: str) -> list[Finding]:
     """A good score can hide a class that the model hardly ever finds."""
     missed = [
-        f"{quote(about.name)} ({about.recall:.0%} of {counted(about.rows, 'test row')})"
+        f"{quote(about.name, 40)} ({round(about.recall * about.rows):,} of {counted(about.rows, 'test row')})"
         for about in test.classes
         if about.recall is not None and about.recall < 0.2 and about.rows >= _RARE_ROWS
     ]
@@ -141,4 +166,5 @@ def missed_classes(test: Evaluation, target: str) -> list[Finding]:
 
 
 def in_sentence(result: Score) -> str:
-    return result.label if not result.label[1].islower() else result.label[0].lower() + result.label[1:]
+    """Such as "accuracy is 91.0%"."""
+    return f"{lower_first(result.label)} is {result.show(result.value)}"

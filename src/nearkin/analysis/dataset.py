@@ -13,9 +13,9 @@ from nearkin.columns import Finding, Table, TableError, TypedTable
 from nearkin.columns.codes import are_whole
 from nearkin.columns.matching import unreadable
 from nearkin.columns.text import number_text
-from nearkin.wording import counted, quote
+from nearkin.wording import counted, listing, quote
 
-_MOST_MERGES = 50
+_SHOWN_MERGES, _LONGEST_SPELLING = 2, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +66,22 @@ def require_complete(table: Table, X: TypedTable, rows: NDArray[np.intp] | None 
 
 def remarks(table: Table, used: TypedTable) -> tuple[list[Finding], list[str]]:
     """The warnings and notes from typing columns. They quote cells, so they are for the used columns only."""
-    notes = []
-    for name, column in used.columns.items():
-        if column.merges:
-            merges = "; ".join(map(str, column.merges[:_MOST_MERGES]))
-            more = f"; and {len(column.merges) - _MOST_MERGES:,} more" * (len(column.merges) > _MOST_MERGES)
-            notes.append(f"In {quote(name)} of {table.source}, read {merges}{more}. --keep-case keeps spellings apart.")
-    return unreadable(used), notes
+    merged = {name: column.merges for name, column in used.columns.items() if column.merges}
+    if not merged:
+        return unreadable(used), []
+    merges = [merge for found in merged.values() for merge in found]
+    # The best examples are short enough to be shown whole, and differ in more than spaces.
+    merges.sort(key=lambda merge: (len(merge.label) > _LONGEST_SPELLING, not merge.joins_labels))
+    examples = [
+        f"{quote(merge.spellings[0], _LONGEST_SPELLING)} as {quote(merge.label, _LONGEST_SPELLING)}"
+        for merge in merges[:_SHOWN_MERGES]
+    ]
+    note = (
+        f"In {listing([quote(name, _LONGEST_SPELLING) for name in merged], 3)} of {table.source}, other spellings of "
+        f"{counted(len(merges), 'label')} were read as the same label, such as {listing(examples)}. "
+        "--keep-case keeps spellings apart."
+    )
+    return unreadable(used), [note]
 
 
 def unreadable_set_aside(features: TypedTable) -> list[Finding]:

@@ -45,11 +45,12 @@ def used_column(model: TableModel, data: Dataset, name: str) -> ColumnSummary:
     column = data.whole.columns[name]
     kind, missing = column.type.kind, int(column.gaps.sum())
     note = counted(column.values.drop_nulls().n_unique(), "label") if kind == "category" else column.note
+    spellings = {merge.label: merge.spellings for merge in column.merges}
     if name == model.target:
-        return ColumnSummary(name, kind, "target", missing, note)
+        return ColumnSummary(name, kind, "target", missing, note, spellings=spellings)
     if missing and column.type.gap_label:
         note += f", gaps count as {quote(column.type.gap_label)}"
-    return ColumnSummary(name, kind, "feature", missing, note, float(model.estimator.feature_weights_[name]))
+    return ColumnSummary(name, kind, "feature", missing, note, float(model.estimator.feature_weights_[name]), spellings)
 
 
 def curve(model: TableModel) -> Curve | None:

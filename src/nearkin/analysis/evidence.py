@@ -9,18 +9,30 @@ from numpy.typing import NDArray
 from nearkin.analysis.dataset import Dataset
 from nearkin.analysis.explaining import examples
 from nearkin.analysis.model import TableModel
+from nearkin.analysis.projection import needs_projection, project
 from nearkin.analysis.scores import Outcome, class_names
 from nearkin.analysis.summary import Evidence
 from nearkin.columns import TypedColumn, TypedTable
 from nearkin.columns.names import unique_names
+from nearkin.search.results import Floats
+
+#: The pictures show samples, so no more of the training rows, or of the test rows, are projected.
+_PROJECTED_ROWS = 3000
 
 
 def evidence(model: TableModel, train: Dataset, test: Dataset, outcome: Outcome, ids: pl.Series | None) -> Evidence:
-    drawn, explained = _Drawn(model.estimator), examples(model, test, outcome, ids)
+    explained, is_projected = examples(model, test, outcome, ids), needs_projection(model)
+    if is_projected:
+        random = np.random.default_rng(0)
+        trained_rows, tested_rows = (random.permutation(len(part))[:_PROJECTED_ROWS] for part in (train, test))
+        train, test, outcome = train.take(trained_rows), test.take(tested_rows), outcome.take(tested_rows)
     trained, truth, predicted = train.y, test.y, outcome.predicted
     if outcome.classes is not None:
         names = np.array(outcome.classes, dtype=object)
         trained, truth, predicted = class_names(trained).to_numpy(), names[outcome.truth], names[predicted]
+    if is_projected and (plane := project(model, train, test)):
+        return Evidence(plane.model, plane.train, trained, plane.test, truth, predicted, explained, is_projected=True)
+    drawn = _Drawn(model.estimator)
     return Evidence(drawn, drawn.frame(train.X), trained, drawn.frame(test.X), truth, predicted, explained)
 
 
@@ -35,7 +47,7 @@ class _Drawn:
         self.feature_weights_ = dict(zip(self._names, weights, strict=True))
         if hasattr(estimator, "classes_"):
             self.classes_ = class_names(estimator.classes_).to_numpy()
-            self.predict_proba = lambda X: estimator.predict_proba(self._typed(X))
+            self.predict_proba = lambda X: self.predict_with_proba(X)[1]
 
     def frame(self, X: TypedTable) -> pl.DataFrame:
         columns: list[pl.Series] = []
@@ -47,6 +59,10 @@ class _Drawn:
     def predict(self, X: pl.DataFrame) -> NDArray[Any]:
         predictions = self._estimator.predict(self._typed(X))
         return class_names(predictions).to_numpy() if hasattr(self, "classes_") else predictions
+
+    def predict_with_proba(self, X: pl.DataFrame) -> tuple[NDArray[Any], Floats]:
+        predictions, probabilities = self._estimator.predict_with_proba(self._typed(X))
+        return class_names(predictions).to_numpy(), probabilities
 
     def _typed(self, X: pl.DataFrame) -> TypedTable:
         """The values are typed already, so they are not read again."""

@@ -1,4 +1,4 @@
-"""The main job: fit on one part of a table, and score on rows that no choice has seen."""
+"""The main job: fit on one part of a table, and score on the rest."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from nearkin.analysis import checks, retests
 from nearkin.analysis.dataset import remarks, unlabelled, unreadable_set_aside
 from nearkin.analysis.describing import column_summaries, curve, summarize
+from nearkin.analysis.evaluating import evaluation
 from nearkin.analysis.evidence import evidence
 from nearkin.analysis.job import Job
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.request import Request
-from nearkin.analysis.scores import evaluation
+from nearkin.analysis.scores import Scored
 from nearkin.analysis.summary import Evidence, Summary
 from nearkin.columns import Table
 from nearkin.wording import counted
@@ -57,7 +58,7 @@ def fit(
     job = Job(table, request)
     tested = _test(job, test_file, keep_evidence, progress)
     if not keep_model:
-        return replace(tested, model=None)
+        return Fit(replace(tested.summary, weights_of="tested model"), None, tested.evidence)
     if test_file is not None:  # the tested model has all rows of the table already
         return tested
     assert tested.model is not None
@@ -65,8 +66,12 @@ def fit(
     tested = replace(tested, model=None)  # its rows would otherwise stay in memory beside those of the next
     progress(f"Refitting on all {len(job.data):,} rows")
     final = job.fit(job.data, job.group, features)
-    note = f"After the test, the saved model was refitted on all {len(job.data):,} rows: {final.describe()}"
-    return Fit(replace(summary, notes=[*summary.notes, note]), final, tested.evidence)
+    note = f"After the test, the saved model was refitted on all {len(job.data):,} rows."
+    if final.describe() != summary.model:
+        note += f" {final.describe()}"
+    weights = final.estimator.feature_weights_
+    columns = [replace(old, weight=weights[old.name]) if old.name in features else old for old in summary.columns]
+    return Fit(replace(summary, columns=columns, notes=[*summary.notes, note]), final, tested.evidence)
 
 
 def _test(
@@ -90,17 +95,19 @@ def _test(
         warnings, notes = warnings + new.warnings + unlabelled(test, target), [*notes, *test_table.notes, *new.notes]
 
     progress(f"Testing on {counted(len(test), 'row')}")
-    outcome = job.outcome(model, test)
-    held_whole = f", each {job.group} held out whole" if job.group and test_file is None else ""
-    scores, doubts = checks.judge(model, test.X, outcome, request.seed, held_whole)
+    outcome = replace(job.outcome(model, test), ranges=model.ranges(test.X))
+    held_whole = f", each with a new {job.group}" if job.group and test_file is None else ""
+    (scores, first), doubts, asides = checks.judge(model, test.X, outcome, request.seed, held_whole)
     if test_file is None:
         further = [retests.on_known_entities(job, model, progress)]
         further.append(retests.on_latest_rows(job, model, scores[0], progress))
     else:
         unseen = retests.on_new_entities(job, new, test, outcome)
         scores, doubts, further = unseen.scores + scores, doubts + unseen.warnings, []
+        first = unseen.outcome or first
     leaks = retests.without_leaks(job, model, train, test, progress)
-    result = evaluation(outcome, scores + [score for retest in (*further, leaks) for score in retest.scores])
+    scores += [score for retest in (*further, leaks) for score in retest.scores]
+    result = evaluation(model, outcome, Scored(scores, first), request.seed)
     doubts = [warning for retest in (leaks, *further) for warning in retest.warnings] + doubts
     if job.task == "classification":
         doubts += checks.rare_classes(data.y, target) + checks.missed_classes(result, target)
@@ -110,10 +117,10 @@ def _test(
         data,
         columns=column_summaries(model, data, job.roles, job.reader),
         task_reason=job.task_reason,
-        split=f"Trained on {counted(len(train), 'row')} and tested on {len(test):,} that no choice has seen: {how}.",
+        split=f"Trained on {counted(len(train), 'row')}, and tested on {len(test):,} others: {how}.",
         test=result,
         warnings=doubts + warnings,
-        notes=notes,
+        notes=notes + asides,
         curve=None if request.k else curve(model),
     )
     return Fit(summary, model, evidence(model, train, test, outcome, ids) if keep_evidence else None)

@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 
 from nearkin import storage
 from nearkin.analysis.dataset import Dataset
-from nearkin.analysis.scores import scoring_name
+from nearkin.analysis.scores import score_label, scoring_name
 from nearkin.analysis.summary import Task
 from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor
 from nearkin.auto.plain import PlainKNN, PlainKNNClassifier, PlainKNNRegressor
-from nearkin.columns import ColumnType
+from nearkin.columns import ColumnType, TypedTable
 from nearkin.columns.text import as_text
 from nearkin.columns.typed import are_distinct_text
 from nearkin.search.catalog import kind_of
-from nearkin.wording import quote
+from nearkin.search.results import Floats
+from nearkin.wording import lower_first, quote
 
 #: By the task, and by whether the method is --plain.
 ESTIMATORS: dict[tuple[Task, bool], Any] = {
@@ -26,6 +27,14 @@ ESTIMATORS: dict[tuple[Task, bool], Any] = {
     ("regression", False): AutoKNNRegressor,
     ("classification", True): PlainKNNClassifier,
     ("regression", True): PlainKNNRegressor,
+}
+#: The share of true values that the ranges in a summary and an explanation are meant to hold.
+RANGE_COVERAGE = 0.9
+#: How each kind of vote weighs the neighbours. Under all others, nearer rows count more.
+_VOTES = {
+    "uniform": "which count equally",
+    "distance_squared": "of which the nearer count much more",
+    "distance_quartic": "of which the nearest count by far the most",
 }
 
 
@@ -77,29 +86,47 @@ class TableModel:
         """All that its columns are known to hold, which tells a first row of data from a header."""
         return [label for found in self.types.values() for label in found.labels]
 
+    def ranges(self, X: TypedTable) -> Floats | None:
+        """The low and the high end around each row's prediction; None if the model predicts classes."""
+        predict_interval = getattr(self.estimator, "predict_interval", None)
+        return predict_interval(X, coverage=RANGE_COVERAGE) if predict_interval else None
+
     def describe(self) -> str:
-        """One sentence on k, the distance and the votes."""
+        """A few sentences on k, the votes and the distance."""
+        return " ".join(filter(None, [self._voting(), self._comparing(), self.decision()]))
+
+    def _voting(self) -> str:
+        k = int(self.estimator.n_neighbors_)
+        if k == 1:
+            return "Each prediction comes from the most similar training row (k = 1)."
+        pooled = "a vote" if self.task == "classification" else "an average"
+        votes = _VOTES.get(self.estimator.weights_, "of which the nearer count more")
+        return f"Each prediction is {pooled} of the k = {k:,} most similar training rows, {votes}."
+
+    def _comparing(self) -> str:
         estimator = self.estimator
         metric, kind = str(estimator.metric), kind_of(estimator.metric)
         distance = f"{metric.capitalize() if kind.is_proper_name else metric} distance"
         if kind.power is None:
             distance += f" (p = {estimator.p:g})"
         if self.method == "plain":
-            distance += " after standard scaling" if kind.wants_scaling else ""
+            distance += ", with all columns brought to one scale" if kind.wants_scaling else ""
+        elif estimator.learned_:
+            distance += ", with more weight on the columns that proved useful"
         else:
-            distance += " with learned column weights" if estimator.learned_ else " (learning weights did not help)"
-        votes = str(estimator.weights_).replace("_", " ")
-        return f"k = {estimator.n_neighbors_}, {votes} votes, {distance}. {self.decision()}".strip()
+            distance += ", with no column favoured, as favouring some did not help"
+        return f"Rows are compared by {distance}."
 
     def decision(self) -> str:
         """A sentence on how probabilities become a prediction; none if the likeliest class is predicted."""
         weights = getattr(self.estimator, "class_weights_", np.ones(1))
         if (weights == weights[0]).all():
             return ""
+        aim = f"To raise {lower_first(score_label(self.scoring))}"
         if len(weights) > 2:
-            return f"For {self.scoring}, a rare class is predicted even where another is likelier."
+            return f"{aim}, a rare class is predicted even where another is likelier."
         favoured, threshold = self.estimator.classes_[weights.argmax()], weights.min() / weights.sum()
-        return f"For {self.scoring}, {quote(favoured)} is predicted from a probability of {threshold:.1%} up."
+        return f"{aim}, {quote(favoured)} is predicted from a probability of {threshold:.1%} up."
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. ``nearkin.load`` gives its estimator alone, and ``TableModel.load`` all of it."""

@@ -24,6 +24,7 @@ _CARRYING_WEIGHT = 0.15
 class Retest(NamedTuple):
     scores: list[Score]
     warnings: list[Finding]
+    outcome: Outcome | None = None  # of the rows that were scored, if their score is to come first
 
 
 def without_leaks(job: Job, model: TableModel, train: Dataset, test: Dataset, progress: Progress) -> Retest:
@@ -42,7 +43,7 @@ def on_known_entities(job: Job, model: TableModel, progress: Progress) -> Retest
     if name is None or job.request.group:
         return Retest([], [])
     if name in model.features:
-        message = f"{_entities(job, name)} As it is a feature, the score holds only for entities that the model knows."
+        message = f"{_entities(job, name)} As the model uses it, the score holds only for those that it knows."
         return Retest([], [Finding("repeated_entities", message, name)])
     progress(f"Fitting with {quote(name)} on both sides of the split")
     train, test, _ = job.split(None, job.time)
@@ -50,8 +51,8 @@ def on_known_entities(job: Job, model: TableModel, progress: Progress) -> Retest
     features = [*model.features, name] if name in train.X.columns and not job.request.plain else model.features
     known = job.score(job.outcome(job.fit(train, None, features), test), f"on rows whose {name} is known from training")
     message = (
-        f"{_entities(job, name)} It is not a feature, and the first score is on entities that were held out whole. On "
-        f"further rows of known entities, {checks.in_sentence(known)} is {known.show(known.value)}."
+        f"{_entities(job, name)} The model does not use it, and was first tested on ones that it had never seen. On "
+        f"further rows of those that it has seen, {checks.in_sentence(known)}."
     )
     if name in train.X.columns:
         message += f" To fit a model for such rows, add --feature-weight {quote(f'{name}=1')}."
@@ -68,12 +69,13 @@ def on_new_entities(job: Job, new: NewRows, test: Dataset, outcome: Outcome) -> 
     is_new = ~entities.is_in(trained.labels).fill_null(False).to_numpy()
     if is_new.all():
         return Retest([], [])
-    message = f"In {counted(int(np.sum(~is_new)), 'test row')}, {quote(name)} names an entity that has training rows."
+    message = f"In {counted(int(np.sum(~is_new)), 'test row')}, the {quote(name)} also has training rows."
     if is_new.sum() < checks.FEWEST_UNSEEN:
         return Retest([], [Finding("repeated_entities", f"{message} The score says little about new ones.", name)])
-    unseen = job.score(outcome.take(is_new), f"on the {is_new.sum():,} test rows whose {name} is new")
-    message += f" On the others, {checks.in_sentence(unseen)} is {unseen.show(unseen.value)}."
-    return Retest([unseen], [Finding("repeated_entities", message, name)])
+    outcome = outcome.take(is_new)
+    unseen = job.score(outcome, f"on the {is_new.sum():,} test rows whose {name} is new")
+    message += f" On the others, {checks.in_sentence(unseen)}."
+    return Retest([unseen], [Finding("repeated_entities", message, name)], outcome)
 
 
 def on_latest_rows(job: Job, model: TableModel, headline: Score, progress: Progress) -> Retest:
@@ -95,7 +97,7 @@ def on_latest_rows(job: Job, model: TableModel, headline: Score, progress: Progr
         return Retest([latest], [])
     message = (
         f"The model leans on {quote(name)}, and the test rows lie between the training rows in time. On the latest "
-        f"rows, by a model of the earlier ones, {checks.in_sentence(latest)} is {latest.show(latest.value)}. Expect "
+        f"rows, by a model of the earlier ones, {checks.in_sentence(latest)}. Expect "
         "that for future rows. --time makes it the test."
     )
     return Retest([latest], [Finding("later_rows", message, name)])
@@ -104,6 +106,6 @@ def on_latest_rows(job: Job, model: TableModel, headline: Score, progress: Progr
 def _entities(job: Job, name: str) -> str:
     values = job.reader.labels(name).values.gather(job.data.rows).drop_nulls()
     return (
-        f"{quote(name)} seems to name entities, such as patients or customers, that have several rows each: "
-        f"{values.n_unique():,} in {len(values):,} rows."
+        f"{quote(name)} seems to name people or things that have several rows each: "
+        f"{values.n_unique():,} of them in {len(values):,} rows."
     )

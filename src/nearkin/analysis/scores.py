@@ -1,14 +1,14 @@
 """Scores on the test rows, with 95% intervals, beside the score of guessing."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy.stats import binomtest
 
-from nearkin.analysis.summary import ClassScore, Evaluation, Score, Task, show_number
+from nearkin.analysis.summary import Score, Task
 from nearkin.auto.scoring import canonical_scoring, positive_class
 from nearkin.columns import TypedTable
 from nearkin.search.results import Floats
@@ -27,6 +27,11 @@ _LABELS = {
 }
 _LOSSES = {"log_loss": "neg_log_loss", "mae": "neg_mean_absolute_error"}
 _FEWEST_ROWS = 10  # resampling fewer proves nothing
+#: Beside a class with over this share of the rows, all others are rare.
+_DOMINANT_SHARE = 2 / 3
+#: Among up to this many classes, so is any with under this share.
+_FEW_CLASSES, _SMALL_SHARE = 4, 0.1
+_MOST_RARE = 2
 
 
 def scoring_name(asked: str | None, task: Task) -> str:
@@ -41,6 +46,10 @@ def scikit_learn_name(name: str) -> str:
 
 def is_loss(name: str) -> bool:
     return name in _LOSSES
+
+
+def score_label(name: str) -> str:
+    return _LABELS[name]
 
 
 def error_label(name: str) -> str:
@@ -61,6 +70,7 @@ class Outcome:
     frequencies: Floats | None = None  # of the classes in the training rows
     groups: NDArray[np.int64] | None = None
     positive: int | None = None  # of two classes, the one that F1 is about
+    ranges: Floats | None = None  # the low and the high end around each prediction of a regression
 
     def take(self, rows: NDArray[Any]) -> "Outcome":
         return replace(
@@ -69,6 +79,7 @@ class Outcome:
             predicted=self.predicted[rows],
             probabilities=None if self.probabilities is None else self.probabilities[rows],
             groups=None if self.groups is None else self.groups[rows],
+            ranges=None if self.ranges is None else self.ranges[rows],
         )
 
     def guessed(self) -> "Outcome":
@@ -76,6 +87,23 @@ class Outcome:
         if self.probabilities is not None and self.frequencies is not None:
             chances = np.broadcast_to(self.frequencies, self.probabilities.shape)
         return replace(self, predicted=np.full_like(self.predicted, self.guess), probabilities=chances)
+
+
+class Scored(NamedTuple):
+    """A model's scores, with the one to trust first, and the rows that it is about."""
+
+    scores: list[Score]
+    first_outcome: Outcome
+
+
+def rare_codes(frequencies: Floats | None) -> list[int]:
+    """The rare classes that a summary leads with, given their shares of the training rows; the largest first."""
+    if frequencies is None:
+        return []
+    classes = np.argsort(-frequencies, kind="stable")[: np.count_nonzero(frequencies)].tolist()
+    if frequencies.max() > _DOMINANT_SHARE:
+        return classes[1:][:_MOST_RARE]
+    return [code for code in classes if frequencies[code] < _SMALL_SHARE and len(classes) <= _FEW_CLASSES][:_MOST_RARE]
 
 
 def class_names(labels: Any) -> pl.Series:
@@ -93,12 +121,12 @@ def outcome_of(estimator: Any, X: TypedTable, y: NDArray[Any], groups: Any = Non
     def codes(labels: Any) -> NDArray[np.intp]:
         return class_names(labels).cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.intp)
 
-    if estimator.scoring_ in OF_PROBABILITIES:
+    frequencies = np.bincount(codes(trained), minlength=len(classes)) / len(trained)
+    if estimator.scoring_ in OF_PROBABILITIES or len(known) == 2 or rare_codes(frequencies):
         predicted, probabilities = estimator.predict_with_proba(X)
         probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - len(known))))
     else:
         predicted, probabilities = estimator.predict(X), None
-    frequencies = np.bincount(codes(trained), minlength=len(classes)) / len(trained)
     positive = positive_class(estimator.classes_, frequencies) if len(known) == 2 else None
     guess = int(frequencies.argmax())
     return Outcome(codes(y), codes(predicted), guess, classes, probabilities, frequencies, groups, positive)
@@ -106,7 +134,7 @@ def outcome_of(estimator: Any, X: TypedTable, y: NDArray[Any], groups: Any = Non
 
 def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bool]:
     """The score with its interval, and whether it is clearly better than guessing on the same rows."""
-    measures = _measure(outcome, name), _measure(outcome.guessed(), name)
+    measures = measure_of(outcome, name), measure_of(outcome.guessed(), name)
     count = len(outcome.truth)
     units = np.arange(count) if outcome.groups is None else np.unique(outcome.groups, return_inverse=True)[1]
     random, n_units = np.random.default_rng(seed), int(units.max()) + 1
@@ -133,27 +161,7 @@ def score(outcome: Outcome, name: str, about: str, seed: int) -> tuple[Score, bo
     return Score(name, label, value, float(low), float(high), baseline, count, about), beats_guessing
 
 
-def evaluation(outcome: Outcome, scores: list[Score]) -> Evaluation:
-    count = len(outcome.truth)
-    with np.errstate(all="ignore"):
-        names = ("r2", "mae") if outcome.classes is None else ("accuracy", "balanced_accuracy")
-        metrics = {name: _measure(outcome, name)(None) for name in (*names, scores[0].name)}
-    if outcome.classes is None:
-        metrics["rmse"] = -measure("neg_root_mean_squared_error", outcome.truth, outcome.predicted)(None)
-        return Evaluation(count, scores, f"always guessing the mean, {show_number(outcome.guess)}", metrics)
-    width = len(outcome.classes)
-    matrix = np.bincount(outcome.truth * width + outcome.predicted, minlength=width**2).reshape(width, width)
-    classes = [
-        ClassScore(name, int(rows), float(right / picks) if picks else None, float(right / rows) if rows else None)
-        for name, right, rows, picks in zip(
-            outcome.classes, matrix.diagonal(), matrix.sum(1), matrix.sum(0), strict=True
-        )
-    ]
-    baseline = f"always guessing {quote(outcome.classes[int(outcome.guess)])}"
-    return Evaluation(count, scores, baseline, metrics, classes, matrix.tolist())
-
-
-def _measure(outcome: Outcome, name: str) -> Measure:
+def measure_of(outcome: Outcome, name: str) -> Measure:
     """The score of these rows, with a loss under its own sign."""
     scorer = scikit_learn_name(name)
     given = outcome.probabilities if scorer in OF_PROBABILITIES else outcome.predicted

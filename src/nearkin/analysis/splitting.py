@@ -40,7 +40,7 @@ def split(data: Dataset, request: Request, task: Task, group: str | None, time: 
             train, test, how = _apart(data, group, train, test, how, share, seed)
     elif group is not None:
         train, test = _by_group(entity_numbers(data.values(group)), group, share, seed)
-        how = f"whole groups of {quote(group)}, picked at random with seed {seed}"
+        how = f"all rows of some values of {quote(group)}, picked at random with seed {seed}"
     elif request.plain or task == "regression":
         train, test = train_test_split(np.arange(len(data)), test_size=share, random_state=seed)
         how = f"picked at random with seed {seed}"
@@ -101,7 +101,7 @@ def _apart(
     # Where most groups go on into the latest rows, only some of them can be tested, or none would be left to train on.
     if 2 * np.isin(groups[early], groups[late]).sum() > len(early):
         late = late[_by_group(groups[late], name, share, seed)[1]]
-        how += f", of whole groups of {quote(name)} picked at random with seed {seed}"
+        how += f", for some values of {quote(name)} picked at random with seed {seed}"
     train = early[~np.isin(groups[early], groups[late])]
     if len(train) < 2:
         raise ValueError("Nearly every group reaches into the latest rows. Use either --group or --time.")

@@ -4,12 +4,16 @@ Every string may hold users' text, and none is escaped here. Rows and columns co
 """
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from nearkin.columns import Finding
+from nearkin.wording import listing, quote
 
 Task = Literal["classification", "regression"]
+
+_MOST_ALIKE = 3
 
 
 def show_number(value: float) -> str:
@@ -27,6 +31,7 @@ class ColumnSummary:
     missing: int = 0
     note: str = ""  # why it was set aside, or how it was read
     weight: float | None = None  # a feature's share of the distance; the shares sum to 1
+    spellings: dict[str, list[str]] = field(default_factory=dict)  # for a label, the others that were read as it
 
 
 @dataclass(frozen=True)
@@ -60,15 +65,60 @@ class ClassScore:
 
 
 @dataclass(frozen=True)
+class RareClass:
+    """How well a rare class is found, by the predictions and by ranking the rows by its probability."""
+
+    name: str
+    rows: int  # that have the class
+    predicted: int  # rows that are predicted to have it
+    found: int  # rows that have it, and are predicted to
+    roc_auc: Score
+    top_tenth_rows: int
+    top_tenth_found: float  # rows that tie for the last places share them
+    gains: list[float]  # the share of the class that is found in the top 0%, 5%, ... 100% of the rows
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """How well the ranges around a regression's predictions hold."""
+
+    aim: float  # the share of true values that they are meant to hold
+    coverage: float  # the share that they do hold
+    width: float  # the median
+
+
+@dataclass(frozen=True)
+class Errors:
+    """How far a regression's predictions are off, in the target's unit."""
+
+    mean: Score
+    median: float
+    ranges: Ranges | None
+
+
+@dataclass(frozen=True)
+class Highlight:
+    """One figure that leads a summary, as it is shown."""
+
+    title: str
+    about: str  # which rows or model, where that needs saying
+    value: str
+    detail: str  # whole sentences
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    """The result on rows that no choice has seen."""
+    """The result on the test rows. ``rare_classes`` and ``errors`` are about the rows of the first score."""
 
     rows: int
-    scores: list[Score]  # in the order to show them; the first is the headline
+    scores: list[Score]  # in the order to show them; the first is the one to trust
     baseline: str  # such as 'always guessing "no"'
     metrics: dict[str, float]  # accuracy and balanced_accuracy, or r2, mae and rmse, on all test rows
     classes: list[ClassScore] = field(default_factory=list)
     confusion_matrix: list[list[int]] | None = None  # [true][predicted], in the order of ``classes``
+    rare_classes: list[RareClass] = field(default_factory=list)
+    errors: Errors | None = None
+    highlights: list[Highlight] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -91,6 +141,7 @@ class Neighbor:
     share: float  # of the vote
     values: dict[str, str]  # by feature; "" for a missing value
     parts: dict[str, float]  # each feature's share of the distance; empty if the metric is no sum over columns
+    differs_most_in: str | None  # of the features in which it differs, that with the largest part
 
 
 @dataclass(frozen=True)
@@ -109,6 +160,11 @@ class Explanation:
     more_neighbors: int = 0  # those that also voted, but are not listed
     title: str = ""  # why it was picked, such as "Worst mistake"
     decision: str = ""  # a sentence on how probabilities become a prediction, unless the likeliest class wins
+    more_share: float = 0  # of the vote, held by the neighbours that are not listed
+    low: float | None = None  # the range of a regression's prediction
+    high: float | None = None
+    verdict: str = ""  # the prediction, in sentences
+    notes: list[str] = field(default_factory=list)  # what else has a part in it, beside the listed neighbours
 
 
 @dataclass(frozen=True)
@@ -123,7 +179,7 @@ class Summary:
     task: Task
     task_reason: str  # such as "Purchased has 2 values"
     method: Literal["automatic", "plain"]
-    model: str  # one sentence: k, the metric and the votes
+    model: str  # sentences on k, the votes and the metric
     k: int
     split: str  # one sentence: which rows trained and which tested
     train_rows: int
@@ -131,6 +187,7 @@ class Summary:
     warnings: list[Finding]  # the gravest first; show them above everything else
     notes: list[str]  # merged spellings, rows left out, the refit
     curve: Curve | None = None
+    weights_of: Literal["tested model", "saved model"] = "saved model"  # the columns' weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,3 +201,19 @@ class Evidence:
     test_target: Any
     test_prediction: Any
     examples: list[Explanation]  # a few test rows, the worst mistakes first
+    is_projected: bool = False  # then the frames hold samples on two directions of the model's space, not features
+
+
+def condensed(warnings: Sequence[Finding]) -> list[Finding]:
+    """The warnings to show. Of many with one code, the first stands for all and names the other columns."""
+    by_code: dict[str, list[Finding]] = {}
+    for warning in warnings:
+        by_code.setdefault(warning.code, []).append(warning)
+    shown = []
+    for first, *others in by_code.values():
+        if len(others) < _MOST_ALIKE:
+            shown += [first, *others]
+        else:
+            names = listing([quote(other.column, 40) for other in others])
+            shown.append(replace(first, message=f"{first.message} The same warning applies to {names}."))
+    return shown

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from nearkin.analysis.model import TableModel
     from nearkin.columns import ReadOptions, Table
 
+_SHOWN_NEIGHBORS = 10
+
 
 @shared.reads_tables
 def predict(
@@ -91,7 +93,7 @@ def explain(
     from nearkin.cli.terminal import tell
 
     loaded, table = _open(model, data, reading, device)
-    explanation, warnings = applying.explain(loaded, table, row, None if json else 15)
+    explanation, warnings = applying.explain(loaded, table, row, None if json else _SHOWN_NEIGHBORS)
     for warning in warnings:
         tell("Warning", warning.message)
     if json:

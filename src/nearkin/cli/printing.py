@@ -10,19 +10,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nearkin.analysis.summary import ColumnSummary, Evaluation, Explanation, Summary, show_number
+from nearkin.analysis.summary import ColumnSummary, Evaluation, Explanation, Neighbor, Summary, condensed, show_number
 from nearkin.cli.terminal import console, remark, streams_meet, tell, visible
-from nearkin.wording import counted, listing
+from nearkin.wording import counted, listing, lower_first, percent
 
-_MOST_COLUMNS, _MOST_NAMES, _MOST_CLASSES, _MOST_IN_MATRIX = 25, 80, 40, 26
+_MOST_COLUMNS, _MOST_NAMES, _MOST_CLASSES, _MOST_IN_MATRIX = 20, 8, 40, 26
 _BEST_KS, _SHOWN_FEATURES = 5, 6
+_LONGEST_CELL = 32
 
 
 def print_json(result: Summary | Explanation) -> None:
     fields = asdict(result)
     if isinstance(result, Summary):
         fields["test"] = fields["test"].pop("metrics") | fields["test"]
-        for warning in result.warnings:
+        for warning in condensed(result.warnings):
             tell("Warning", warning.message)
     print(json.dumps(_finite(fields), indent=2), flush=True)
 
@@ -40,7 +41,7 @@ def print_summary(summary: Summary, told: Sequence[str]) -> None:
     """``told`` are the notes that have gone to standard error already."""
     screen = console()
     # Warnings go to standard error. A summary that is sent elsewhere must not lose them, so it gets them too.
-    for warning in summary.warnings:
+    for warning in condensed(summary.warnings):
         tell("Warning", warning.message)
         if not streams_meet():
             screen.print(remark("Warning", warning.message))
@@ -48,15 +49,17 @@ def print_summary(summary: Summary, told: Sequence[str]) -> None:
         screen.print()
     _fact(screen, "Data", f"{summary.source}, {counted(summary.rows, 'row')} ({summary.reading}).")
     _fact(screen, "Task", f"{summary.task} of {summary.target} ({summary.task_reason}).")
-    _print_columns(screen, summary.columns, weighted=summary.method == "automatic")
+    _fact(screen, "Test", summary.split)
+    _print_evaluation(screen, summary.test)
     screen.print()
-    _fact(screen, "Model", f"{summary.method}, {summary.model}")
+    _fact(screen, "Model", summary.model)
     if (curve := summary.curve) and summary.method == "plain":
         best = sorted(zip(curve.validation, curve.k, strict=True))[:_BEST_KS]
         values = ", ".join(f"k={k} ({show_number(error)})" for error, k in best)
-        _fact(screen, "Best k", f"{values}. {curve.label} in {curve.method}.")
-    _fact(screen, "Test", summary.split)
-    _print_evaluation(screen, summary.test)
+        _fact(screen, "Best k", f"{values}. In brackets: {lower_first(curve.label)}, by {curve.method}.")
+    _print_columns(screen, summary.columns, weighted=summary.method == "automatic")
+    if summary.method == "automatic":
+        screen.print(f"A weight is the column's share in how the {summary.weights_of} compares rows.")
     notes = [note for note in summary.notes if note not in told or not streams_meet()]
     if notes:
         screen.print()
@@ -73,7 +76,7 @@ def _print_columns(screen: Console, columns: Sequence[ColumnSummary], *, weighte
     shown = features[:_MOST_COLUMNS] + others[:_MOST_COLUMNS]
     rows = [
         [
-            column.name,
+            _cut(column.name, 2 * _LONGEST_CELL),
             column.type,
             column.role,
             f"{column.weight:.1%}" if weighted and column.weight is not None else "",
@@ -86,25 +89,26 @@ def _print_columns(screen: Console, columns: Sequence[ColumnSummary], *, weighte
     alike: dict[str, list[str]] = {}
     for column in features[_MOST_COLUMNS:] + others[_MOST_COLUMNS:]:
         note = column.note if column.role != "feature" or column.type != "category" else ""
-        alike.setdefault(", ".join(filter(None, (column.type, column.role, note))), []).append(column.name)
+        alike.setdefault(", ".join(filter(None, (column.type, column.role, note))), []).append(_cut(column.name))
     for treatment, names in alike.items():
-        screen.print(visible(f"Also {treatment}: {listing(names, _MOST_NAMES)}."))
+        screen.print(visible(f"{counted(len(names), 'more column')} ({treatment}): {listing(names, _MOST_NAMES)}."))
 
 
 def _print_evaluation(screen: Console, test: Evaluation) -> None:
     screen.print()
-    for position, score in enumerate(test.scores):
-        about = f" {score.about}" if len(test.scores) > 1 else ""
-        value = Text(f"{score.label} {score.show(score.value)}", "" if position else "bold")
-        interval = f"95% interval {score.show(score.low)} to {score.show(score.high)}"
-        baseline = f"Baseline {score.show(score.baseline)}" + ("" if position else f", by {test.baseline}")
-        screen.print(Text.assemble(value, visible(f"{about} ({interval}). {baseline}.")))
+    for highlight in test.highlights:
+        title = visible(f"{highlight.title} {highlight.about}".rstrip())
+        screen.print(Text.assemble(f"{title}: ", (visible(highlight.value), "bold")))
+        _print_indented(screen, highlight.detail)
     if test.confusion_matrix is None:
         absolute, squared = (show_number(test.metrics[name]) for name in ("mae", "rmse"))
-        screen.print(f"Mean absolute error {absolute}, root mean squared error {squared}, on all test rows.")
+        screen.print(
+            f"On all test rows, the mean absolute error is {absolute} and the root mean squared error {squared}."
+        )
         return
     rows = [[about.name, f"{about.rows:,}", _share(about.precision), _share(about.recall)] for about in test.classes]
-    _print_table(screen, ["Class", "Rows", "Precision", "Recall"], rows[:_MOST_CLASSES], numbers=range(1, 4))
+    header = ["Class", "Test rows", "Right when predicted (precision)", "Found (recall)"]
+    _print_table(screen, header, rows[:_MOST_CLASSES], numbers=range(1, 4))
     if len(rows) > _MOST_CLASSES:
         screen.print(f"{counted(len(rows) - _MOST_CLASSES, 'more class')}: --json lists all.")
     _print_matrix(screen, [about.name for about in test.classes], test.confusion_matrix)
@@ -122,58 +126,65 @@ def _print_matrix(screen: Console, names: list[str], matrix: list[list[int]]) ->
             _print_table(screen, header, rows, numbers=range(1, len(header)))
             return
     mistakes = [(n, i, j) for i, counts in enumerate(matrix) for j, n in enumerate(counts) if n and i != j]
-    worst = listing([f"{names[i]} as {names[j]} ({n:,})" for n, i, j in sorted(mistakes, reverse=True)[:5]]) or "none"
+    worst = listing([f"{short[i]} as {short[j]} ({n:,})" for n, i, j in sorted(mistakes, reverse=True)[:5]]) or "none"
     screen.print(visible(f"The confusion matrix is too wide to show; --json has it. Commonest mistakes: {worst}."))
 
 
 def print_explanation(explanation: Explanation, target: str, weights: Mapping[str, float]) -> None:
     screen = console()
-    facts = [] if explanation.probability is None else [f"probability {explanation.probability:.1%}"]
-    facts += [] if explanation.actual is None else [f"the file says {explanation.actual}"]
-    _fact(
-        screen,
-        explanation.name,
-        f"{target} is predicted to be {explanation.prediction}" + (f" ({'; '.join(facts)})." if facts else "."),
-    )
+    _fact(screen, explanation.name, explanation.verdict)
     if explanation.decision:
         screen.print(visible(explanation.decision))
     if explanation.far:
         screen.print(remark("Warning", "This row is far from all training rows, so the prediction is a guess."))
 
     features = sorted(explanation.values, key=lambda name: -weights[name])[:_SHOWN_FEATURES]
-    rows = [["(this row)", "", "", explanation.actual or "", *(explanation.values[name] for name in features), ""]]
-    for neighbor in explanation.neighbors:
-        furthest = max(neighbor.parts, key=neighbor.parts.__getitem__) if any(neighbor.parts.values()) else ""
-        values = (neighbor.values[name] for name in features)
-        rows.append(
-            [neighbor.name, f"{neighbor.share:.1%}", f"{neighbor.distance:.3f}", neighbor.target, *values, furthest]
-        )
-    header = ["Neighbour", "Vote", "Distance", target, *features, "Differs most in"]
-    rows = [[row[0], *map(_cut, row[1:])] for row in rows]
-    while len(header) > 6 and _width(header, rows) > screen.width:
-        for row in (header, *rows):
-            del row[-2]
+    header, rows = _neighbor_table(explanation, target, features)
+    while features and _width(header, rows) > screen.width:
+        features.pop()
+        header, rows = _neighbor_table(explanation, target, features)
     _print_table(screen, header, rows, numbers=range(1, 3))
+    screen.print()
+    named = dict.fromkeys(neighbor.differs_most_in for neighbor in explanation.neighbors)
+    if cells := [_named_cell(name, explanation.values) for name in named if name and name not in features]:
+        screen.print(visible(f"This row has {listing(cells, len(cells))}."))
+    for note in explanation.notes + ["--json lists all neighbours."] * bool(explanation.more_neighbors):
+        screen.print(visible(note))
 
-    rest = 1 - sum(neighbor.share for neighbor in explanation.neighbors) - (explanation.smoothing or 0)
-    if explanation.more_neighbors:
-        screen.print(
-            f"{counted(explanation.more_neighbors, 'more neighbour')}: {rest:.1%} of the vote. --json lists all."
-        )
-    if explanation.smoothing:
-        screen.print(f"The overall class frequencies have {explanation.smoothing:.1%} of the vote.")
-    if explanation.correction:
-        correction = show_number(explanation.correction)
-        screen.print(f"{correction} was added to the neighbours' average, for how this row differs from them.")
+
+def _neighbor_table(explanation: Explanation, target: str, features: list[str]) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows. Where a neighbour differs most in a column that is not shown, its value is given."""
+
+    def cells(values: Mapping[str, str]) -> list[str]:
+        return [_cut(values[name]) for name in features]
+
+    def difference(neighbor: Neighbor) -> str:
+        name = neighbor.differs_most_in
+        return "" if name is None else _cut(name) if name in features else _named_cell(name, neighbor.values)
+
+    rows = [["(this row)", "", "", _cut(explanation.actual or ""), *cells(explanation.values), ""]]
+    for neighbor in explanation.neighbors:
+        vote = [percent(neighbor.share), f"{neighbor.distance:.3f}", _cut(neighbor.target)]
+        rows.append([neighbor.name, *vote, *cells(neighbor.values), difference(neighbor)])
+    return ["Neighbour", "Vote", "Distance", *map(_cut, [target, *features]), "Differs most in"], rows
+
+
+def _named_cell(name: str, values: Mapping[str, str]) -> str:
+    return f"{_cut(name)} = {_cut(values[name]) or '(missing)'}"
+
+
+def _print_indented(screen: Console, text: str) -> None:
+    for line in Text(visible(text)).wrap(screen, screen.width - 2):
+        screen.print(Text("  ") + line, no_wrap=True)
 
 
 def _fact(screen: Console, label: str, text: str) -> None:
     screen.print(Text.assemble((visible(f"{label}: "), "bold"), visible(text)))
 
 
-def _cut(text: str) -> str:
+def _cut(text: str, most: int = _LONGEST_CELL) -> str:
     """Long text without its middle, since labels often differ only at their end."""
-    return text if len(text) <= 24 else f"{text[:14]}...{text[-7:]}"
+    return text if len(text) <= most else f"{text[: most - 10]}...{text[-7:]}"
 
 
 def _share(value: float | None) -> str:

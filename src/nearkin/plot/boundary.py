@@ -1,7 +1,6 @@
 """A model's predictions over the plane of two columns, with the rows on top."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,6 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from nearkin.plot.canvas import (
-    AS_TYPED,
-    BACKING,
     INK,
     SHADES,
     ClassStyle,
@@ -24,25 +21,12 @@ from nearkin.plot.canvas import (
     class_styles,
     shorten,
 )
-from nearkin.plot.grid import predict_grid
-from nearkin.plot.plane import Plane, choose_plane
-from nearkin.plot.rows import Floats, Rows, check_comparable, is_classifier, one_target, sample
+from nearkin.plot.regions import Regions, fill_classes, map_regions, shade_two_classes
+from nearkin.plot.rows import Floats, Rows, check_comparable, last_step, one_target, sample
 
-_LAYOUT_ROWS = 5000  # enough to settle the ranges and the typical values
-_FEW_CLASSES = 4  # past this, pale colours are hard to tell apart, and the regions are named
 _LEGEND_CLASSES = 30
-
-
-@dataclass(frozen=True, eq=False)
-class Regions:
-    """What a model predicts over a plane: ``predictions[i, j]`` is at ``xs[j]``, ``ys[i]``."""
-
-    plane: Plane
-    xs: Floats
-    ys: Floats
-    predictions: NDArray[Any]
-    names: list[Any]
-    color_range: tuple[float, float] | None  # of a regression
+_PROBED_ROWS = 100  # if all of these are training rows, so are the rest taken to be
+_NO_DISTANCE = 1e-6  # other libraries find a row this far from itself
 
 
 def decision_boundary(
@@ -50,13 +34,14 @@ def decision_boundary(
     X: Any,
     y: Any = None,
     *,
+    y_pred: Any = None,
     features: Sequence[Any] | None = None,
     like: Display | Regions | None = None,
     resolution: int = 200,
     max_rows: int = 1000,
     ax: Axes | None = None,
 ) -> Display:
-    """Draw a model's regions over two columns, and the rows, with the wrong predictions ringed.
+    """Draw a model's regions over two columns, shaded by probability, and the rows, with the wrong predictions ringed.
 
     The axes are in the units of ``X``, so pass a whole pipeline and unscaled rows. For the regions, any other
     column takes a value that is typical at each spot. The rings always follow each row's own prediction.
@@ -69,8 +54,11 @@ def decision_boundary(
         Training or test rows, as ``model.predict`` takes them. Categories and dates can be axes too.
     y : array-like of shape (n_rows,), optional
         The true targets. Without them, rows take the colour of their prediction.
+    y_pred : array-like of shape (n_rows,), optional
+        The rows' predictions, if they are not to be the model's. Training rows vote for themselves, so for those the
+        result of ``cross_val_predict`` says more.
     features : pair of names or positions, optional
-        The columns to draw. By default, the two that matter most to the model.
+        The columns to draw. By default, the two in which the classes, or high and low predictions, part best.
     like : Display, or its ``regions_``, optional
         An earlier boundary of the same model, whose axes and regions are used again. This puts training and test
         rows on one map.
@@ -83,8 +71,9 @@ def decision_boundary(
     Returns
     -------
     Display
-        With ``features_`` (the two names), ``regions_`` (``xs``, ``ys`` and ``predictions`` of the grid), and the
-        artists ``surfaces_``, ``scatters_``, ``wrong_``, ``legend_``, ``colorbar_`` and ``caption_``.
+        With ``features_`` (the two names), ``regions_`` (``xs``, ``ys``, ``predictions`` and their
+        ``probabilities`` on the grid), and the artists
+        ``surfaces_``, ``scatters_``, ``wrong_``, ``legend_``, ``colorbar_`` and ``caption_``.
 
     Examples
     --------
@@ -100,7 +89,10 @@ def decision_boundary(
     targets = None if y is None else one_target(y, "y", len(rows))
     picked = sample(len(rows), max_rows)
     shown = rows.take(picked)
-    predicted = one_target(model.predict(shown.native), "The model's prediction")
+    if y_pred is None:
+        predicted = one_target(model.predict(shown.native), "The model's prediction")
+    else:
+        predicted = one_target(y_pred, "y_pred", len(rows))[picked]
     actual = predicted if targets is None else targets[picked]
     check_comparable(actual, predicted)
     regions = regions or map_regions(model, X, actual, features, resolution)
@@ -114,7 +106,10 @@ def decision_boundary(
         classes = np.asarray(model.classes_).tolist()
         unlisted = {*actual.tolist(), *np.unique(regions.predictions).tolist()} - set(classes)  # as an outlier label
         styles = class_styles([*classes, *sorted(unlisted)])
-        surfaces, colorbar = _fill_classes(ax, regions, styles), None
+        if len(styles) == len(classes) == 2 and regions.probabilities is not None:
+            surfaces, colorbar = shade_two_classes(ax, regions, styles)
+        else:
+            surfaces, colorbar = fill_classes(ax, regions, styles), None
         scatters, entries = scatter_classes(ax, points, actual, styles, size)
         wrong = actual != predicted
         ring_label = f"Predicted wrongly: {wrong.sum():,} of {len(wrong):,}"
@@ -123,16 +118,20 @@ def decision_boundary(
         surfaces = [ax.contourf(regions.xs, regions.ys, regions.predictions, 24, **shades)]
         surfaces[0].set_edgecolor("face")  # or seams show between the bands
         scatters, entries = [add_points(ax, points, size, c=actual, edgecolors="white", linewidths=0.6, **shades)], []
-        colorbar = add_colorbar(ax, scatters[0], str(getattr(y, "name", None) or "Target"))
+        colorbar = add_colorbar(ax, scatters[0], str(getattr(y_pred if y is None else y, "name", None) or "Target"))
         errors = abs(actual - predicted)
         wrong = errors > np.quantile(errors, 0.95)
         ring_label = "Largest 5% of errors"
-    rings = None
+    rings, sentences = None, _caption(regions, colorbar is None, len(rows), len(points), int((~inside).sum()))
     if targets is not None:
         rings = add_points(ax, points[wrong], 4 * size, facecolors="none", edgecolors=INK, linewidths=0.8)
-        entries.append((Line2D([], [], linestyle="", marker="o", markersize=9, mfc="none", mec=INK), ring_label))
+        is_no_test = y_pred is None and _are_training_rows(model, shown.take(sample(len(shown), _PROBED_ROWS)))
+        if is_no_test:
+            sentences.append("These are training rows, which vote for themselves, so they are no test of the model.")
+        if wrong.any() or not is_no_test:
+            entries.append((Line2D([], [], linestyle="", marker="o", markersize=9, mfc="none", mec=INK), ring_label))
     plane.label(ax)
-    legend, caption = add_footer(ax, entries, _caption(regions, len(rows), len(points), int((~inside).sum())))
+    legend, caption = add_footer(ax, entries, " ".join(sentences))
     return Display(
         ax,
         features_=[rows.names[scale.column] for scale in (plane.x, plane.y) if scale.column is not None],
@@ -146,50 +145,11 @@ def decision_boundary(
     )
 
 
-def map_regions(model: Any, X: Any, targets: NDArray[Any], features: Sequence[Any] | None, resolution: int) -> Regions:
-    """The predictions over a plane that covers X. A regression's colours span them and most of ``targets``."""
-    rows = Rows(X)
-    rows = rows.take(sample(len(rows), _LAYOUT_ROWS))
-    plane = choose_plane(model, rows, features)
-    xs, ys, predictions = predict_grid(model, rows, plane, resolution)
-    if is_classifier(model):
-        return Regions(plane, xs, ys, predictions, rows.names, None)
-    values = np.append(predictions, np.quantile(targets, [0.01, 0.99]))  # NaN where a radius holds no row
-    return Regions(plane, xs, ys, predictions, rows.names, (np.nanmin(values), np.nanmax(values)))
-
-
-def _fill_classes(ax: Axes, regions: Regions, styles: dict[Any, ClassStyle]) -> list[Any]:
-    names, codes = np.unique(regions.predictions, return_inverse=True)
-    surfaces = []
-    for code, name in enumerate(names.tolist()):
-        won = codes == code
-        tint = 0.78 + 0.22 * np.array(to_rgb(styles[name].color))
-        surface = ax.contourf(regions.xs, regions.ys, won * 1.0, [0.5, 1.5], colors=[tuple(tint)], antialiased=True)
-        surface.set(edgecolor="#8a929e", linewidth=0.5)
-        surfaces.append(surface)
-        if len(styles) > _FEW_CLASSES and won.mean() > 0.005:
-            _name_region(ax, regions, won, name)
-    return surfaces
-
-
-def _name_region(ax: Axes, regions: Regions, won: NDArray[np.bool_], name: Any) -> None:
-    from scipy.ndimage import distance_transform_edt
-
-    depth = distance_transform_edt(np.pad(won, 1))[1:-1, 1:-1]
-    row, column = divmod(int(depth.argmax()), len(regions.xs))
-    across = column / (len(regions.xs) - 1)
-    ax.text(
-        regions.xs[column],
-        regions.ys[row],
-        shorten(name, 14),
-        ha="left" if across < 0.1 else "right" if across > 0.9 else "center",
-        va="center",
-        size=9,
-        weight="bold",
-        bbox=BACKING,
-        clip_on=True,
-        **AS_TYPED,
-    )
+def _are_training_rows(model: Any, rows: Rows) -> bool:
+    model, X = last_step(model, rows.native)
+    if hasattr(model, "is_training_row"):
+        return bool(model.is_training_row(X).all())
+    return hasattr(model, "kneighbors") and bool((abs(model.kneighbors(X, 1)[0]) < _NO_DISTANCE).all())
 
 
 def scatter_classes(
@@ -212,8 +172,13 @@ def legend_key(style: ClassStyle) -> Line2D:
     return Line2D([], [], linestyle="", marker=style.marker, color=style.color, markersize=6)
 
 
-def _caption(regions: Regions, n_rows: int, n_shown: int, n_outside: int) -> str:
+def _caption(regions: Regions, lacks_colorbar: bool, n_rows: int, n_shown: int, n_outside: int) -> list[str]:
     sentences = []
+    if regions.probabilities is not None:
+        if lacks_colorbar:
+            sentences.append("A region is paler where its class is less probable.")
+        if len(winners := np.unique(regions.predictions)) == 1:
+            sentences.append(f'There is no boundary, as "{shorten(winners[0])}" is predicted all over this plane.')
     if (others := len(regions.names) - 2) > 0:
         if regions.plane.choice:
             sentences.append(f"Of {len(regions.names):,} columns, these are {regions.plane.choice}.")
@@ -228,4 +193,4 @@ def _caption(regions: Regions, n_rows: int, n_shown: int, n_outside: int) -> str
         sentences.append(f"A sample of {n_shown:,} of the {n_rows:,} rows is drawn.")
     if n_outside:
         sentences.append(f"Not shown, being off the axes or missing a value: {n_outside:,} of {n_shown:,} rows.")
-    return " ".join(sentences)
+    return sentences

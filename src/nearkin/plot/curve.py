@@ -157,7 +157,7 @@ def error_curve(
         deviation = np.asarray(spread, float)[order]
         lower = np.maximum(errors - deviation, 0 if (errors >= 0).all() else -np.inf)
         parts["spread_"] = ax.fill_between(ks, lower, errors + deviation, color=BLUE, alpha=0.16, lw=0)
-        entries.append((parts["spread_"], "± 1 s.d. over folds"))
+        entries.append((parts["spread_"], "Spread (± 1 s.d.)"))
     if training is not None:
         fitted = np.asarray(training, float)[order]
         (parts["training_"],) = ax.plot(ks, fitted, color=VERMILION, linestyle="--", marker="s", markersize=dot)

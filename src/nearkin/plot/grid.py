@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.plot.plane import Plane, Scale
+from nearkin.plot.plane import Plane
 from nearkin.plot.rows import Floats, Positions, Rows, quantiles
+from nearkin.plot.scale import Scale
 
 _BATCH_CELLS = 1 << 21
 
 
-def predict_grid(model: Any, rows: Rows, plane: Plane, resolution: int) -> tuple[Floats, Floats, NDArray[Any]]:
-    """A grid's coordinates along x and y, and the predictions, with a row for each y."""
+def predict_grid(
+    model: Any, rows: Rows, plane: Plane, resolution: int
+) -> tuple[Floats, Floats, NDArray[Any], Floats | None]:
+    """A grid's coordinates along x and y, and the predictions and any probabilities of them, with a row for each y."""
     (xs, x_cells, x_steps), (ys, y_cells, y_steps) = (_steps(scale, rows, resolution) for scale in (plane.x, plane.y))
     x_places, y_places = plane.x.place(rows), plane.y.place(rows)
     x_terms = _terms(plane.x, x_places, x_cells if x_cells.dtype.kind == "f" else x_places[x_cells])
@@ -27,7 +30,7 @@ def predict_grid(model: Any, rows: Rows, plane: Plane, resolution: int) -> tuple
     typical = {column: _typical_rows(rows, column, row_terms) for column in others}
 
     points = np.arange(len(x_cells) * len(y_cells))
-    predictions = []
+    batches = []
     for batch in np.array_split(points, -(-len(points) * len(rows.names) // _BATCH_CELLS)):
         up, across = np.divmod(batch, len(x_cells))
         terms = np.hstack([x_terms[across], y_terms[up]])
@@ -36,9 +39,22 @@ def predict_grid(model: Any, rows: Rows, plane: Plane, resolution: int) -> tuple
         for scale, cells in (plane.x, x_cells[across]), (plane.y, y_cells[up]):
             if scale.column is not None:
                 (numbers if cells.dtype.kind == "f" else picks)[scale.column] = cells
-        predictions.append(np.asarray(model.predict(rows.mix(picks, numbers))))
-    grid = np.concatenate(predictions).reshape(len(y_cells), len(x_cells))
-    return xs, ys, grid[np.ix_(y_steps, x_steps)]
+        batches.append(_predict(model, rows.mix(picks, numbers)))
+
+    def as_grid(parts: Any) -> NDArray[Any]:
+        return np.concatenate(parts).reshape(len(y_cells), len(x_cells))[np.ix_(y_steps, x_steps)]
+
+    predictions, probabilities = zip(*batches, strict=True)
+    return xs, ys, as_grid(predictions), None if probabilities[0] is None else as_grid(probabilities)
+
+
+def _predict(model: Any, X: Any) -> tuple[NDArray[Any], Floats | None]:
+    """The predictions, and the probability of each. It is 0 for a label that is no class, as that of an outlier."""
+    if not hasattr(model, "predict_proba"):
+        return np.asarray(model.predict(X)), None
+    both = getattr(model, "predict_with_proba", None)  # it takes one search for the two
+    predicted, chances = map(np.asarray, both(X) if both else (model.predict(X), model.predict_proba(X)))
+    return predicted, np.sum(chances, axis=1, where=predicted[:, None] == np.asarray(model.classes_))
 
 
 def _steps(scale: Scale, rows: Rows, resolution: int) -> tuple[Floats, NDArray[Any], Positions]:

@@ -1,68 +1,77 @@
-"""Which two columns matter most to a model."""
+"""Which two columns show best what a model does: those in whose plane its classes, or its high and low values, part."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from nearkin.plot.rows import Floats, Rows, is_classifier, quantiles, sample
+from nearkin.plot.rows import Floats, Positions, Rows, is_classifier, quantiles, sample
+from nearkin.plot.scale import scale_of
 
-_SAMPLE_ROWS = 300
-_SHORTLIST = 16
+_SAMPLE_ROWS = 2000
+_SHORTLIST = 12
+_MOST_OUTPUTS = 30  # of many classes, those whose probabilities vary most
+_BANDS = 8  # along an axis of numbers or dates
+_PRIOR_ROWS = 3  # a cell's mean is drawn towards the overall mean, as by this many average rows
 _NEAR_COPY = 0.85  # a rank correlation
 
 
-def best_pair(model: Any, rows: Rows) -> tuple[list[int], str]:
-    """The positions of two columns, and words that say how they were chosen."""
+def best_pair(model: Any, rows: Rows) -> list[int]:
+    """The positions of the two columns whose plane tells most about the predictions; the more telling one first."""
     rows = rows.take(sample(len(rows), _SAMPLE_ROWS))
-    if getattr(model, "learned_", False):
-        importance = np.array([model.feature_weights_.get(str(name), 0) for name in rows.names])
-        choice = "the two with the largest weights"
-    else:
-        importance, choice = _influence(model, rows), "the two that sway the predictions most"
-    first, *others = np.argsort(-importance, kind="stable")[:_SHORTLIST].tolist()
+    outputs = _outputs(model, rows.native)
+    outputs = (outputs - outputs.mean(axis=0))[:, np.argsort(-outputs.var(axis=0), kind="stable")[:_MOST_OUTPUTS]]
+    bands = {column: _bands(rows, column) for column in range(len(rows.names))}
+    varying = [column for column in bands if len(np.unique(bands[column])) > 1]
+    if len(varying) < 2:
+        return list(dict.fromkeys([*varying, *bands]))[:2]
+    alone = {column: _explained(bands[column], outputs) for column in varying}
+    shortlist = sorted(varying, key=lambda column: -alone[column])[:_SHORTLIST]
+    if getattr(model, "learned_", False):  # a column may say nothing alone, and much together with another
+        heaviest = sorted(varying, key=lambda column: -model.feature_weights_.get(str(rows.names[column]), 0))
+        shortlist += [column for column in heaviest[: _SHORTLIST // 2] if column not in shortlist]
+
+    def together(pair: tuple[int, int]) -> float:
+        first, second = bands[pair[0]], bands[pair[1]]
+        return _explained(np.where(np.minimum(first, second) < 0, -1, first * (second.max() + 1) + second), outputs)
+
     # Against a near copy of itself, a column puts all rows on one line.
-    useful = (column for column in others if importance[column] > 0 and not _are_alike(rows, first, column))
-    second = next(useful, others[0])
-    return [first, second], choice + ", passing over near copies of the first" * (second != others[0])
+    pairs = sorted(combinations(shortlist, 2), key=together, reverse=True)
+    return list(next((pair for pair in pairs if not _are_alike(rows, *pair)), pairs[0]))
+
+
+def _outputs(model: Any, X: Any) -> Floats:
+    """Predictions as a matrix of numbers. Probabilities vary even where one class wins every vote."""
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(X))
+    predicted = np.asarray(model.predict(X))
+    if not is_classifier(model):
+        return np.nan_to_num(predicted.reshape(len(predicted), -1))  # NaN where a radius holds no row
+    return (predicted[:, None] == np.asarray(model.classes_)) * 1.0
+
+
+def _bands(rows: Rows, column: int) -> Positions:
+    """The stretch of the column's axis in which each row would be drawn; -1 for a row that would not be."""
+    if not rows.column(column)[1].any():
+        return np.full(len(rows), -1)
+    scale = scale_of(rows, column)
+    count = _BANDS if scale.levels is None else len(scale.levels)
+    bands = (scale.place(rows) - scale.low) / (scale.high - scale.low) * count
+    return np.where((bands >= 0) & (bands < count), bands, -1).astype(np.intp)
+
+
+def _explained(cells: Positions, outputs: Floats) -> float:
+    """How much of the squares of the centred outputs is left no more, once each is predicted by the others in its cell.
+
+    A row is left out of its own cell's mean, or many small cells would explain everything. Rows in cell -1 add nothing.
+    """
+    outputs, cells = outputs[cells >= 0], cells[cells >= 0]
+    sums = np.column_stack([np.bincount(cells, output) for output in outputs.T])
+    others = (sums[cells] - outputs) / (np.bincount(cells)[cells, None] - 1 + _PRIOR_ROWS)
+    return float(np.sum(outputs**2 - (outputs - others) ** 2))
 
 
 def _are_alike(rows: Rows, first: int, second: int) -> bool:
     (a, has_a), (b, has_b) = rows.column(first), rows.column(second)
     a, b = (quantiles(values[has_a & has_b], values[has_a & has_b]) - 0.5 for values in (a, b))
     return bool(abs(a @ b) > _NEAR_COPY * np.sqrt((a @ a) * (b @ b)))
-
-
-def _influence(model: Any, rows: Rows) -> Floats:
-    """How far the predictions move when each column is shuffled. Only a shortlist of columns is worth the searches."""
-    before = _outputs(model, rows.native)
-    associations = np.array([_association(rows, column, before) for column in range(len(rows.names))])
-    shortlist = np.argsort(-associations, kind="stable")[:_SHORTLIST]
-    # One table holds a copy of the rows for each column of the shortlist, with that column shuffled.
-    same, shuffled = np.arange(len(rows)), np.random.default_rng(0).permutation(len(rows))
-    picks = dict.fromkeys(range(len(rows.names)), np.tile(same, len(shortlist)))
-    picks |= {column: np.where((shortlist == column)[:, None], shuffled, same).ravel() for column in shortlist}
-    after = _outputs(model, rows.mix(picks, {})).reshape(len(shortlist), *before.shape)
-    influence = np.full(len(rows.names), -1.0)
-    influence[shortlist] = np.where(associations[shortlist] < 0, -1, ((after - before) ** 2).mean(axis=(1, 2)))
-    return influence
-
-
-def _outputs(model: Any, X: Any) -> Floats:
-    """Predictions as a matrix of numbers. Probabilities move even where one class wins every vote."""
-    if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(X))
-    predicted = np.asarray(model.predict(X))
-    if not is_classifier(model):
-        return predicted.reshape(len(predicted), -1)
-    return (predicted[:, None] == np.asarray(model.classes_)) * 1.0
-
-
-def _association(rows: Rows, column: int, outputs: Floats) -> float:
-    """The variance of the outputs that a column's bins explain; -1 for a column that does not vary."""
-    values, present = rows.column(column)
-    levels, ranks = np.unique(values[present], return_inverse=True)
-    if len(levels) < 2:
-        return -1.0
-    members = (ranks * 8 // len(levels))[:, None] == np.arange(8)
-    sums = members.T @ (outputs[present] - outputs.mean(axis=0))
-    return float(((sums**2).sum(axis=1) / members.sum(axis=0).clip(1)).sum())

@@ -33,6 +33,14 @@ def is_classifier(model: Any) -> bool:
     return getattr(model, "classes_", None) is not None
 
 
+def last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The estimator within a search or a pipeline, and X as it gets there."""
+    model = getattr(model, "best_estimator_", model)
+    if not hasattr(model, "steps") or (len(model) > 1 and not hasattr(model[:-1], "transform")):
+        return model, X
+    return last_step(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+
+
 def one_target(y: ArrayLike, name: str, n_rows: int | None = None) -> NDArray[Any]:
     """``y`` as a vector, whose type is not ``object`` if it holds numbers."""
     values = np.asarray(y)

@@ -25,7 +25,7 @@ from nearkin.plot.canvas import (
     shorten,
 )
 from nearkin.plot.plane import Plane, choose_plane
-from nearkin.plot.rows import Floats, Positions, Rows, is_classifier, one_target, sample
+from nearkin.plot.rows import Floats, Positions, Rows, is_classifier, last_step, one_target, sample
 
 _MOST_VOTERS = 200  # thousands of rows may tie
 _MOST_LABELS = 12
@@ -113,8 +113,7 @@ def neighbors(
 
 def _shares(model: Any, query: Any, n_rows: int) -> tuple[Positions, Floats]:
     """The training rows that vote on a query and their shares, the largest first."""
-    if hasattr(model, "steps"):
-        return _shares(model[-1], model[:-1].transform(query) if len(model) > 1 else query, n_rows)
+    model, query = last_step(model, query)
     if hasattr(model, "explain"):
         explanation = model.explain(query)
         indices, shares = np.asarray(explanation["neighbor"]), np.asarray(explanation["share"])

@@ -1,30 +1,20 @@
 """Fills the page's template from a summary."""
 
-from dataclasses import dataclass
+import re
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from nearkin import __version__
-from nearkin.analysis.summary import ColumnSummary, Evaluation, Evidence, Explanation, Summary, show_number
+from nearkin.analysis.summary import ColumnSummary, Evidence, Explanation, Summary, condensed, show_number
 from nearkin.plot.canvas import printable, shorten
+from nearkin.report.confusion import confusion_of
 from nearkin.report.pictures import draw_pictures
+from nearkin.wording import percent
 
-_MOST_CLASSES = 30  # in the confusion matrix
-_MOST_WEIGHTS = 20
-_MOST_NEIGHBORS = 5
+_MOST_WEIGHTS = 14
 _MOST_FEATURES = 5  # beside each neighbour
-
-
-@dataclass(frozen=True)
-class Confusion:
-    """The part of a confusion matrix that fits a page, and the most frequent mistakes of the whole."""
-
-    names: list[str]
-    cells: list[list[tuple[int, float]]]  # the count, and its share of the true class
-    mistakes: list[tuple[str, str, int]]  # the true class, the predicted class and the count
 
 
 def render(summary: Summary, evidence: Evidence) -> str:
@@ -37,16 +27,18 @@ def render(summary: Summary, evidence: Evidence) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"count": "{:,}".format, "percent": _percent, "shorten": shorten, "number": show_number}
+    environment.filters |= {"count": "{:,}".format, "percent": _percent, "number": show_number}
+    environment.filters |= {"shorten": shorten, "breakable": _breakable}
     features = sorted((column for column in summary.columns if column.weight), key=lambda column: -(column.weight or 0))
     return environment.get_template("page.html").render(
         summary=summary,
         pictures=draw_pictures(summary, evidence),
-        confusion=_confusion(summary.test),
+        warnings=condensed(summary.warnings),
+        is_projected=evidence.is_projected,
+        confusion=confusion_of(summary.test),
         features=features,
         examples=[(example, _telling_columns(example, features)) for example in evidence.examples],
         most_weights=_MOST_WEIGHTS,
-        most_neighbors=_MOST_NEIGHBORS,
         version=__version__,
     )
 
@@ -57,22 +49,12 @@ def _as_text(value: Any) -> Any:
 
 
 def _percent(share: float | None) -> str:
-    if share is None:
-        return "–"
-    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}"
+    return "–" if share is None else percent(share)
 
 
-def _confusion(test: Evaluation) -> Confusion | None:
-    if test.confusion_matrix is None:
-        return None
-    names, counts = [score.name for score in test.classes], np.array(test.confusion_matrix)
-    sizes = counts.sum(axis=1)
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES])
-    cells = [[(int(count), count / max(1, sizes[row])) for count in counts[row, shown]] for row in shown]
-    wrong = counts - np.diag(np.diag(counts))
-    worst = zip(*np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:5], wrong.shape), strict=True)
-    mistakes = [(names[row], names[column], int(wrong[row, column])) for row, column in worst if wrong[row, column]]
-    return Confusion([names[row] for row in shown], cells, mistakes)
+def _breakable(name: str) -> Markup:
+    """A column's name, escaped, which may wrap after an underscore or a dot before it has to within a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_.])", printable(name)))
 
 
 def _telling_columns(example: Explanation, features: list[ColumnSummary]) -> list[str]:

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 
 from nearkin import plot
 from nearkin.analysis.summary import Evidence, Summary
-from nearkin.plot.boundary import map_regions
+from nearkin.plot.gains import gain_curves
+from nearkin.plot.regions import map_regions
 from nearkin.plot.rows import sample
 
 # Small in inches, so that the text is still readable when the picture is as wide as a phone.
@@ -35,7 +36,7 @@ class Picture:
 
 
 def draw_pictures(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
-    """``train`` and ``test`` boundaries, and ``elbow`` and ``residuals`` where they apply."""
+    """``train`` and ``test`` boundaries, and ``elbow``, ``gains`` and ``residuals`` where they apply."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         pictures = _boundaries(summary, evidence)
@@ -50,6 +51,9 @@ def draw_pictures(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
                 ax=_axes(3.3),
             )
             pictures["elbow"] = _picture(display, f"The {curve.label} against k. k = {summary.k} was chosen.")
+        if rare := summary.test.rare_classes:
+            display = gain_curves({about.name: about.gains for about in rare}, _axes(3.3))
+            pictures["gains"] = _picture(display, "The share of a rare class that is found among the likeliest rows.")
         if summary.task == "regression":
             display = plot.residuals(evidence.test_target, evidence.test_prediction, max_rows=1000, ax=_axes(3.3))
             pictures["residuals"] = _picture(display, "The error of each test row against its prediction.")
@@ -64,12 +68,17 @@ def _boundaries(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
     both = pl.concat([part[sample(part.height, 2500)] for part in (evidence.train, evidence.test)])
     regions = map_regions(evidence.model, both, evidence.train_target, None, resolution)
 
-    def draw(rows: pl.DataFrame, targets: Any) -> plot.Display:
-        named = pl.Series(summary.target, targets) if summary.task == "regression" else targets  # for the colour bar
-        return plot.decision_boundary(evidence.model, rows, named, like=regions, max_rows=600, ax=_axes(4.1))
+    def draw(rows: pl.DataFrame, truth: Any, predicted: Any) -> plot.Display:
+        if summary.task == "regression":  # the colour bar takes its label from the name
+            truth, predicted = (
+                None if part is None else pl.Series(summary.target, part) for part in (truth, predicted)
+            )
+        options: dict[str, Any] = {"y_pred": predicted, "like": regions, "max_rows": 600, "ax": _axes(4.1)}
+        return plot.decision_boundary(evidence.model, rows, truth, **options)
 
-    train = draw(evidence.train, evidence.train_target)
-    test = draw(evidence.test, evidence.test_target)
+    # Training rows vote for themselves, so they are only coloured by their targets, and none is marked right or wrong.
+    train = draw(evidence.train, None, evidence.train_target)
+    test = draw(evidence.test, evidence.test_target, evidence.test_prediction)
     columns = " and ".join(train.features_)
     return {
         "train": _picture(train, f"The predicted {summary.target} over {columns}, with the training rows."),
