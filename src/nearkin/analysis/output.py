@@ -14,3 +14,4 @@ class Output:
     frame: pl.DataFrame
     warnings: list[Finding]
     notes: list[str]
+    tally: pl.DataFrame | None = None  # a small table of text on what was done, for people to read

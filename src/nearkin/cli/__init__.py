@@ -13,7 +13,7 @@ import warnings
 import typer
 
 from nearkin import __version__
-from nearkin.cli import applying, fitting, pairing
+from nearkin.cli import applying, cleaning, fitting, pairing
 from nearkin.cli.options import Version
 
 _NATIVE_ERRORS = ("polars", "pyo3_runtime")
@@ -25,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (fitting.fit, *applying.COMMANDS, *pairing.COMMANDS, fitting.demo):
+for command in (fitting.fit, *applying.COMMANDS, *pairing.COMMANDS, *cleaning.COMMANDS, fitting.demo):
     app.command()(command)
 
 

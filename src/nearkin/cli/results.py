@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from nearkin.analysis.output import Output
     from nearkin.columns import Table
 
@@ -18,6 +20,8 @@ def write_result(result: "Output", tables: "list[Table]", output: Path | None, r
         tell("Note", f"Read {counted(len(table), 'row')} of {table.source} ({table.reading}).")
     for warning in result.warnings:
         tell("Warning", warning.message)
+    if result.tally is not None:
+        _print_tally(result.tally)
     for note in result.notes:
         tell("Note", note)
     if output is None:
@@ -33,3 +37,18 @@ def write_result(result: "Output", tables: "list[Table]", output: Path | None, r
             f"Put an apostrophe before {counted(guarded, 'cell')} that a spreadsheet would run as a formula. "
             "--raw leaves such cells as they are.",
         )
+
+
+def _print_tally(tally: "pl.DataFrame") -> None:
+    """The first column names things, and the others hold figures."""
+    from rich.table import Table
+    from rich.text import Text
+
+    from nearkin.cli.terminal import console, visible
+
+    shown = Table(box=None, pad_edge=False)
+    for place, name in enumerate(tally.columns):
+        shown.add_column(name, justify="right" if place else "left", overflow="fold")
+    for row in tally.iter_rows():
+        shown.add_row(*(Text(visible(cell)) for cell in row))
+    console(stderr=True).print(shown)
