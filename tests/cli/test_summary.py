@@ -128,7 +128,7 @@ def test_many_spellings_and_many_odd_columns_make_a_short_message(run):
     assert summary["columns"][0]["spellings"][labels[0]] == [labels[0].upper()]
     for line in ("predict m new.csv", "explain m new.csv --row 1", "evaluate m new.csv --json"):
         said = run(line).err
-        assert (said.count("never saw"), said.count('same warning applies to "place 1"')) == (1, 1)
+        assert (said.count("never saw"), said.count('Similar warnings apply to "place 1"')) == (1, 1)
     assert run("evaluate m new.csv --json").codes.count("unseen_label") == 8
 
 

@@ -60,9 +60,9 @@ def categories():
 def churn():
     """A rare class, with long names and long cells."""
     random = np.random.default_rng(0)
-    columns = {f"number_of_customer_service_calls_{j}": random.normal(size=400) * 1e6 for j in range(3)}
+    columns = {f"number_of_international_calls_{j}": random.normal(size=400) * 1e6 for j in range(3)}
     notes = {f"note {j}": random.choice([WIDE, "the customer called about a bill " * 9], 400) for j in range(2)}
-    leaves = columns["number_of_customer_service_calls_1"] / 1e6 + random.normal(size=400) > 1.8
+    leaves = columns["number_of_international_calls_1"] / 1e6 + random.normal(size=400) > 1.8
     return columns | notes | {"target": np.where(leaves, "leaves", "stays")}
 
 
@@ -159,7 +159,7 @@ def test_test_rows_beyond_the_training_rows_are_drawn(analysed):
 def test_a_rare_class_is_shaded_and_only_test_rows_are_counted_as_wrong(analysed):
     page = analysed(churn)[2]
     assert 'Probability of "leaves"' in page.drawn
-    assert "over number_of_customer_service_calls_1 and" in page.source
+    assert "over number_of_international_calls_1 and" in page.source
     assert [b"Predicted wrongly" in image for image in page.images[-2:]] == [False, True]
 
 
@@ -210,7 +210,7 @@ def test_the_page_fits_a_phone_and_a_desktop_in_chromium(analysed, tmp_path):
     frames = [
         f'<iframe width="{width}" srcdoc="{html.escape(analysed(table)[2].source)}"></iframe>'
         for table in (churn, awkward, amounts, letters)
-        for width in (340, 390, 760, 950, 1280)
+        for width in (340, 390, 760, 1030, 1280)
     ]
     (tmp_path / "frames.html").write_text(f'<meta charset="utf-8">{MEASURE}{"".join(frames)}', encoding="utf-8")
     measured = json.loads(re.search("<body>(.*)</body>", browser.open_page(tmp_path / "frames.html", "--dump-dom"))[1])

@@ -136,6 +136,8 @@ def _baseline_warning(outcome: Outcome, result: Score) -> Finding:
 
 
 def _against_guessing(result: Score) -> str:
+    if not np.isfinite(result.value):
+        return in_sentence(result)
     guessing = result.show(result.baseline)
     is_same = guessing == result.show(result.value)
     return f"{in_sentence(result)}, and guessing scores {'the same' if is_same else guessing}"

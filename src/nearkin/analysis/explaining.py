@@ -17,6 +17,7 @@ from nearkin.wording import counted, percent, quote
 
 _MISTAKES, _SUCCESSES, _NEIGHBORS = 3, 2, 5
 _CANDIDATES = 500
+_LEAST_SMOOTHING = 0.001  # less would not show in the shares, as they are rounded
 
 
 def explain_row(model: TableModel, row: TypedTable, name: str, actual: Any, most: int | None) -> Explanation:
@@ -79,7 +80,7 @@ def _notes(explanation: Explanation) -> list[str]:
     if more := explanation.more_neighbors:
         holders = f"{counted(more, 'more neighbour')} {'holds' if more == 1 else 'hold'}"
         notes.append(f"{holders} {percent(explanation.more_share)} of the vote.")
-    if explanation.smoothing:
+    if explanation.smoothing and explanation.smoothing >= _LEAST_SMOOTHING:
         notes.append(
             f"{percent(explanation.smoothing)} of the vote is split among the classes by how common they are, so that "
             "no prediction is certain."

@@ -67,8 +67,7 @@ def fit(
     progress(f"Refitting on all {len(job.data):,} rows")
     final = job.fit(job.data, job.group, features)
     note = f"After the test, the saved model was refitted on all {len(job.data):,} rows."
-    if final.describe() != summary.model:
-        note += f" {final.describe()}"
+    note = f"{note} {final.describe(said=summary.model)}".rstrip()
     weights = final.estimator.feature_weights_
     columns = [replace(old, weight=weights[old.name]) if old.name in features else old for old in summary.columns]
     return Fit(replace(summary, columns=columns, notes=[*summary.notes, note]), final, tested.evidence)
@@ -117,7 +116,7 @@ def _test(
         data,
         columns=column_summaries(model, data, job.roles, job.reader),
         task_reason=job.task_reason,
-        split=f"Trained on {counted(len(train), 'row')}, and tested on {len(test):,} others: {how}.",
+        split=f"Trained on {counted(len(train), 'row')}, and tested on {counted(len(test), 'other')}: {how}.",
         test=result,
         warnings=doubts + warnings,
         notes=notes + asides,

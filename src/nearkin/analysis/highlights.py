@@ -1,5 +1,6 @@
 """The figures that lead a summary, each with its meaning in a reader's words."""
 
+import math
 import unicodedata
 
 from nearkin.analysis.summary import Errors, Evaluation, Highlight, RareClass, Score, show_number
@@ -31,6 +32,8 @@ def highlights(test: Evaluation, target: str, target_type: ColumnType) -> list[H
     for score in others:
         meaning = _MEANINGS.get(score.name, "") if score is test.scores[0] else ""
         detail = f"{meaning} {_interval(score)} Always guessing {guess} scores {score.show(score.baseline)}."
+        if not math.isfinite(score.value):
+            detail = "These test rows are too few or too alike for it."
         leading.append(Highlight(score.label, score.about * has_several, score.show(score.value), detail.lstrip()))
     return leading
 

@@ -91,9 +91,10 @@ class TableModel:
         predict_interval = getattr(self.estimator, "predict_interval", None)
         return predict_interval(X, coverage=RANGE_COVERAGE) if predict_interval else None
 
-    def describe(self) -> str:
-        """A few sentences on k, the votes and the distance."""
-        return " ".join(filter(None, [self._voting(), self._comparing(), self.decision()]))
+    def describe(self, said: str = "") -> str:
+        """A few sentences on k, the votes and the distance, without those that are in ``said`` already."""
+        sentences = [self._voting(), self._comparing(), self.decision()]
+        return " ".join(sentence for sentence in sentences if sentence not in said)
 
     def _voting(self) -> str:
         k = int(self.estimator.n_neighbors_)

@@ -30,8 +30,10 @@ class Projection(NamedTuple):
 
 
 def needs_projection(model: TableModel) -> bool:
-    types, weights = model.types, model.estimator.feature_weights_
-    return sum(weights[name] for name in model.features if types[name].kind in ("text", "vector")) >= _LEAST_WEIGHT
+    """Whether text and vectors carry the model, or leave too few other columns for the axes."""
+    unfit = [name for name, found in model.estimator.schema_.types.items() if found.kind in ("text", "vector")]
+    weight = sum(model.estimator.feature_weights_[name] for name in unfit)
+    return weight >= _LEAST_WEIGHT or (bool(unfit) and len(model.features) - len(unfit) < len(_AXES))
 
 
 def project(model: TableModel, train: Dataset, test: Dataset) -> Projection | None:

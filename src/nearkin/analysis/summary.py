@@ -215,5 +215,5 @@ def condensed(warnings: Sequence[Finding]) -> list[Finding]:
             shown += [first, *others]
         else:
             names = listing([quote(other.column, 40) for other in others])
-            shown.append(replace(first, message=f"{first.message} The same warning applies to {names}."))
+            shown.append(replace(first, message=f"{first.message} Similar warnings apply to {names}."))
     return shown

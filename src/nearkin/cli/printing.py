@@ -76,7 +76,7 @@ def _print_columns(screen: Console, columns: Sequence[ColumnSummary], *, weighte
     shown = features[:_MOST_COLUMNS] + others[:_MOST_COLUMNS]
     rows = [
         [
-            _cut(column.name, 2 * _LONGEST_CELL),
+            column.name,
             column.type,
             column.role,
             f"{column.weight:.1%}" if weighted and column.weight is not None else "",
@@ -182,9 +182,9 @@ def _fact(screen: Console, label: str, text: str) -> None:
     screen.print(Text.assemble((visible(f"{label}: "), "bold"), visible(text)))
 
 
-def _cut(text: str, most: int = _LONGEST_CELL) -> str:
+def _cut(text: str) -> str:
     """Long text without its middle, since labels often differ only at their end."""
-    return text if len(text) <= most else f"{text[: most - 10]}...{text[-7:]}"
+    return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 10]}...{text[-7:]}"
 
 
 def _share(value: float | None) -> str:

@@ -13,6 +13,7 @@ from nearkin.plot.rows import Floats, Rows
 
 _MOST_LEVELS = 12  # of a column of categories
 _FEW_NUMBERS = 20
+_LEAST_MARGIN = 1e-11  # of the values' size; matplotlib misplaces an axis that spans only their last digits
 _CALENDAR = np.array(["0001-01-01", "9999-12-31T23:59:59"], "datetime64[s]")  # all that matplotlib can label
 
 
@@ -83,4 +84,5 @@ def scale_of(rows: Rows, column: int) -> Scale:
         most = most if most - high < 1.5 * span else high + span / 2
     gap = np.diff(levels).min() if repeats else 0
     margin = max(gap / 2, 0.04 * (most - least)) or max(0.5, 1e-6 * abs(most))
+    margin = max(margin, _LEAST_MARGIN * abs(most))
     return Scale(column, name, least - margin, most + margin, is_date=is_date, gap=gap)

@@ -15,6 +15,7 @@ from nearkin.wording import percent
 
 _MOST_WEIGHTS = 14
 _MOST_FEATURES = 5  # beside each neighbour
+_LONGEST_WORD = 13  # that many columns with such names just fit a wide screen
 
 
 def render(summary: Summary, evidence: Evidence) -> str:
@@ -53,8 +54,8 @@ def _percent(share: float | None) -> str:
 
 
 def _breakable(name: str) -> Markup:
-    """A column's name, escaped, which may wrap after an underscore or a dot before it has to within a word."""
-    return Markup("<wbr>").join(re.split(r"(?<=[_.])", printable(name)))
+    """A column's name, escaped, which may also wrap after an underscore or a dot, and within a long word."""
+    return Markup("<wbr>").join(re.findall(rf"[^_.\s]{{1,{_LONGEST_WORD}}}[_.\s]?|[_.\s]", printable(name)))
 
 
 def _telling_columns(example: Explanation, features: list[ColumnSummary]) -> list[str]:
