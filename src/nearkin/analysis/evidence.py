@@ -11,20 +11,17 @@ from nearkin.analysis.explaining import examples
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.projection import needs_projection, project
 from nearkin.analysis.scores import Outcome, class_names
-from nearkin.analysis.summary import Evidence
+from nearkin.analysis.summary import DRAWN_ROWS, Evidence
 from nearkin.columns import TypedColumn, TypedTable
 from nearkin.columns.names import unique_names
 from nearkin.search.results import Floats
 
-#: The pictures show samples, so no more of the training rows, or of the test rows, are projected.
-_PROJECTED_ROWS = 3000
-
 
 def evidence(model: TableModel, train: Dataset, test: Dataset, outcome: Outcome, ids: pl.Series | None) -> Evidence:
     explained, is_projected = examples(model, test, outcome, ids), needs_projection(model)
-    if is_projected:
+    if is_projected:  # only the rows that will be drawn
         random = np.random.default_rng(0)
-        trained_rows, tested_rows = (random.permutation(len(part))[:_PROJECTED_ROWS] for part in (train, test))
+        trained_rows, tested_rows = (random.permutation(len(part))[:DRAWN_ROWS] for part in (train, test))
         train, test, outcome = train.take(trained_rows), test.take(tested_rows), outcome.take(tested_rows)
     trained, truth, predicted = train.y, test.y, outcome.predicted
     if outcome.classes is not None:

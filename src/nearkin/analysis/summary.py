@@ -13,6 +13,8 @@ from nearkin.wording import listing, quote
 
 Task = Literal["classification", "regression"]
 
+#: The most training rows, and the most test rows, that the report draws on a decision boundary.
+DRAWN_ROWS = 600
 _MOST_ALIKE = 3
 
 

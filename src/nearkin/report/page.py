@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from nearkin import __version__
-from nearkin.analysis.summary import ColumnSummary, Evidence, Explanation, Summary, condensed, show_number
+from nearkin.analysis.summary import DRAWN_ROWS, ColumnSummary, Evidence, Explanation, Summary, condensed, show_number
 from nearkin.plot.canvas import printable, shorten
 from nearkin.report.confusion import confusion_of
 from nearkin.report.pictures import draw_pictures
@@ -39,6 +39,7 @@ def render(summary: Summary, evidence: Evidence) -> str:
         confusion=confusion_of(summary.test),
         features=features,
         examples=[(example, _telling_columns(example, features)) for example in evidence.examples],
+        drawn_rows=DRAWN_ROWS,
         most_weights=_MOST_WEIGHTS,
         version=__version__,
     )

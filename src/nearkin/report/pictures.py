@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nearkin import plot
-from nearkin.analysis.summary import Evidence, Summary
+from nearkin.analysis.summary import DRAWN_ROWS, Evidence, Summary
 from nearkin.plot.gains import gain_curves
 from nearkin.plot.regions import map_regions
 from nearkin.plot.rows import sample
@@ -73,7 +73,7 @@ def _boundaries(summary: Summary, evidence: Evidence) -> dict[str, Picture]:
             truth, predicted = (
                 None if part is None else pl.Series(summary.target, part) for part in (truth, predicted)
             )
-        options: dict[str, Any] = {"y_pred": predicted, "like": regions, "max_rows": 600, "ax": _axes(4.1)}
+        options: dict[str, Any] = {"y_pred": predicted, "like": regions, "max_rows": DRAWN_ROWS, "ax": _axes(4.1)}
         return plot.decision_boundary(evidence.model, rows, truth, **options)
 
     # Training rows vote for themselves, so they are only coloured by their targets, and none is marked right or wrong.
