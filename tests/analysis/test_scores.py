@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from nearkin.analysis.scores import Outcome, score
+from nearkin.analysis.scores import Outcome, rare_codes, score
 
 
 def classified(n_classes, count=300, seed=0, groups=None):
@@ -56,3 +56,18 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
     single = classified(2, count=60, groups=np.arange(60))
     once, copied = (score(single.take(np.tile(np.arange(60), n)), "balanced_accuracy", "", 0)[0] for n in (1, 10))
     assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
+
+
+@pytest.mark.parametrize(
+    ("counts", "rare"),
+    [
+        ([60, 40], []),
+        ([3, 7], [0]),
+        ([5, 90, 2, 3], [0, 3]),
+        ([48, 4, 48], [1]),
+        ([50, 50, 0], []),
+        ([30, 30, 30, 5, 5], []),
+    ],
+)
+def test_which_classes_lead_as_rare(counts, rare):
+    assert rare_codes(np.array(counts) / sum(counts)) == rare

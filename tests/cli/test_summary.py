@@ -161,3 +161,14 @@ def test_a_report_of_text_like_columns_draws_the_models_own_directions(run):
         pl.DataFrame({"v": vectors, "y": target}).write_parquet("d.parquet")
         assert run("fit d.parquet --target y --plain --k 5 --report r.html").status == 0
         assert "over First direction and Second direction" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_several_rare_classes_and_one_that_training_lacks(run):
+    frame = loans().with_columns(y=pl.when(pl.col("x") < -1.6).then(pl.lit("idle")).otherwise("y"))
+    write_parts(frame.with_columns(frame["y"].scatter(999, "new")))
+    bad, idle = run(f"{FIT} --json --report r.html").json["test"]["rare_classes"]
+    rows = pl.DataFrame(run("predict m new.csv").rows)
+    assert (bad["name"], idle["name"]) == ("bad", "idle")
+    assert bad["roc_auc"]["value"] == pytest.approx(
+        roc_auc_score(rows["y"] == "bad", rows["probability_bad"].cast(float))
+    )
