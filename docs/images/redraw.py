@@ -24,7 +24,7 @@ def draw_tutorial() -> None:
 def draw_report() -> None:
     command = [sys.executable, "-m", "nearkin", "demo", "--report", "report.html"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    browser.open_page(Path("report.html"), "--hide-scrollbars", "--window-size=1060,1290", "--screenshot=report.png")
+    browser.open_page(Path("report.html"), "--hide-scrollbars", "--window-size=1060,1304", "--screenshot=report.png")
 
 
 if __name__ == "__main__":
