@@ -5,5 +5,5 @@
 
 ``job`` reads a table once for all fits, and ``retests`` adds the scores that keep the first one honest.
 ``highlights`` words the figures that lead a summary, and ``evidence`` gathers what the report draws. ``fitting``
-makes a ``TableModel``, ``applying`` uses it on other files, and ``similar`` needs no target.
+makes a ``TableModel``, ``applying`` uses it on other files, and ``pairing`` needs no target.
 """

@@ -8,6 +8,7 @@ import polars as pl
 from nearkin.analysis.request import Request
 from nearkin.columns import ColumnReader, Table, TypedTable
 from nearkin.columns.entities import find_entity
+from nearkin.columns.names import match_names
 from nearkin.columns.notations import LONGITUDE_NAME
 from nearkin.columns.usage import choose_features, is_row_index
 from nearkin.search.catalog import kind_of
@@ -28,7 +29,7 @@ class Roles:
 def assign_roles(table: Table, request: Request) -> Roles:
     asked = {"target": request.target, "id": request.id, "group": request.group, "time": request.time}
     special = {role: table.find(name) for role, name in asked.items() if name is not None}
-    chosen, ignored = _find_all(table, request.features), set(_find_all(table, request.ignore))
+    chosen, ignored = find_all(table, request.features), set(find_all(table, request.ignore))
     target = special.get("target")
     for option, names in (("features", chosen), ("ignore", ignored), *((role, [special[role]]) for role in special)):
         if target in names and option != "target":
@@ -65,7 +66,7 @@ def read_features(
     others = [name for name in reader.table.cells.columns if name not in (*columns, special.get("target"), time)]
     entity = find_entity(columns | {name: reader.read_or_labels(name) for name in others}, target)
     # A date's weekday and season recur in later rows. The textbook method would see only an ever larger number.
-    if time and not (request.features or request.plain or time in _find_all(reader.table, request.ignore)):
+    if time and not (request.features or request.plain or time in find_all(reader.table, request.ignore)):
         columns |= {time: column} if (column := reader.read(time)).type.kind == "date" else {}
     keep = roles.features if request.features else [name for name in roles.weights if name == entity]
     typed = choose_features(TypedTable(columns), keep, roles.weights, entity)
@@ -77,10 +78,13 @@ def read_features(
     return typed, replace(roles, features=list(columns), special=special, entity=entity)
 
 
-def _find_all(table: Table, lists: Sequence[str]) -> list[str]:
-    """The columns in comma-separated lists. A name that holds a comma can be given alone."""
+def find_all(table: Table, lists: Sequence[str], elsewhere: Sequence[str] = ()) -> list[str]:
+    """The columns in comma-separated lists. A name that holds a comma can be given alone.
+
+    The names of another table's columns, in ``elsewhere``, are passed over.
+    """
     names = []
     for text in lists:
         parts = [text] if text in table.cells.columns else [part for part in text.split(",") if part.strip()]
-        names += [table.find(part) for part in parts]
+        names += [table.find(part) for part in parts if not match_names([part], elsewhere)]
     return list(dict.fromkeys(names))
