@@ -55,7 +55,7 @@ def febrl() -> None:
         ("The same, `--unique`", [NAMES_AND_ADDRESS], Rules(unique=True)),
         ("All columns", [], Rules(k=1)),
     ):
-        pairs = similar_rows(linked, Request(features=features), rules)[0].frame
+        pairs = similar_rows(linked, Request(features=features), rules).frame
         print_row(label, f"{is_true(pairs).sum() / len(linked.other):.1%}")
 
     print_header("`duplicates`", "True pairs", "Listed", "Of those, true")

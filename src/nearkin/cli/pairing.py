@@ -1,6 +1,5 @@
 """The commands that pair rows with one another."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +10,6 @@ from nearkin.cli.results import write_result
 
 if TYPE_CHECKING:
     from nearkin.analysis.model import TableModel
-    from nearkin.analysis.pairing.balance import Balance
     from nearkin.analysis.pairing.sides import Sides
     from nearkin.analysis.request import Request
     from nearkin.columns import ReadOptions
@@ -68,8 +66,6 @@ def neighbors(
       nearkin neighbors controls.csv treated.csv --unique --same sex --features age,income
     """
     by_column = shared.feature_weights(feature_weight)
-    if radius is not None and math.isnan(radius):
-        raise BadParameter("nan is not a distance.", param_hint="--radius")
     if unique and queries is None:
         raise BadParameter("It pairs the rows of two files. Give QUERIES too.", param_hint="--unique")
     settled = {"features": features, "ignore": ignore, "metric": metric, "p": p, "feature-weight": by_column}
@@ -96,10 +92,8 @@ def neighbors(
         step(f"Searching {data.name}")
         loaded = None if model is None else TableModel.load(model, device)
         sides = _read_sides(data, queries, reading, request, loaded)
-        result, balance = similar_rows(sides, request, Rules(k, radius, same or (), unique), loaded, scale=scale)
+        result = similar_rows(sides, request, Rules(k, radius, same or (), unique), loaded, scale=scale)
     write_result(result, sides.tables, output, raw)
-    if balance:
-        _print_balance(balance, sides)
 
 
 @shared.reads_tables
@@ -146,34 +140,6 @@ def _read_sides(
     expected, labels = (list(model.types), model.labels) if model else (request.named_columns(), [])
     table = read(data, reading, expected, labels)
     return Sides.of(table, None if other is None else read(other, reading, table.cells.columns, labels))
-
-
-def _print_balance(balance: "list[Balance]", sides: "Sides") -> None:
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from nearkin.analysis.pairing.balance import BALANCED
-    from nearkin.cli.terminal import console, tell, visible
-    from nearkin.wording import listing, quote
-
-    headings = "Queries", "All rows", "Difference before", "Paired queries", "Their rows", "Difference after"
-    table = Table(
-        Column("Balance", overflow="fold"),
-        *(Column(name, justify="right", overflow="fold") for name in headings),
-        box=None,
-        pad_edge=False,
-    )
-    for line in balance:
-        cells = [text for one in line[1:] for text in (one.queries, one.rows, f"{one.difference:+z.2f}")]
-        table.add_row(Text(visible(line.column)), *cells)
-    console(stderr=True).print(table)
-    tell(
-        "Note",
-        f"These are the means of {sides.asking.source} (the queries) and of {sides.data.source} (the rows). "
-        f"Differences are in standard deviations, and up to {BALANCED:g} counts as balanced.",
-    )
-    if uneven := [quote(line.column) for line in balance if abs(line.after.difference) > BALANCED]:
-        tell("Warning", f"The pairs still differ in {listing(uneven)}. --radius drops the pairs that are far apart.")
 
 
 COMMANDS = (neighbors, duplicates)

@@ -80,7 +80,7 @@ class _Generation:
             if not (gains > 0).any():
                 return edges.take(edges.rows == held[edges.queries])
             edges, coarse = Pairs.chain([edges, offers]).distinct(), max(gains.max(), tolerance)
-            are_scarce = np.sum(gains > 0) < 2 * len(unsure)
+            are_scarce = int(np.sum(gains > 0)) < 2 * len(unsure)
 
     def _longest(self) -> float:
         """No pair is longer: twice the distance from one row to any other bounds a metric, and four times a square."""
@@ -88,7 +88,7 @@ class _Generation:
         return min(4 * _largest(distances), self.radius or 1.0)
 
     def _offers(self, unsure: Integers, limits: Floats, prices: Floats, taken: Integers, *, widely: bool) -> Pairs:
-        """New pairs. If there are bargains, whose distance and price are under the query's limit, some are among them."""
+        """More pairs. They include some bargains, whose distance and price are under the limit, if there are any."""
         if not len(unsure):
             return Pairs.chain([])
         # Only the rows that are taken have a price. The index finds the best of the others.

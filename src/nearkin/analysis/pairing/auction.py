@@ -24,7 +24,7 @@ _BIDS_AT_ONCE = 1_000_000
 def auction(edges: Pairs, prices: Floats, held: Integers, coarse: float, fine: float) -> tuple[Floats, float]:
     """Update ``prices`` and the row ``held`` by each query, as ε falls from ``coarse`` to ``fine``.
 
-    ``edges`` are ordered by query, and each query has a row that no other can take. Returns the outlays, and the last ε.
+    ``edges`` are ordered by query, and each query has a row that no other can take. Returns the outlays and the last ε.
     """
     by_query = offsets_of(np.bincount(edges.queries)), edges.rows, edges.distances
     order = np.argsort(edges.rows, kind="stable")

@@ -1,18 +1,30 @@
 """How alike the queries and the rows of DATA are in each column, before and after they are paired one to one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from nearkin.columns import TypedColumn
+from nearkin.analysis.output import Output
+from nearkin.analysis.pairing.sides import Sides
+from nearkin.columns import Finding, TypedColumn
 from nearkin.columns.matrix import as_numbers, from_numbers
 from nearkin.columns.text import shown
 from nearkin.search.results import Floats, Integers
+from nearkin.wording import listing, quote
 
 #: The usual limit of a standardised mean difference that counts as balanced.
-BALANCED = 0.1
+_BALANCED = 0.1
+_HEADINGS = [
+    "Balance",
+    "All queries",
+    "All rows",
+    "Difference before",
+    "Paired queries",
+    "Their rows",
+    "Difference after",
+]
 
 
 class Contrast(NamedTuple):
@@ -22,6 +34,9 @@ class Contrast(NamedTuple):
     rows: str
     difference: float
 
+    def cells(self) -> list[str]:
+        return [self.queries, self.rows, f"{self.difference:+z.2f}"]
+
 
 class Balance(NamedTuple):
     column: str
@@ -29,19 +44,35 @@ class Balance(NamedTuple):
     after: Contrast
 
 
-def balances(
-    columns: Mapping[str, tuple[TypedColumn, TypedColumn]],
+def with_balance(
+    result: Output,
+    sides: Sides,
+    columns: Mapping[str, Sequence[TypedColumn]],
     before: tuple[Integers, Integers],
     after: tuple[Integers, Integers],
-) -> list[Balance]:
-    """Each pair is that of the queries' table and of DATA. Vectors, and columns without values, get no line."""
-    found = []
-    for name, (asking, offered) in columns.items():
+) -> Output:
+    """The result with a table of the balance. Vectors, and columns without values, get no line.
+
+    ``columns`` are those of DATA and of the queries' table. ``before`` and ``after`` are the queries and the rows.
+    """
+    stages, lines = [(queries - sides.first_query, rows) for queries, rows in (before, after)], []
+    for name, (offered, asking) in columns.items():
         if offered.type.kind == "category":
-            found += _of_labels(name, (asking.values, offered.values), before, after)
-        elif offered.type.kind != "vector":
-            found += _of_numbers(name, (asking, offered), before, after)
-    return found
+            lines += _of_labels(name, (asking.values, offered.values), *stages)
+        elif offered.type.kind in ("number", "date"):
+            lines += _of_numbers(name, (asking, offered), *stages)
+    if not lines:
+        return result
+    cells = [[line.column, *line.before.cells(), *line.after.cells()] for line in lines]
+    note = (
+        f"The balance compares the means of {sides.asking.source} (the queries) and of {sides.data.source} (the rows). "
+        f"Differences are in standard deviations, and up to {_BALANCED:g} counts as balanced."
+    )
+    warnings = list(result.warnings)
+    if uneven := [quote(line.column) for line in lines if abs(line.after.difference) > _BALANCED]:
+        message = f"The pairs still differ in {listing(uneven)}. --radius leaves out the pairs that are far apart."
+        warnings.append(Finding("unbalanced", message))
+    return Output(result.frame, warnings, [note, *result.notes], pl.DataFrame(cells, _HEADINGS, orient="row"))
 
 
 def _of_numbers(name: str, sides: tuple[TypedColumn, TypedColumn], *stages: tuple[Integers, Integers]) -> list[Balance]:
@@ -77,7 +108,7 @@ def _of_labels(name: str, sides: tuple[pl.Series, pl.Series], *stages: tuple[Int
     )  # stages × sides × labels
     differences = _standardised(shares[:, 0] - shares[:, 1], np.sqrt((shares[0] * (1 - shares[0])).mean(axis=0)))
     worst_before, worst_after = np.abs(differences).round(12).argmax(axis=1).tolist()
-    is_other = len(names) > 2 and worst_after != worst_before and abs(differences[1, worst_after]) > BALANCED
+    is_other = len(names) > 2 and worst_after != worst_before and abs(differences[1, worst_after]) > _BALANCED
     return [
         Balance(
             f"{name} = {names[label]}",

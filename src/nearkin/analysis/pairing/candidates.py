@@ -32,7 +32,7 @@ class Comparison:
         self.vectors = gram_vectors([one.text for one in texts], [one.weight for one in texts]) if texts else None
 
     def pairs(self, queries: Integers, rows: Integers) -> Pairs:
-        """Candidate pairs, each once. A distance is a pair's cost as a share of its two records' yardsticks, up to 1."""
+        """Each candidate pair once. Its distance is its cost as a share of its two records' yardsticks, up to 1."""
         is_self = queries is rows
         found = Pairs.chain(self._candidates(queries, rows))
         if is_self:
@@ -56,15 +56,11 @@ class Comparison:
 
     def _candidates(self, queries: Integers, rows: Integers) -> list[Pairs]:
         """The rows with the most equal cells, with the nearest numbers, and with the most similar text."""
-        spaces = []
-        if others := [field for field in self.fields if field.kind != "words"]:
-            # Bytes are searched fastest. Different cells then pass for equal once in 256 times, which does no harm here.
-            spaces.append(
-                PointSpace(np.column_stack([one.codes.astype(np.uint8) for one in others]), {"metric": "hamming"})
-            )
-        if numbers := [field.ranks for field in self.fields if field.ranks is not None]:
-            points = np.nan_to_num(np.column_stack(numbers).astype(np.float32), nan=len(numbers[0]) / 2)
-            spaces.append(PointSpace(points, {}))
+        spaces = []  # of bytes, which are searched fastest, and are fine enough for finding candidates
+        if codes := [field.codes.astype(np.uint8) for field in self.fields if field.kind != "words"]:
+            spaces.append(PointSpace(np.column_stack(codes), {"metric": "hamming"}))
+        if ranks := [field.ranks for field in self.fields if field.ranks is not None]:
+            spaces.append(PointSpace((255 * np.nan_to_num(np.column_stack(ranks), nan=0.5)).astype(np.uint8), {}))
         found = [space.nearest(queries, rows, _CANDIDATES) for space in spaces]
         if self.vectors is not None:
             places = most_alike(self.vectors, queries, rows, _CANDIDATES)

@@ -1,8 +1,8 @@
 """The distance up to which pairs are taken for duplicates.
 
-Pairs of different records grow steeply more frequent with the distance, so their density just above a cut tells how many
-lie under it. The cut is where the duplicates under it outnumber those by most, which is in or just past the valley
-between the two kinds.
+Pairs of different records grow steeply more frequent with the distance, so their density just above a cut tells how
+many lie under it. The cut is where the duplicates under it outnumber those by most, which is in or just past the
+valley between the two kinds.
 """
 
 import numpy as np
@@ -11,9 +11,9 @@ from nearkin.search.results import Floats
 
 _CUTS = np.arange(1, 81) / 100
 #: The density above a cut is counted over this much distance.
-_WINDOW = 0.06
+_WINDOW = 0.1
 #: The number of pairs of different records is taken to grow with this power of the distance.
-_GROWTH = 5
+_GROWTH = 6
 #: Most duplicates lie under this distance. A cluster of pairs farther out is of relatives, such as one household.
 _TYPICAL = 0.33
 

@@ -23,24 +23,17 @@ class Spellings(NamedTuple):
     n_characters: int
 
     @classmethod
-    def of(cls, text: pl.Series) -> Self:
-        text = text.str.head(_LONGEST)
-        distinct = text.drop_nulls().unique().sort()
+    def of(cls, codes: Integers, distinct: pl.Series) -> Self:
+        distinct = distinct.str.head(_LONGEST)
         points = code_points(distinct)
         numbers = np.cumsum(np.bincount(points, minlength=1) > 0, dtype=np.int32)
-        offsets = offsets_of(distinct.str.len_chars().to_numpy())
-        return cls(codes_of(text), offsets, numbers[points], int(numbers[-1]) + 1)
+        return cls(codes, offsets_of(distinct.str.len_chars().to_numpy()), numbers[points], int(numbers[-1]) + 1)
 
     def edits(self, first: Integers, second: Integers) -> tuple[Floats, Floats]:
         """For pairs of rows that both have a cell, the number of edits, and the length of the longer cell."""
         first, second, found = self.codes[first], self.codes[second], np.zeros((2, len(first)))
         _count_edits(self.offsets, self.characters, first, second, np.zeros(self.n_characters, np.uint64), found)
         return found[0], found[1]
-
-
-def codes_of(values: pl.Series) -> Integers:
-    """Each cell's place among the sorted distinct ones; -1 for a gap."""
-    return values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
 
 
 @kernel

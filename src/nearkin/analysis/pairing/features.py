@@ -21,8 +21,8 @@ from nearkin.columns import ColumnReader, Finding, TypedTable
 from nearkin.columns.entities import find_entity
 from nearkin.columns.matching import other_scales, read_like
 from nearkin.columns.usage import choose_features, why_useless
+from nearkin.search import Index
 from nearkin.search.catalog import kind_of
-from nearkin.search.metric import resolve
 from nearkin.search.results import Integers
 from nearkin.wording import listing, quote
 
@@ -87,19 +87,16 @@ def plain_features(sides: Sides, request: Request, same: Collection[str], *, sca
         return Features(
             points, queries, rows, typed, _EARTH_RADIUS_KM if kind.is_spherical else 1, blank + warnings, notes
         )
-    power = resolve(metric, request.p or 2, None, None, np.ones((1, 1)), None).p
-    weights = [roles.weights.get(name, 1.0) for name in texts]
-    vectors = gram_vectors(characters, weights)
-    space = TextSpace(vectors, sum(weight**power for weight in weights), points, power)
+    space = _text_space(characters, [roles.weights.get(name, 1.0) for name in texts], points, request)
     return Features(space, queries, rows, typed, 1, blank + warnings, notes)
 
 
 def _text_columns(
     sides: Sides, chosen: TypedTable, request: Request, weights: dict[str, float], scale: bool
 ) -> list[str]:
-    """The columns to compare by their characters. Names and free text are among them, though ``fit`` sets them aside."""
+    """The columns to compare by their characters. They include names, which ``choose_features`` sets aside."""
     kind, set_aside = kind_of(request.distance().get("metric", "euclidean")), chosen.set_aside or {}
-    if not (kind.is_minkowski and kind.is_summed) or request.p == np.inf:
+    if not (kind.name == "cosine" or (kind.is_minkowski and kind.is_summed and request.p != np.inf)):
         return []
     # Text beside an embedding, or beside raw numbers, would count for an arbitrary amount.
     suits_text = scale and not any(chosen.columns[name].type.kind == "vector" for name in chosen.used)
@@ -111,7 +108,17 @@ def _text_columns(
             continue
         if is_text(column.values, asking.read(sides.places[name], column.learned()).values if asking else None):
             texts.append(name)
-    return texts
+    # A cosine is no sum over the columns, so it takes text only alone.
+    return [] if kind.name == "cosine" and set(chosen.used) - set(texts) else texts
+
+
+def _text_space(
+    columns: list[pl.Series], weights: list[float], others: PointSpace | None, request: Request
+) -> TextSpace:
+    metric, vectors = Index(np.ones((1, 1)), **request.distance()).metric, gram_vectors(columns, weights)
+    if metric.name == "cosine":
+        return TextSpace(vectors, 0.5, None, 1)  # which makes the distance 1 - cosine
+    return TextSpace(vectors, sum(weight**metric.p for weight in weights), others, metric.p)
 
 
 def _blank(X: TypedTable, needs_all: bool) -> NDArray[np.bool_]:

@@ -19,6 +19,8 @@ _HASH_BITS = 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 #: Rows without any text share this gram, so that they are near each other and far from the rest.
 _NO_TEXT = 1 << _HASH_BITS
+#: A character takes up to 16 bytes in a vector, and as many in the inverted index.
+_MOST_CHARACTERS, _SHORTEST_CUT = 16_000_000, 24
 _ROWS_AT_ONCE = 10_000
 _QUERIES_AT_ONCE = 1_000
 #: A search visits about this many entries of the inverted index in all, but each query gets at least the second number.
@@ -34,8 +36,12 @@ def code_points(text: pl.Series) -> np.ndarray[Any, np.dtype[np.uint32]]:
 
 def gram_vectors(columns: Sequence[pl.Series], weights: Sequence[float]) -> sparse.csr_array:
     """A unit vector for each row. Grams are numbered from the rarest to the commonest."""
+    longest = _longest_cell(columns)
+    columns = [column.str.head(longest) for column in columns]
     chunks = [_counts([column[span] for column in columns], weights) for span in spans(len(columns[0]), _ROWS_AT_ONCE)]
-    frequencies = sum(np.bincount(chunk.indices, minlength=_NO_TEXT + 1) for chunk in chunks)
+    frequencies = np.zeros(_NO_TEXT + 1, np.int64)
+    for chunk in chunks:
+        frequencies += np.bincount(chunk.indices, minlength=len(frequencies))
     grams = np.flatnonzero(frequencies)
     grams = grams[np.argsort(frequencies[grams], kind="stable")]
     numbers = np.zeros(_NO_TEXT + 1, np.int32)
@@ -47,6 +53,13 @@ def gram_vectors(columns: Sequence[pl.Series], weights: Sequence[float]) -> spar
         parts = values.astype(np.float32), numbers[chunk.indices], chunk.indptr.astype(np.int32)
         chunks[at] = sparse.csr_array(parts, shape=(chunk.shape[0], len(grams))).sorted_indices()
     return sparse.vstack(chunks, format="csr")
+
+
+def _longest_cell(columns: Sequence[pl.Series]) -> int:
+    """The length to which cells are cut, so that all of them together have no more than _MOST_CHARACTERS."""
+    lengths = np.concatenate([column.str.len_chars().fill_null(0).to_numpy() for column in columns])
+    reaching = np.bincount(lengths)[::-1].cumsum()[::-1][1:]  # how many cells have a first character, a second, ...
+    return max(_SHORTEST_CUT, int(np.searchsorted(reaching.cumsum(), _MOST_CHARACTERS, "right")))
 
 
 def _counts(columns: Sequence[pl.Series], weights: Sequence[float]) -> sparse.csr_array:

@@ -10,8 +10,8 @@ from nearkin.analysis.pairing.sides import Sides, comparison_notes
 from nearkin.analysis.pairing.text import are_words
 from nearkin.analysis.request import Request
 from nearkin.columns import ColumnReader, TableError, TypedColumn, TypedTable
-from nearkin.columns.labels import without_gaps
-from nearkin.columns.usage import choose_features, why_useless
+from nearkin.columns.text import as_text
+from nearkin.columns.usage import IDENTIFIER_NAME, choose_features, why_useless
 from nearkin.wording import listing, quote
 
 #: Numbers that fill at least this share of their range were handed out in turn.
@@ -22,15 +22,22 @@ def read_fields(sides: Sides, request: Request) -> tuple[list[Field], list[str]]
     """The fields of the rows of both tables, and notes on how they are compared."""
     roles, notes = sides.roles(request)
     readers = [ColumnReader(table) for table in sides.tables]
+    places = {name: [name, sides.places[name]][: len(readers)] for name in roles.features}
+    read = {name: _read_alike(readers, names) for name, names in places.items()}
+    suspects = choose_features(TypedTable({name: parts[0] for name, parts in read.items()}), (), {}).set_aside or {}
     fields, set_aside = {}, {}
-    for name in roles.features:
-        names = [name, sides.places[name]][: len(readers)]
-        parts = _read_alike(readers, names)
+    for name, parts in read.items():
         column = replace(parts[0], values=pl.concat([part.values for part in parts]), words=None)
-        if reason := _why_no_evidence(name, parts[0], column, is_named=bool(request.features)):
-            set_aside[name] = reason
+        may_be_key = not request.features and (
+            suspects.get(name, "constant") != "constant" or IDENTIFIER_NAME.search(name)
+        )
+        # A constant column is kept: it costs no pair anything, and a table may hold nothing but copies of one row.
+        if column.type.kind in ("vector", "other") or not column.values.count():
+            set_aside[name] = why_useless(column) or "a list of numbers"
+        elif may_be_key and _is_key(parts[0].values.drop_nulls(), column.values.drop_nulls()):
+            set_aside[name] = "identifier"
         else:
-            cells = [without_gaps(table.cells[one]) for table, one in zip(sides.tables, names, strict=True)]
+            cells = [as_text(table.cells[one]) for table, one in zip(sides.tables, places[name], strict=True)]
             fields[name] = Field.of(column, pl.concat(cells))
     if not fields:
         reasons = listing([f"{quote(name)} ({reason})" for name, reason in set_aside.items()], 10)
@@ -54,26 +61,13 @@ def _read_alike(readers: list[ColumnReader], names: list[str]) -> list[TypedColu
         return [first, readers[1].labels(names[1], first.learned())]
 
 
-def _why_no_evidence(name: str, in_data: TypedColumn, in_both: TypedColumn, *, is_named: bool) -> str | None:
-    if in_data.type.kind == "vector":
-        return "a list of numbers"
-    if (reason := why_useless(in_both)) or is_named:
-        return reason
-    # The constant column keeps choose_features from sparing a counter for being the only column.
-    columns = {name: in_data, "": TypedColumn(pl.Series([0.0, 1.0]), replace(in_data.type, kind="number"))}
-    if (choose_features(TypedTable(columns), (), {}).set_aside or {}).get(name) and _is_key(in_data, in_both):
-        return "identifier"
-    return None
-
-
-def _is_key(in_data: TypedColumn, in_both: TypedColumn) -> bool:
+def _is_key(in_data: pl.Series, in_both: pl.Series) -> bool:
     """Whether an identifier names the entry, and not the person or thing: it counts the rows, or it never repeats."""
-    values = in_both.values.drop_nulls()
-    if in_data.type.kind == "category" and are_words(values):
+    is_text = in_both.dtype == pl.String
+    if in_data.is_empty() or in_data.dtype.is_temporal() or (is_text and are_words(in_both)):
         return False
-    if values.is_unique().all():
+    if in_both.is_unique().all():
         return True
-    own = in_data.values.drop_nulls()
-    numbers = own.str.replace_all(r"\D", "").cast(pl.Float64, strict=False) if own.dtype == pl.String else own
+    numbers = in_data.str.replace_all(r"\D", "").cast(pl.Float64, strict=False) if is_text else in_data
     is_serial = not numbers.has_nulls() and numbers.n_unique() > _SERIAL_SHARE * np.ptp(numbers.to_numpy())
-    return bool(is_serial and own.is_unique().all())
+    return bool(is_serial and in_data.is_unique().all())

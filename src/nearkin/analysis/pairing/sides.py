@@ -37,10 +37,7 @@ class Sides:
             return cls(data, None, {name: name for name in header}, [])
         if other.has_header and has_names(header):
             return cls(data, other, match_names(header, other.cells.columns), [])
-        try:
-            return cls(data, other, *place_columns(other, header, header, None))
-        except TableError:  # columns without names may still be the first ones of a wider table
-            return cls(data, other, match_names(header, other.cells.columns), [])
+        return cls(data, other, *place_columns(other, header, header, None))
 
     @property
     def tables(self) -> list[Table]:
@@ -74,7 +71,7 @@ class Sides:
         return found, self.places.get(found)
 
     def roles(self, request: Request, reserved: Collection[str] = ()) -> tuple[Roles, list[str]]:
-        """The features, which both tables have and which are not ``reserved``, and a note on the columns of only one."""
+        """The features, which both tables have and which are not ``reserved``, and notes on the other columns."""
         header = self.data.cells.columns
         only_asking = [name for name in self.asking.cells.columns if name not in self.places.values()]
         only_data = [name for name in header if name not in self.places]

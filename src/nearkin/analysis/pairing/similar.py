@@ -9,7 +9,7 @@ import polars as pl
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.output import Output
 from nearkin.analysis.pairing.assignment import assign
-from nearkin.analysis.pairing.balance import Balance, balances
+from nearkin.analysis.pairing.balance import with_balance
 from nearkin.analysis.pairing.features import Features, model_features, plain_features
 from nearkin.analysis.pairing.pairs import Pairs
 from nearkin.analysis.pairing.sides import Sides, frame_of
@@ -41,7 +41,7 @@ class Rules:
 
 def similar_rows(
     sides: Sides, request: Request, rules: Rules, model: TableModel | None = None, *, scale: bool = True
-) -> tuple[Output, list[Balance]]:
+) -> Output:
     """The pairs and, under --unique, the balance of each column."""
     _check_k(rules, sides, len(sides.data))
     ids, same = sides.id_columns(request.id), _read_same(sides, rules.same)
@@ -60,10 +60,14 @@ def similar_rows(
             "With text in so many rows, only likely pairs were measured, so a nearer row may have been missed."
             + f" A query lists at most {MOST_WITHIN} rows, unless --k asks for more." * (rules.most is None)
         )
-    balance = _balance(sides, features, same, pairs) if rules.unique and len(pairs.rows) else []
     pairs = pairs._replace(distances=pairs.distances * features.unit)
+    before, typed = (features.queries, features.rows), features.typed
     del features  # its points can take as much memory as the lines will
-    return Output(_lines(sides, pairs, ids[1]), warnings, notes), balance
+    result = Output(_lines(sides, pairs, ids[1]), warnings, notes)
+    if not (rules.unique and len(pairs.rows)):
+        return result
+    columns = {name: [X.columns[name] for X in typed] for name in typed[0].columns} | same
+    return with_balance(result, sides, columns, before, (pairs.queries, pairs.rows))
 
 
 def _check_k(rules: Rules, sides: Sides, n_rows: int) -> None:
@@ -131,17 +135,9 @@ def _unpaired(
     table = sides.asking
     message = (
         f"For {counted(len(alone), 'row')} of {table.source} ({table.places(alone)}), {sides.data.source} has no "
-        f"{'unused ' * rules.unique}row{''.join(limits)}. The output has no line for {'them' if len(alone) > 1 else 'it'}."
+        f"{'unused ' * rules.unique}row{''.join(limits)}. Such a row has no line in the output."
     )
     return [Finding("unpaired_rows", message)]
-
-
-def _balance(sides: Sides, features: Features, same: dict[str, list[TypedColumn]], pairs: Pairs) -> list[Balance]:
-    offered, asking = features.typed
-    columns = {name: (asking.columns[name], column) for name, column in offered.columns.items()}
-    columns |= {name: (both[1], both[0]) for name, both in same.items()}
-    before = features.queries - sides.first_query, features.rows
-    return balances(columns, before, (pairs.queries - sides.first_query, pairs.rows))
 
 
 def _lines(sides: Sides, pairs: Pairs, query_id: str | None) -> pl.DataFrame:

@@ -51,8 +51,12 @@ class PointSpace:
     points: NDArray[Any]
     settings: dict[str, Any]  # the arguments of Index
 
+    def _at(self, rows: Integers) -> NDArray[Any]:
+        """The points of some rows, without a copy if those are consecutive."""
+        return self.points[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else self.points[rows]
+
     def _index(self, rows: Integers) -> Index:
-        return Index(self.points[rows], copy=False, **self.settings)
+        return Index(self._at(rows), copy=False, **self.settings)
 
     @cached_property
     def metric(self) -> Metric:
@@ -62,11 +66,11 @@ class PointSpace:
         return True
 
     def nearest(self, queries: Integers, rows: Integers, k: int) -> Pairs:
-        distances, places = self._index(rows).query(self.points[queries], min(k, len(rows)))
+        distances, places = self._index(rows).query(self._at(queries), min(k, len(rows)))
         return Pairs.from_lists(places, distances)
 
     def within(self, queries: Integers, rows: Integers, radius: float) -> Pairs:
-        matches = self._index(rows).matches(self.points[queries], radius)
+        matches = self._index(rows).matches(self._at(queries), radius)
         return Pairs(matches.queries, matches.indices, matches.distances)
 
     def measure_to(self, rows: Integers) -> Measure:

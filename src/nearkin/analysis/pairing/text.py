@@ -4,6 +4,8 @@ import math
 
 import polars as pl
 
+from nearkin.columns.codes import FEW_LEVELS
+
 #: A column with more different labels than this is text, however long the table.
 _MOST_LABELS = 100
 #: Shorter cells, such as the codes of states, are different things if they differ in one letter.
@@ -27,7 +29,7 @@ def is_text(labels: pl.Series, asked: pl.Series | None = None) -> bool:
     distinct = labels.unique()
     if distinct.is_empty() or distinct.str.len_chars().to_numpy().mean() < _shortest(distinct):
         return False
-    if len(distinct) > min(_MOST_LABELS, 2 * math.sqrt(len(labels)), len(labels) / 2):
+    if len(distinct) > min(_MOST_LABELS, max(FEW_LEVELS, 2 * math.sqrt(len(labels))), len(labels) / 2):
         return True
     return asked is not None and (~asked.is_in(distinct.implode())).sum() > _MOST_UNKNOWN * asked.count()
 
