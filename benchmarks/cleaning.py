@@ -58,14 +58,18 @@ def compare_fill(folder: Path, path: Path) -> None:
     print_row(path.name, *(np.sqrt(np.mean(one**2)) for one in errors), *(np.abs(one).mean() for one in errors))
 
 
-def find_labels(folder: Path, path: Path, seed: int) -> None:
-    """Change some labels of the last column to others at random, and look for them among as many top findings."""
-    cells, random = read(path)[0], np.random.default_rng(seed)
-    target = cells[:, -1]
+def changed_labels(cells: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, np.ndarray]:
+    """The table with some labels of its last column changed to others at random, and their rows."""
+    random, target = np.random.default_rng(seed), cells[:, -1]
     classes, codes = np.unique(target.to_numpy(), return_inverse=True)
     changed = random.choice(len(codes), round(CHANGED_SHARE * len(codes)), replace=False)
     codes[changed] = (codes[changed] + random.integers(1, len(classes), len(changed))) % len(classes)
-    found = run(folder, "check", cells.with_columns(pl.Series(target.name, classes[codes])), "--target", target.name)
+    return cells.with_columns(pl.Series(target.name, classes[codes], pl.String)), changed
+
+
+def find_labels(folder: Path, path: Path, seed: int) -> None:
+    cells, changed = changed_labels(read(path)[0], seed)
+    found = run(folder, "check", cells, "--target", cells.columns[-1])
     hits = np.isin(found["row"].head(len(changed)) - 1, changed).sum()
     print_row(path.name, seed, len(changed), len(found), f"{hits / len(changed):.1%}")
 

@@ -76,7 +76,7 @@ def check(
     \b
     Example:
       nearkin check patients.csv --id PatientNo
-      nearkin check tickets.csv --target Category --top 50 -o review.xlsx
+      nearkin check loans.csv --target Grade --top 50 -o review.xlsx
     """
     shared.check_paths([data], [output])
 

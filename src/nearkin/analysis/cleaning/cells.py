@@ -36,13 +36,14 @@ class Cells:
     rows: Integers  # each row's position in the table
     set_aside: Mapping[str, str]  # each other column of the table, and why it is not compared
     entity: str | None  # the column that names patients or the like, which only serves to compare rows
+    seed: int  # of the shuffle, and of all later random choices
     warnings: list[Finding]
     notes: list[str]
 
     @classmethod
     def read(cls, reader: ColumnReader, roles: Roles, request: Request, target: TypedColumn | None = None) -> Self:
         """The features, and last the target if there is one."""
-        features, roles = read_features(reader, roles, request, None)
+        table, (features, roles) = reader.table, read_features(reader, roles, request, None)
         set_aside = {**roles.left_out, **(features.set_aside or {})}
         if "id" in roles.special and roles.special["id"] not in roles.features:
             set_aside[roles.special["id"]] = "named by --id"
@@ -56,25 +57,16 @@ class Cells:
                 set_aside[name] = "free text" if column.values.dtype == pl.String else "lists of numbers"
                 del columns[name]
         if not columns:
-            raise ValueError(f"{reader.table.source} has no column of numbers, dates or labels to compare rows by.")
+            raise ValueError(f"{table.source} has no column of numbers, dates or labels to compare rows by.")
         if target is not None:
             columns[roles.special["target"]] = target
 
         types = [_single_valued(column) for column in columns.values()]
         values = np.array([as_numbers(*pair)[:, 0] for pair in zip(columns.values(), types, strict=True)])
         rows = np.random.default_rng(request.seed).permutation(np.lexsort(values))
-        matrix, (unread, notes) = values.take(rows, axis=1).T, remarks(reader.table, TypedTable(columns))
-        return cls(
-            reader.table,
-            columns,
-            types,
-            matrix,
-            rows,
-            set_aside,
-            roles.entity,
-            unread + unreadable_set_aside(features),
-            notes,
-        )
+        matrix, (warnings, notes) = values.take(rows, axis=1).T, remarks(table, TypedTable(columns))
+        warnings += unreadable_set_aside(features)
+        return cls(table, columns, types, matrix, rows, set_aside, roles.entity, request.seed, warnings, notes)
 
     @property
     def names(self) -> list[str]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from nearkin.analysis.cleaning import doubts, suspicion
 from nearkin.analysis.cleaning.cells import Cells
-from nearkin.analysis.cleaning.donors import ColumnModel, Effort
+from nearkin.analysis.cleaning.donors import ColumnModel, Effort, for_columns
 from nearkin.analysis.cleaning.relations import Relations
 from nearkin.analysis.cleaning.votes import Votes
 from nearkin.analysis.output import Output
@@ -22,12 +22,14 @@ from nearkin.search.results import Integers
 from nearkin.wording import counted, listing, quote
 
 #: Every cell of every column is judged, so a feature gets less than the target.
-_FEATURE_EFFORT = Effort(predictors=12, learning_rows=5000, patience=0.3, donors=10_000)
-_TARGET_EFFORT = Effort(predictors=100, learning_rows=20_000, patience=0.6, donors=50_000)
+_FEATURE_EFFORT = Effort(predictors=12, learning_rows=5000, patience=0.3, pairs=8 * 10**8)
+_TARGET_EFFORT = Effort(predictors=100, learning_rows=20_000, patience=0.6, pairs=6 * 10**8)
 _FOLDS = 5
 _FEWEST_ROWS = 20  # that have a value, for a column to be judged by similar rows
 _VOTERS = 30  # at least, since a few cannot show that a value is rare
 _TARGET_K_FACTOR = 3  # telling how unlikely a label is takes more donors than telling the likeliest
+#: Cells with these odds are not suspect alone. If a row has several, a part of the odds of each adds up.
+_ODD_CELL_ODDS, _FEWEST_ODD_CELLS, _ODD_CELL_WEIGHT = 0.15, 4, 0.7
 _MOST_REASONS = 3
 _SCORE_DIGITS = 4
 
@@ -40,22 +42,22 @@ def suspect_rows(table: Table, request: Request, top: int | None, step: Callable
     ordinary, excesses = cells.without_extremes()
     ordinary = ordinary.on_even_scales()
 
-    relations, found, short = Relations(ordinary), [], []
+    relations = Relations(ordinary)
     # A wrong label must not cast doubt on the features of its row, so the target predicts none of them.
     features = np.arange(len(cells.names) - bool(target))
-    for column, name in enumerate(cells.names):
-        step(f"Checking {name} (column {column + 1} of {len(cells.names)})")
-        if name == cells.entity:
-            continue
-        found += doubts.evident(cells, ordinary, column, excesses[:, column])
-        if len(ordinary.known(column)) >= _FEWEST_ROWS:
-            found.append(_by_similar_rows(ordinary, relations, column, features, name == target, top, request.seed))
-        else:
-            short.append(name)
+    columns = [column for column, name in enumerate(cells.names) if name != cells.entity]
+    short = [column for column in columns if len(ordinary.known(column)) < _FEWEST_ROWS]
 
-    frame = _listed(table, pl.concat([doubts.NONE, *found]), roles.special, top)
+    def doubts_on(column: int) -> pl.DataFrame:
+        found = doubts.evident(cells, ordinary, column, excesses[:, column])
+        if column not in short:
+            found.append(_by_similar_rows(ordinary, relations, column, features, top))
+        return pl.concat(found)
+
+    found = for_columns(doubts_on, columns[::-1], "Checking", step)  # the target takes longest, so it starts first
+    frame = _with_cells(_worst_rows(pl.concat([doubts.NONE, *found]), target, top), table, roles.special.get("id"))
     notes = [*cells.notes, *_not_checked(cells, target), _outcome(frame, table, top)]
-    return Output(frame, cells.warnings + _too_short(short), notes)
+    return Output(frame, cells.warnings + _too_short([cells.names[column] for column in short]), notes)
 
 
 def _read_target(reader: ColumnReader, name: str, request: Request) -> TypedColumn:
@@ -66,10 +68,11 @@ def _read_target(reader: ColumnReader, name: str, request: Request) -> TypedColu
 
 
 def _by_similar_rows(
-    cells: Cells, relations: Relations, column: int, features: Integers, is_target: bool, top: int | None, seed: int
+    cells: Cells, relations: Relations, column: int, features: Integers, top: int | None
 ) -> pl.DataFrame:
     """The doubts on one column. The target is judged by models that saw no label of the row's fold."""
-    known, effort = cells.known(column), _TARGET_EFFORT if is_target else _FEATURE_EFFORT
+    known, is_target = cells.known(column), column not in features
+    effort = _TARGET_EFFORT if is_target else _FEATURE_EFFORT
     predictors = relations.strongest(column, features, known, effort.predictors)
     splits = [(known, known)]
     if is_target:
@@ -78,37 +81,49 @@ def _by_similar_rows(
 
     def blocks() -> Iterator[Votes]:
         for training, judged in splits:
-            model = ColumnModel(cells, column, predictors, training, effort, seed)
-            yield from model.votes(judged, max(model.k * (_TARGET_K_FACTOR if is_target else 1), _VOTERS))
+            model = ColumnModel(cells, column, predictors, training, len(judged), effort)
+            yield from model.votes(judged, max(_TARGET_K_FACTOR * model.k * is_target, _VOTERS))
 
     rows = np.concatenate([judged for _, judged in splits])
     of_labels = suspicion.of_target_labels if is_target else suspicion.of_other_labels
     judge = of_labels if cells.holds_labels(column) else suspicion.of_numbers
     odds, expected = judge(cells.matrix[rows, column], blocks())
-    worst = np.argsort(-odds, kind="stable")[: np.sum(odds >= 1) if top is None else min(top, np.count_nonzero(odds))]
+    count = max(np.count_nonzero(odds >= _ODD_CELL_ODDS), min(top or 0, np.count_nonzero(odds)))
+    worst = np.argsort(-odds, kind="stable")[:count]
     return doubts.unlike_similar_rows(cells, column, rows[worst], odds[worst], expected[worst], predictors)
 
 
-def _listed(table: Table, found: pl.DataFrame, special: dict[str, str], top: int | None) -> pl.DataFrame:
-    """One line for each row, about its worst cell, with the reasons against its other suspect cells after that."""
-    odds = pl.col("odds")
+def _worst_rows(found: pl.DataFrame, target: str | None, top: int | None) -> pl.DataFrame:
+    """One line for each row, about its worst cell. The reasons against its other suspect cells follow that one's."""
+    odds, is_label = pl.col("odds"), pl.col("column").eq_missing(pl.lit(target, pl.String))
     found = found.sort("odds", "column", "row", descending=[True, False, False])
-    found = found.unique(["row", "column"], keep="first", maintain_order=True)
-    reasons = pl.col("reason").filter((odds >= 1) | (pl.int_range(pl.len()) == 0)).head(_MOST_REASONS).str.join(" ")
-    lines = found.group_by("row", maintain_order=True).agg(pl.first("odds", "column", "expected"), reasons)
-    lines = lines.head(lines.height if top is None else top).select(
-        row=pl.col("row") + 1,
-        finding=pl.when(pl.col("column") == pl.lit(special.get("target"), pl.String))
-        .then(pl.lit("label"))
-        .otherwise(pl.lit("outlier")),
-        score=(odds / (1 + odds)).round(_SCORE_DIGITS),
-        reason="reason",
-        column="column",
-        expected="expected",
+    is_odd = (odds >= _ODD_CELL_ODDS) & ~is_label
+    adds_up = is_odd & (is_odd.sum() >= _FEWEST_ODD_CELLS)
+    lines = (
+        found.unique(["row", "column"], keep="first", maintain_order=True)
+        .group_by("row", maintain_order=True)
+        .agg(
+            finding=pl.when(is_label.first()).then(pl.lit("label")).otherwise(pl.lit("outlier")),
+            odds=pl.max_horizontal(odds.first(), odds.filter(adds_up).clip(upper_bound=1).sum() * _ODD_CELL_WEIGHT),
+            reason=pl.col("reason")
+            .filter((odds >= 1) | adds_up | (odds == odds.max()))
+            .head(_MOST_REASONS)
+            .str.join(" "),
+            column=pl.first("column"),
+            expected=pl.first("expected"),
+        )
+        .sort("odds", descending=True, maintain_order=True)
     )
+    lines = lines.filter(odds >= 1) if top is None else lines.head(top)
+    score = (odds / (1 + odds)).round(_SCORE_DIGITS).alias("score")
+    return lines.select(pl.col("row") + 1, "finding", score, "reason", "column", "expected")
+
+
+def _with_cells(lines: pl.DataFrame, table: Table, id: str | None) -> pl.DataFrame:
+    """The lines with their rows' cells. The id stands beside the row's number."""
     cells = table.cells[lines["row"] - 1]
     cells.columns = names = unique_names([*lines.columns, *cells.columns])[lines.width :]
-    ids = [names[table.cells.columns.index(special["id"])]] if "id" in special else []
+    ids = [] if id is None else [names[table.cells.columns.index(id)]]
     return lines.hstack(cells)[list(dict.fromkeys(["row", *ids, *lines.columns, *names]))]
 
 

@@ -71,7 +71,7 @@ def _extreme(cells: Cells, ordinary: Cells, column: int, excesses: Floats) -> pl
     extent, highest = " to ".join(cells.typed(column, ends)), cells.matrix[ends[1], column]
     endings = [
         f"far {'above' if value > highest else 'below'} the rest of the column ({extent})"
-        + '. It may be a code for "unknown"' * is_code(value)
+        + '. It may be a code for "unknown"' * bool(is_code(value) and not 0 < value < highest)
         for value in values
     ]
     return _doubts(cells, column, rows, odds_of_extremes(values, excesses[rows]), endings)

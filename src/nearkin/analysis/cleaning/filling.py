@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.analysis.cleaning.cells import Cells
-from nearkin.analysis.cleaning.donors import ColumnModel, Effort
+from nearkin.analysis.cleaning.donors import ColumnModel, Effort, for_columns
 from nearkin.analysis.cleaning.relations import Relations
 from nearkin.analysis.output import Output
 from nearkin.analysis.request import Request
@@ -27,7 +27,7 @@ from nearkin.columns.usage import IDENTIFIER_NAME
 from nearkin.search.results import Floats, Integers
 from nearkin.wording import counted, listing, quote
 
-_EFFORT = Effort(predictors=24, learning_rows=10_000, patience=0.5, donors=200_000)
+_EFFORT = Effort(predictors=24, learning_rows=10_000, patience=0.5, pairs=10**9)
 #: One known cell in so many is hidden to measure the error, up to a limit.
 _HIDDEN_ONE_IN, _MOST_HIDDEN = 5, 2000
 #: In a column with one value, more gaps than this share are taken for a box that was not ticked.
@@ -56,23 +56,23 @@ def fill_gaps(
     cells = Cells.read(ColumnReader(table), roles, request)
     left = dict(cells.set_aside)
     if refused := [name for name in asked if name in left]:
-        raise ValueError(f"{quote(refused[0])} cannot be filled ({left[refused[0]]}). --features uses what it names.")
+        raise ValueError(f"{quote(refused[0])} cannot be filled ({left[refused[0]]}). Take it out of --columns.")
     gaps = {column: cells.empty(column) for column, name in enumerate(cells.names) if name in asked or not asked}
     gaps = {column: rows for column, rows in gaps.items() if len(rows)}
-    is_chosen = bool(asked or request.features)  # the user has named the columns, and so wants them filled
-    if not is_chosen:
+    if not asked:
         left |= {cells.names[column]: why for column in gaps if (why := _why_not_filled(cells, column))}
 
     ordinary, excesses = cells.without_extremes()
-    relations, filled = Relations(ordinary), {}
-    for column, name in enumerate(cells.names):
-        if column in gaps and name not in left:
-            step(f"Filling {name} (column {column + 1} of {len(cells.names)})")
-            one = _fill_column(ordinary, relations, column, gaps[column], request.seed)
-            if is_chosen or one.is_mostly_exact or not _PERSONAL_NAME.search(name):
-                filled[name] = one
-            else:
-                left[name] = "similar rows do not share it"
+    relations, columns = Relations(ordinary), [column for column in gaps if cells.names[column] not in left]
+    results = for_columns(
+        lambda column: _fill_column(ordinary, relations, column, gaps[column]), columns, "Filling", step
+    )
+    filled = {}
+    for name, one in zip((cells.names[column] for column in columns), results, strict=True):
+        if asked or one.is_mostly_exact or not _PERSONAL_NAME.search(name):
+            filled[name] = one
+        else:
+            left[name] = "similar rows do not share it"
 
     warnings = [replace(one, message=f"{one.message} Such cells stay as typed.") for one in cells.warnings]
     if filled:
@@ -98,13 +98,13 @@ def _why_not_filled(cells: Cells, column: int) -> str | None:
     return "free text" if empty_share > 0.5 and words >= _FEWEST_WORDS_OF_REMARKS else None
 
 
-def _fill_column(cells: Cells, relations: Relations, column: int, gaps: Integers, seed: int) -> Filled:
+def _fill_column(cells: Cells, relations: Relations, column: int, gaps: Integers) -> Filled:
     known = cells.known(column)
     hidden, training = np.split(known, [min(len(known) // _HIDDEN_ONE_IN, _MOST_HIDDEN)])
     predictors = relations.strongest(column, np.arange(len(cells.names)), training, _EFFORT.predictors)
-    model = ColumnModel(cells, column, predictors, training, _EFFORT, seed)
+    model = ColumnModel(cells, column, predictors, training, len(gaps), _EFFORT)
     tested = model.predict(hidden)
-    model.use_donors(known)
+    model.add_donors(hidden)
     sources = cells.rows_nearest_to(column, np.concatenate([tested, model.predict(gaps)]))
     values, holds_labels = cells.matrix[:, column], cells.holds_labels(column)
 
@@ -155,7 +155,7 @@ def _error_text(error: float, found: ColumnType) -> str:
 
 
 def _outcome(table: Table, filled: dict[str, Filled], left: dict[str, str]) -> list[str]:
-    count, notes = sum(len(one.gaps) for one in filled.values()), ["Found no gap to fill."]
+    count, notes = sum(len(one.gaps) for one in filled.values()), ["Filled no cell."]
     if filled:
         notes = [
             f"Filled {counted(count, 'cell')} in {counted(len(filled), 'column')}. The errors are those on known cells "

@@ -13,13 +13,19 @@ from nearkin.search.results import Floats
 
 #: The odds of a number are its distance, in units of the least distance that counts, to this power.
 _STEEPNESS = 3
-#: That least distance, in units of the donors' spread: at least this much, and more in a column with a long tail.
-_LEAST_DEVIATIONS = 6.0
-_TAIL_SHARES, _TAIL_GROWTH = (0.75, 0.97), 1.4
+#: That least distance, in units of the donors' spread. Under a bell curve, it is 4.6 standard deviations.
+_LEAST_DEVIATIONS = 4.0
+#: It grows steeply in a column with a long tail: one in which this quantile of the distances is over a bell curve's.
+_TAIL_SHARE, _BELL_TAIL, _TAIL_GROWTH = 0.95, 1.75, 4
+#: Where more than this share of a column has one value, any other would stand out. Only its extremes are judged.
+_MOST_ALIKE = 2 / 3
+#: The donors' spread is the distance from their median that holds this share of them. A few dozen donors measure it
+#: roughly, so it is blended with the column's typical spread.
+_SPREAD_SHARE, _TYPICAL_WEIGHT = 0.75, 0.3
 #: The donors' spread is taken to be at least this share of the column's, and of the corrections to their values.
 _LEAST_SPREAD, _CORRECTION_DOUBT = 0.01, 0.1
-#: A number is ordinary if this share of the vote is for numbers near it, as where the donors are of two kinds.
-_ENOUGH_SUPPORT = 0.1
+#: A number is ordinary if this share of the donors have numbers near it, as where they are of two kinds.
+_ENOUGH_SUPPORT = 0.25
 
 #: A target's label is suspect if another has this many times its share, after allowing for how hard its class is.
 _LEAST_LABEL_RATIO = 10
@@ -30,6 +36,7 @@ _LEAST_SMOOTHING, _HARD_CLASS_SMOOTHING = 0.002, 0.04
 _MOST_EXCEPTIONS = 0.05
 #: ... and if it does so this many times less often than it would if the columns had nothing to do with each other.
 _LEAST_RARITY = 15
+_ENOUGH_VOTE = 0.1  # a label with this share of the vote is ordinary
 _UNANIMITY = 4  # the power of the leading label's share by which a split vote lowers the odds
 
 
@@ -47,26 +54,28 @@ def odds_of_extremes(values: Floats, excesses: Floats) -> Floats:
 
 
 def of_numbers(values: Floats, blocks: Iterable[Votes]) -> Suspicion:
-    """``blocks`` has the votes on the rows of ``values``, in their order."""
+    """``blocks`` has the votes on the rows of ``values``, in their order.
+
+    All donors count alike here, since the nearest ones may well have the same fault.
+    """
     parts = []
     for own, votes in _paired(values, blocks):
-        expected = votes.median()
+        expected = np.median(votes.adjusted, axis=1)
         deviations = np.abs(votes.adjusted - expected[:, None])
-        deviations += _CORRECTION_DOUBT * np.abs(votes.adjusted - votes.values)
+        doubt = _CORRECTION_DOUBT * np.abs(votes.adjusted - votes.values).mean(axis=1)
         is_near = np.abs(votes.adjusted - own[:, None]) < np.abs(own - expected)[:, None] / 3
-        parts.append((expected, votes.average(deviations), votes.average(is_near)))
+        parts.append((expected, np.quantile(deviations, _SPREAD_SHARE, axis=1) + doubt, is_near.mean(axis=1)))
     expected, spread, support = np.concatenate(parts, axis=1)
 
     distinct, counts = np.unique(values, return_counts=True)
-    if counts.max() > _TAIL_SHARES[0] * len(values):  # nearly all cells are alike, so any other would stand out
+    if counts.max() > _MOST_ALIKE * len(values):
         return Suspicion(np.zeros(len(values)), expected)
-    # Rounding moves whole numbers and the like by a quarter of a step on average, however well their donors agree.
-    least = max(_LEAST_SPREAD * values.std(), np.median(np.diff(distinct)) / 4)
-    scale = np.maximum(np.hypot(spread, np.median(spread)) / np.sqrt(2), least)
+    # Rounding moves whole numbers and the like by up to half a step, however well their donors agree.
+    least = max(_LEAST_SPREAD * values.std(), np.median(np.diff(distinct)) / 2)
+    scale = np.maximum((1 - _TYPICAL_WEIGHT) * spread + _TYPICAL_WEIGHT * np.median(spread), least)
     deviations = np.abs(values - expected) / scale
-    usual, high = np.maximum(np.quantile(deviations, _TAIL_SHARES), 1)
-    limit = max(_LEAST_DEVIATIONS, high * (high / usual) ** _TAIL_GROWTH)
-    return Suspicion((deviations / limit) ** _STEEPNESS * (1 - support / _ENOUGH_SUPPORT).clip(0), expected)
+    limit = _LEAST_DEVIATIONS * max(1, np.quantile(deviations, _TAIL_SHARE) / _BELL_TAIL) ** _TAIL_GROWTH
+    return Suspicion((deviations / limit) ** _STEEPNESS * (1 - (support / _ENOUGH_SUPPORT) ** 2).clip(0), expected)
 
 
 def of_target_labels(labels: Floats, blocks: Iterable[Votes]) -> Suspicion:
@@ -89,7 +98,7 @@ def of_other_labels(labels: Floats, blocks: Iterable[Votes]) -> Suspicion:
     rarity = cases * np.bincount(codes)[codes] / len(codes) / pair_counts[pairs]
     breaks_rule = (codes != guesses) & (exceptions <= _MOST_EXCEPTIONS * cases)
     return Suspicion(
-        breaks_rule * rarity / _LEAST_RARITY * leading**_UNANIMITY * (1 - own / _ENOUGH_SUPPORT).clip(0), expected
+        breaks_rule * rarity / _LEAST_RARITY * leading**_UNANIMITY * (1 - own / _ENOUGH_VOTE).clip(0), expected
     )
 
 

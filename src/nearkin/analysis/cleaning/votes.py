@@ -45,10 +45,6 @@ class Votes(NamedTuple):
     def mean(self) -> Floats:
         return self.average(self.adjusted)
 
-    def median(self) -> Floats:
-        adjusted, weights = self._sorted_by(self.adjusted)
-        return adjusted[np.arange(len(adjusted)), np.sum(weights.cumsum(axis=1) < 0.5, axis=1)]
-
     def number(self) -> Floats:
         """The mean or, where most of the vote goes to one value such as 0, that value."""
         commonest, share = self.commonest()
@@ -61,10 +57,7 @@ class Votes(NamedTuple):
 
     def _shares(self) -> tuple[Floats, Floats]:
         """Each row's values in order. The last of equal values has their whole weight, and the others have none."""
-        values, weights = self._sorted_by(self.values)
+        order = self.values.argsort(axis=1, kind="stable")
+        values, weights = np.take_along_axis(self.values, order, 1), np.take_along_axis(self.weights, order, 1)
         totals, is_last = weights.cumsum(axis=1), np.diff(values, axis=1, append=np.nan) != 0
         return values, np.diff(np.maximum.accumulate(totals * is_last, axis=1), axis=1, prepend=0)
-
-    def _sorted_by(self, keys: Floats) -> tuple[Floats, Floats]:
-        order = keys.argsort(axis=1, kind="stable")
-        return np.take_along_axis(keys, order, 1), np.take_along_axis(self.weights, order, 1)
