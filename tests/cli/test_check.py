@@ -79,12 +79,13 @@ def test_a_row_that_is_somewhat_odd_in_many_columns_is_found(run):
     numbers = np.random.default_rng(0).normal(size=(ROWS, 8)).round(3)
     numbers[7] = [3.6, -3.6] * 4
     pl.DataFrame(numbers).write_csv("t.csv")
-    assert [row["row"] for row in run("check t.csv").rows] == ["8"]
+    worst = run("check t.csv --top 1").rows[0]
+    assert (worst["row"], worst["reason"].count("similar rows")) == ("8", 3)
 
 
 @pytest.mark.parametrize("names", [("young", "middle", "old"), ("1", "2", "3")])
 def test_wrong_labels_are_found_with_the_right_ones(run, people, names):
-    people = people.with_columns(pl.col("group").replace(["young", "middle", "old"], names))
+    people = people.select("age", "height", "city", pl.col("group").replace(["young", "middle", "old"], names))
     young = (people["age"].cast(int) < 30).arg_true()[:8]
     changed(people, *((row, "group", names[2]) for row in young), (599, "group", "")).write_csv("t.csv")
     result = run("check t.csv --target group --top 8")
@@ -96,7 +97,7 @@ def test_wrong_labels_are_found_with_the_right_ones(run, people, names):
 
 def test_a_wrong_amount_in_the_target_is_a_label_finding(run, people):
     young = (people["age"].cast(int) < 25).arg_true()[0]
-    changed(people, (young, "premium", 520)).write_csv("t.csv")
+    changed(people, (young, "premium", 520)).select("age", "height", "premium").write_csv("t.csv")
     worst = run("check t.csv --target premium").rows[0]
     assert (int(worst["row"]) - 1, worst["finding"], worst["column"]) == (young, "label", "premium")
     assert float(worst["expected"]) == pytest.approx(float(people["premium"][young]), abs=30)

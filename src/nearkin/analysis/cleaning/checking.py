@@ -24,7 +24,9 @@ from nearkin.wording import counted, listing, quote
 #: Every cell of every column is judged, so a feature gets less than the target.
 _FEATURE_EFFORT = Effort(predictors=12, learning_rows=5000, patience=0.3, pairs=8 * 10**8)
 _TARGET_EFFORT = Effort(predictors=100, learning_rows=20_000, patience=0.6, pairs=6 * 10**8)
-_FOLDS = 5
+_TARGET_FOLDS, _FEATURE_FOLDS = 5, 3
+#: In a smaller table, one odd row can bend a feature's metric until it looks ordinary, so features get folds too.
+_FEWEST_ROWS_WITHOUT_FOLDS = 1500
 _FEWEST_ROWS = 20  # that have a value, for a column to be judged by similar rows
 _VOTERS = 30  # at least, since a few cannot show that a value is rare
 _TARGET_K_FACTOR = 3  # telling how unlikely a label is takes more donors than telling the likeliest
@@ -75,13 +77,16 @@ def _by_similar_rows(
     effort = _TARGET_EFFORT if is_target else _FEATURE_EFFORT
     predictors = relations.strongest(column, features, known, effort.predictors)
     splits = [(known, known)]
-    if is_target:
-        folds = np.argsort(cells.matrix[known, column], kind="stable").argsort() % _FOLDS
-        splits = [(known[folds != fold], known[folds == fold]) for fold in range(_FOLDS)]
+    if is_target or len(known) < _FEWEST_ROWS_WITHOUT_FOLDS:
+        n_folds = _TARGET_FOLDS if is_target else _FEATURE_FOLDS
+        folds = np.argsort(cells.matrix[known, column], kind="stable").argsort() % n_folds
+        splits = [(known[folds != fold], known[folds == fold]) for fold in range(n_folds)]
 
     def blocks() -> Iterator[Votes]:
         for training, judged in splits:
             model = ColumnModel(cells, column, predictors, training, len(judged), effort)
+            if len(splits) > 1 and not is_target:
+                model.add_donors(judged)
             yield from model.votes(judged, max(_TARGET_K_FACTOR * model.k * is_target, _VOTERS))
 
     rows = np.concatenate([judged for _, judged in splits])

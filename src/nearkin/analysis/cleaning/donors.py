@@ -4,9 +4,10 @@ Each column gets a metric of its own on the other columns, learned as the automa
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.analysis.cleaning.cells import Cells
 from nearkin.analysis.cleaning.linear import LinearModel
@@ -66,7 +67,8 @@ class ColumnModel:
     ) -> None:
         self._values, self._holds_labels = cells.matrix[:, column], cells.holds_labels(column)
         taught = training[: effort.learning_rows]
-        targets, n_classes = self._values[taught], 0
+        targets: NDArray[Any] = self._values[taught]
+        n_classes = 0
         if self._holds_labels:
             classes, targets = np.unique(targets, return_inverse=True)
             n_classes = len(classes)

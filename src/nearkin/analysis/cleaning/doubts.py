@@ -107,7 +107,13 @@ def _doubts(
 def _frame(
     cells: Cells, column: int, rows: Integers, odds: Floats, reasons: list[str], expected: list[str] | None
 ) -> pl.DataFrame:
-    parts = cells.rows[rows], [cells.names[column]] * len(rows), odds, expected or [None] * len(rows), reasons
+    parts = (
+        cells.rows[rows],
+        [cells.names[column]] * len(rows),
+        odds,
+        [None] * len(rows) if expected is None else expected,
+        reasons,
+    )
     return pl.DataFrame(dict(zip(NONE.columns, parts, strict=True)), schema=NONE.schema)
 
 

@@ -17,7 +17,7 @@ from nearkin.analysis.cleaning.donors import ColumnModel, Effort, for_columns
 from nearkin.analysis.cleaning.relations import Relations
 from nearkin.analysis.output import Output
 from nearkin.analysis.request import Request
-from nearkin.analysis.roles import assign_roles
+from nearkin.analysis.roles import assign_roles, find_all
 from nearkin.columns import ColumnReader, ColumnType, Finding, Table
 from nearkin.columns.labels import read_labels
 from nearkin.columns.names import unique_names
@@ -52,7 +52,7 @@ def fill_gaps(
     table: Table, request: Request, only: Sequence[str], *, mark: bool, step: Callable[[str], None]
 ) -> Output:
     """The table with its gaps filled, or those of the columns in ``only``. ``mark`` adds a column that names them."""
-    roles, asked = assign_roles(table, request), assign_roles(table, Request(features=only)).features if only else []
+    roles, asked = assign_roles(table, request), find_all(table, only)
     cells = Cells.read(ColumnReader(table), roles, request)
     left = dict(cells.set_aside)
     if refused := [name for name in asked if name in left]:

@@ -29,6 +29,8 @@ _ENOUGH_SUPPORT = 0.25
 
 #: A target's label is suspect if another has this many times its share, after allowing for how hard its class is.
 _LEAST_LABEL_RATIO = 10
+#: The odds grow as this power of that ratio, so that a clearly wrong label comes before a number that is merely odd.
+_LABEL_STEEPNESS = 2
 #: A few dozen donors cannot show that a label is impossible, least of all where classes mix. So its share is raised.
 _LEAST_SMOOTHING, _HARD_CLASS_SMOOTHING = 0.002, 0.04
 
@@ -84,7 +86,7 @@ def of_target_labels(labels: Floats, blocks: Iterable[Votes]) -> Suspicion:
     codes = labels.astype(np.intp)
     usual = (np.bincount(codes, own) / np.bincount(codes).clip(1))[codes]
     smoothing = _LEAST_SMOOTHING + _HARD_CLASS_SMOOTHING * (1 - usual) ** 2
-    odds = leading * usual / (own + smoothing) / _LEAST_LABEL_RATIO
+    odds = (leading * usual / (own + smoothing) / _LEAST_LABEL_RATIO) ** _LABEL_STEEPNESS
     return Suspicion(np.where(expected == labels, 0, odds), expected)
 
 
