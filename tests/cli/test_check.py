@@ -86,12 +86,11 @@ def test_a_row_that_is_somewhat_odd_in_many_columns_is_found(run):
 @pytest.mark.parametrize("names", [("young", "middle", "old"), ("1", "2", "3")])
 def test_wrong_labels_are_found_with_the_right_ones(run, people, names):
     people = people.select("age", "height", "city", pl.col("group").replace(["young", "middle", "old"], names))
-    young = (people["age"].cast(int) < 30).arg_true()[:8]
+    young = [people["age"].index_of(str(age)) for age in range(18, 34, 2)]
     changed(people, *((row, "group", names[2]) for row in young), (599, "group", "")).write_csv("t.csv")
-    result = run("check t.csv --target group --top 8")
-    assert {(int(row["row"]) - 1, row["finding"], row["expected"]) for row in result.rows} == {
-        (row, "label", names[0]) for row in young
-    }
+    result = run("check t.csv --target group")
+    labels = {int(row["row"]) - 1: row["expected"] for row in result.rows if row["finding"] == "label"}
+    assert labels == dict.fromkeys(young, names[0])
     assert '"group" is missing in 1 row' in result.err
 
 

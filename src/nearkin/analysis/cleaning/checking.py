@@ -28,8 +28,8 @@ _TARGET_FOLDS, _FEATURE_FOLDS = 5, 3
 #: In a smaller table, one odd row can bend a feature's metric until it looks ordinary, so features get folds too.
 _FEWEST_ROWS_WITHOUT_FOLDS = 1500
 _FEWEST_ROWS = 20  # that have a value, for a column to be judged by similar rows
-_VOTERS = 30  # at least, since a few cannot show that a value is rare
-_TARGET_K_FACTOR = 3  # telling how unlikely a label is takes more donors than telling the likeliest
+#: Telling how unlikely a value is takes more donors than telling the likeliest one.
+_FEATURE_VOTERS, _FEWEST_TARGET_VOTERS, _TARGET_K_FACTOR = 30, 50, 3
 #: Cells with these odds are not suspect alone. If a row has several, a part of the odds of each adds up.
 _ODD_CELL_ODDS, _FEWEST_ODD_CELLS, _ODD_CELL_WEIGHT = 0.15, 4, 0.7
 _MOST_REASONS = 3
@@ -87,7 +87,8 @@ def _by_similar_rows(
             model = ColumnModel(cells, column, predictors, training, len(judged), effort)
             if len(splits) > 1 and not is_target:
                 model.add_donors(judged)
-            yield from model.votes(judged, max(_TARGET_K_FACTOR * model.k * is_target, _VOTERS))
+            k = max(_TARGET_K_FACTOR * model.k, _FEWEST_TARGET_VOTERS) if is_target else _FEATURE_VOTERS
+            yield from model.votes(judged, k)
 
     rows = np.concatenate([judged for _, judged in splits])
     of_labels = suspicion.of_target_labels if is_target else suspicion.of_other_labels
@@ -104,16 +105,14 @@ def _worst_rows(found: pl.DataFrame, target: str | None, top: int | None) -> pl.
     found = found.sort("odds", "column", "row", descending=[True, False, False])
     is_odd = (odds >= _ODD_CELL_ODDS) & ~is_label
     adds_up = is_odd & (is_odd.sum() >= _FEWEST_ODD_CELLS)
+    is_told = (odds >= 1) | adds_up | (odds == odds.max())
     lines = (
         found.unique(["row", "column"], keep="first", maintain_order=True)
         .group_by("row", maintain_order=True)
         .agg(
             finding=pl.when(is_label.first()).then(pl.lit("label")).otherwise(pl.lit("outlier")),
             odds=pl.max_horizontal(odds.first(), odds.filter(adds_up).clip(upper_bound=1).sum() * _ODD_CELL_WEIGHT),
-            reason=pl.col("reason")
-            .filter((odds >= 1) | adds_up | (odds == odds.max()))
-            .head(_MOST_REASONS)
-            .str.join(" "),
+            reason=pl.col("reason").filter(is_told).head(_MOST_REASONS).str.join(" "),
             column=pl.first("column"),
             expected=pl.first("expected"),
         )

@@ -151,7 +151,8 @@ def _error_text(error: float, found: ColumnType) -> str:
         size, unit = error / 60, "min"
     elif unit == "%":
         size, unit = 100 * error, "points"
-    return f"{f'{size:,.0f}' if 100 <= size < 1e15 else f'{size:.3g}'} {unit}".strip()
+    number = f"{size:,.0f}" if 100 <= size < 1e15 else f"{size:.3g}"
+    return f"{number} {unit}".strip()
 
 
 def _outcome(table: Table, filled: dict[str, Filled], left: dict[str, str]) -> list[str]:

@@ -28,11 +28,11 @@ _LEAST_SPREAD, _CORRECTION_DOUBT = 0.01, 0.1
 _ENOUGH_SUPPORT = 0.25
 
 #: A target's label is suspect if another has this many times its share, after allowing for how hard its class is.
-_LEAST_LABEL_RATIO = 10
-#: The odds grow as this power of that ratio, so that a clearly wrong label comes before a number that is merely odd.
+_LEAST_LABEL_RATIO = 7
+#: Beyond that, the odds grow as this power, so that a clearly wrong label comes before a number that is merely odd.
 _LABEL_STEEPNESS = 2
 #: A few dozen donors cannot show that a label is impossible, least of all where classes mix. So its share is raised.
-_LEAST_SMOOTHING, _HARD_CLASS_SMOOTHING = 0.002, 0.04
+_LEAST_SMOOTHING, _HARD_CLASS_SMOOTHING = 0.002, 0.12
 
 #: Another column's label is suspect only where it breaks a rule, which is a label that nearly always comes true...
 _MOST_EXCEPTIONS = 0.05
@@ -86,7 +86,8 @@ def of_target_labels(labels: Floats, blocks: Iterable[Votes]) -> Suspicion:
     codes = labels.astype(np.intp)
     usual = (np.bincount(codes, own) / np.bincount(codes).clip(1))[codes]
     smoothing = _LEAST_SMOOTHING + _HARD_CLASS_SMOOTHING * (1 - usual) ** 2
-    odds = (leading * usual / (own + smoothing) / _LEAST_LABEL_RATIO) ** _LABEL_STEEPNESS
+    ratio = leading * usual / (own + smoothing) / _LEAST_LABEL_RATIO
+    odds = np.maximum(ratio, ratio**_LABEL_STEEPNESS)
     return Suspicion(np.where(expected == labels, 0, odds), expected)
 
 
