@@ -9,8 +9,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from nearkin.analysis.pairing import assignment, spaces
 from nearkin.analysis.pairing.edits import Spellings
-from nearkin.analysis.pairing.grams import cosines_to, gram_vectors
 from nearkin.analysis.pairing.spaces import PointSpace, TextSpace
+from nearkin.analysis.pairing.texts import Texts
 
 CROWDS = {
     "alike": lambda random, n: random.normal(size=(n, 3)),
@@ -81,7 +81,7 @@ def test_edits():
 def test_grams_are_those_of_tf_idf():
     texts, rows = words(100, "abcdé", 12), np.arange(100)
     expected = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 3)).fit_transform(texts).toarray()
-    found = cosines_to(gram_vectors([pl.Series(texts)], [1]), rows)(rows)
+    found = Texts([pl.Series(texts)], [1]).cosines_to(rows)(rows)
     assert found == pytest.approx(expected @ expected.T, abs=1e-6)
 
 
@@ -90,9 +90,10 @@ def test_text_beside_numbers(monkeypatch, solver, is_exact):
     monkeypatch.setattr(spaces, "MOST_MEASURED_PAIRS", 10**9 * is_exact)
     texts, points = words(300, "abcdefghijklmnop", 14), np.random.default_rng(0).normal(size=(300, 2))
     texts, points = [*texts, *(text + "x" for text in texts[:59]), None], np.vstack([points, points[:60] + 0.1])
-    vectors, queries, rows = gram_vectors([pl.Series(texts)], [1]), np.arange(300, 360), np.arange(300)
+    vectors, queries, rows = Texts([pl.Series(texts)], [1]), np.arange(300, 360), np.arange(300)
     distances = np.sqrt(
-        cdist(vectors[queries].toarray(), vectors[rows].toarray()) ** 2 + cdist(points[300:], points[:300]) ** 2
+        cdist(vectors.grams[queries].toarray(), vectors.grams[rows].toarray()) ** 2
+        + cdist(points[300:], points[:300]) ** 2
     )
     space = TextSpace(vectors, 1, PointSpace(points, {}), 2)
     found = space.nearest(queries, rows, 2)

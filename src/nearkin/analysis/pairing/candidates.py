@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearkin.analysis.pairing.fields import Field
-from nearkin.analysis.pairing.grams import cosines, gram_vectors, most_alike
 from nearkin.analysis.pairing.pairs import Pairs
-from nearkin.analysis.pairing.spaces import PointSpace
+from nearkin.analysis.pairing.spaces import PointSpace, TextSpace
+from nearkin.analysis.pairing.texts import Texts
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run, spans, thread_count
 
@@ -29,7 +29,7 @@ class Comparison:
         self.fields, texts = fields, [field for field in fields if field.kind in ("words", "code")]
         self.words_weight = sum(field.weight for field in fields if field.kind == "words")
         self.text_weight = sum(field.weight for field in texts)
-        self.vectors = gram_vectors([one.text for one in texts], [one.weight for one in texts]) if texts else None
+        self.texts = Texts([one.text for one in texts], [one.weight for one in texts]) if texts else None
 
     def pairs(self, queries: Integers, rows: Integers) -> Pairs:
         """Each candidate pair once. Its distance is its cost as a share of its two records' yardsticks, up to 1."""
@@ -62,9 +62,8 @@ class Comparison:
         if ranks := [field.ranks for field in self.fields if field.ranks is not None]:
             spaces.append(PointSpace((255 * np.nan_to_num(np.column_stack(ranks), nan=0.5)).astype(np.uint8), {}))
         found = [space.nearest(queries, rows, _CANDIDATES) for space in spaces]
-        if self.vectors is not None:
-            places = most_alike(self.vectors, queries, rows, _CANDIDATES)
-            found.append(Pairs.from_lists(places, np.zeros(places.shape)))
+        if self.texts is not None:
+            found.append(TextSpace(self.texts, 1, None, 1).nearest(queries, rows, _CANDIDATES))
         return [pairs.named(queries, rows) for pairs in found]
 
     def _costs(self, first: Integers, second: Integers) -> Floats:
@@ -72,10 +71,10 @@ class Comparison:
         for field in self.fields:
             total = of_text if field.kind in ("words", "code") else of_others
             total += field.costs(first, second)
-        if self.vectors is None:
+        if self.texts is None:
             return of_others
         # Edits judge a typing slip best. Grams also see words that moved to another column, and know which are rare.
-        return of_others + (of_text + self.text_weight * (1 - cosines(self.vectors, first, second)).clip(0)) / 2
+        return of_others + (of_text + self.text_weight * (1 - self.texts.cosines(first, second)).clip(0)) / 2
 
     def _yardsticks(self, records: Integers, costs: Floats) -> Floats:
         """For each record, the cost of a pair that is near, but only as near as different records come."""

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from nearkin.analysis.dataset import remarks, unreadable_set_aside
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
-from nearkin.analysis.pairing.grams import gram_vectors
 from nearkin.analysis.pairing.sides import Sides, comparison_notes
 from nearkin.analysis.pairing.spaces import PointSpace, Space, TextSpace
-from nearkin.analysis.pairing.text import are_words, is_text, plain_text
+from nearkin.analysis.pairing.text_columns import are_words, is_text, plain_text
+from nearkin.analysis.pairing.texts import Texts
 from nearkin.analysis.request import Request
 from nearkin.auto.plain_encoding import PlainEncoding
 from nearkin.auto.schema import Schema
@@ -115,10 +115,10 @@ def _text_columns(
 def _text_space(
     columns: list[pl.Series], weights: list[float], others: PointSpace | None, request: Request
 ) -> TextSpace:
-    metric, vectors = Index(np.ones((1, 1)), **request.distance()).metric, gram_vectors(columns, weights)
+    metric, texts = Index(np.ones((1, 1)), **request.distance()).metric, Texts(columns, weights)
     if metric.name == "cosine":
-        return TextSpace(vectors, 0.5, None, 1)  # which makes the distance 1 - cosine
-    return TextSpace(vectors, sum(weight**metric.p for weight in weights), others, metric.p)
+        return TextSpace(texts, 0.5, None, 1)  # which makes the distance 1 - cosine
+    return TextSpace(texts, sum(weight**metric.p for weight in weights), others, metric.p)
 
 
 def _blank(X: TypedTable, needs_all: bool) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.analysis.pairing.edits import Spellings
-from nearkin.analysis.pairing.text import are_words, is_text, plain_text
+from nearkin.analysis.pairing.text_columns import are_words, is_text, plain_text
 from nearkin.columns import TypedColumn
 from nearkin.columns.labels import without_gaps
 from nearkin.columns.text import as_text

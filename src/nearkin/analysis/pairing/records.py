@@ -7,7 +7,7 @@ import polars as pl
 
 from nearkin.analysis.pairing.fields import Field
 from nearkin.analysis.pairing.sides import Sides, comparison_notes
-from nearkin.analysis.pairing.text import are_words
+from nearkin.analysis.pairing.text_columns import are_words
 from nearkin.analysis.request import Request
 from nearkin.columns import ColumnReader, TableError, TypedColumn, TypedTable
 from nearkin.columns.text import as_text

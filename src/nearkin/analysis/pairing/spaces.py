@@ -7,10 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from nearkin.analysis.pairing.grams import cosines, cosines_to, most_alike
 from nearkin.analysis.pairing.pairs import Pairs
+from nearkin.analysis.pairing.texts import Texts
 from nearkin.kernels.jit import kernel
 from nearkin.search import Index
 from nearkin.search.metric import Metric
@@ -26,7 +25,7 @@ MOST_MEASURED_PAIRS = 50_000_000
 _SPARE_CANDIDATES = 10
 #: It lists at most so many rows within a radius.
 MOST_WITHIN = 50
-_PAIRS_AT_ONCE, _QUERIES_AT_ONCE = 1 << 20, 2_000
+_PAIRS_AT_ONCE, _QUERIES_AT_ONCE = 1 << 20, 1_000
 #: The float32 vector of a text gives a cosine with itself that is this near to 1.
 _COSINE_ROUNDING = 1e-6
 _ROWS_IN_CACHE = 512
@@ -133,7 +132,7 @@ class TextSpace:
     far apart as two labels are, with their columns of 0 and 1.
     """
 
-    vectors: sparse.csr_array
+    texts: Texts
     weight: float  # of all text columns together
     others: PointSpace | None
     power: float
@@ -153,7 +152,7 @@ class TextSpace:
         return self.nearest(queries, rows, MOST_WITHIN).within(radius)
 
     def measure_to(self, rows: Integers) -> Measure:
-        cosines_of = cosines_to(self.vectors, rows)
+        cosines_of = self.texts.cosines_to(rows)
         measure_others = self.others.measure_to(rows) if self.others else lambda _: 0.0
         return lambda queries: self._joined(cosines_of(queries), measure_others(queries))
 
@@ -170,7 +169,7 @@ class TextSpace:
         return Pairs.chain(run(search, blocks(len(queries), len(rows)), thread_count(None)))
 
     def _among_candidates(self, queries: Integers, rows: Integers, k: int) -> Pairs:
-        lists = [most_alike(self.vectors, queries, rows, k + _SPARE_CANDIDATES)]
+        lists = [self.texts.shortlists(queries, rows, k + _SPARE_CANDIDATES)]
         if self.others:
             lists.append(self.others.nearest(queries, rows, k + _SPARE_CANDIDATES).rows.reshape(len(queries), -1))
 
@@ -179,9 +178,7 @@ class TextSpace:
             at, places, _ = Pairs.from_lists(listed, np.empty(listed.shape)).distinct()
             asking, found = queries[span][at], rows[places]
             others = self.others.of_pairs(asking, found) if self.others else 0.0
-            pairs = Pairs(
-                span.start + at, places, self._joined(cosines(self.vectors, asking, found), others)
-            ).by_query()
+            pairs = Pairs(span.start + at, places, self._joined(self.texts.cosines(asking, found), others)).by_query()
             return pairs.take(pairs.ranks() <= k)
 
         return Pairs.chain(run(search, spans(len(queries), _QUERIES_AT_ONCE), thread_count(None)))
