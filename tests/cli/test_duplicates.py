@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -109,3 +110,12 @@ def test_a_family_is_no_duplicate(run):
     cells, planted = with_copies(pl.read_csv(path, infer_schema=False).drop("PassengerId"), 100)
     cells.write_csv("planted.csv")
     assert len(set(pairs_of(run("duplicates planted.csv --top 100"))) & planted) >= 90
+
+
+@pytest.mark.parametrize("command", ["duplicates", "neighbors"])
+def test_random_keys_are_not_taken_for_names(run, people, command):
+    random, rows = np.random.default_rng(0), pl.concat([people] * 4)
+    keys = {"entry": [str(UUID(bytes=random.bytes(16))) for _ in range(len(rows))]}
+    keys["order_id"] = ["".join(random.choice(list("abcdefgh"), 12)) for _ in range(len(rows))]
+    rows.hstack(pl.DataFrame(keys)).write_csv("people.csv")
+    assert 'Set aside "entry" (identifier) and "order_id" (identifier)' in run(f"{command} people.csv").err

@@ -1,6 +1,6 @@
 """What each column of a table is for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -71,11 +71,15 @@ def read_features(
     keep = roles.features if request.features else [name for name in roles.weights if name == entity]
     typed = choose_features(TypedTable(columns), keep, roles.weights, entity)
     if not typed.used:
-        reasons = [f"{quote(name)} ({reason})" for name, reason in (typed.set_aside or {}).items()]
-        raise ValueError(f"{reader.table.source} has no column to compare rows by: it has only {listing(reasons, 10)}.")
+        raise nothing_to_compare(reader.table, typed.set_aside or {})
     if entity and entity not in typed.used:
         special.setdefault("group", entity)
     return typed, replace(roles, features=list(columns), special=special, entity=entity)
+
+
+def nothing_to_compare(table: Table, set_aside: Mapping[str, str]) -> ValueError:
+    reasons = [f"{quote(name)} ({reason})" for name, reason in set_aside.items()]
+    return ValueError(f"{table.source} has no column to compare rows by: it has only {listing(reasons, 10)}.")
 
 
 def find_all(table: Table, lists: Sequence[str], elsewhere: Sequence[str] = ()) -> list[str]:

@@ -19,6 +19,8 @@ _YARDSTICK_RANK = 7
 _LEAST_YARDSTICK = 0.3
 #: In a table too small to have one, it is this share of the cost of differing in everything.
 _USUAL_YARDSTICK = 0.8
+#: A copy shares most of its text with its record, so a light search finds it.
+_EFFORT = 0.5
 _PAIRS_AT_ONCE = 100_000
 
 
@@ -29,7 +31,7 @@ class Comparison:
         self.fields, texts = fields, [field for field in fields if field.kind in ("words", "code")]
         self.words_weight = sum(field.weight for field in fields if field.kind == "words")
         self.text_weight = sum(field.weight for field in texts)
-        self.texts = Texts([one.text for one in texts], [one.weight for one in texts]) if texts else None
+        self.texts = Texts([one.text for one in texts], [one.weight for one in texts], _EFFORT) if texts else None
 
     def pairs(self, queries: Integers, rows: Integers) -> Pairs:
         """Each candidate pair once. Its distance is its cost as a share of its two records' yardsticks, up to 1."""
@@ -78,7 +80,7 @@ class Comparison:
 
     def _yardsticks(self, records: Integers, costs: Floats) -> Floats:
         """For each record, the cost of a pair that is near, but only as near as different records come."""
-        ranked = Pairs(records, records, costs).take(np.lexsort((costs, records)))
+        ranked = Pairs(records, records, costs).take(np.argsort(records + costs / (1 + costs.max(initial=0))))
         ranked = ranked.take(ranked.ranks() == _YARDSTICK_RANK)
         yardsticks = np.full(len(self.fields[0].codes), _USUAL_YARDSTICK * sum(field.weight for field in self.fields))
         yardsticks[ranked.queries] = ranked.distances

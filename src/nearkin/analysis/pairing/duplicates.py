@@ -87,9 +87,7 @@ def _account(sides: Sides, pairs: Pairs, cut: float, top: int | None) -> list[st
     if top is not None:
         notes = [f"Listed the {counted(len(pairs.rows), 'surest pair')}. Without --top, the cut would be at {cut:g}."]
     elif cut:
-        equal = f", of which {n_equal:,} {'is' if n_equal == 1 else 'are'} equal in all that was compared" * bool(
-            n_equal
-        )
+        equal = f", {n_equal:,} of them equal in all that was compared" if n_equal else ""
         notes = [
             f"Found {counted(n_likely, 'likely pair')}{equal}. The cut is at a distance of {cut:g}, where they give "
             "way to rows that are merely alike. --top N lists more or fewer."

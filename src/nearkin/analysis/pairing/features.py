@@ -15,6 +15,7 @@ from nearkin.analysis.pairing.spaces import PointSpace, Space, TextSpace
 from nearkin.analysis.pairing.text_columns import are_words, is_text, plain_text
 from nearkin.analysis.pairing.texts import Texts
 from nearkin.analysis.request import Request
+from nearkin.analysis.roles import nothing_to_compare
 from nearkin.auto.plain_encoding import PlainEncoding
 from nearkin.auto.schema import Schema
 from nearkin.columns import ColumnReader, Finding, TypedTable
@@ -53,8 +54,7 @@ def plain_features(sides: Sides, request: Request, same: Collection[str], *, sca
     used = [name for name in columns if name in texts or name in chosen.used]
     set_aside = {name: reason for name, reason in (chosen.set_aside or {}).items() if name not in texts}
     if not used:
-        reasons = listing([f"{quote(name)} ({reason})" for name, reason in set_aside.items()], 10)
-        raise ValueError(f"{sides.data.source} has no column to compare rows by: it has only {reasons}.")
+        raise nothing_to_compare(sides.data, set_aside)
 
     typed, warnings = [replace(chosen.select(used), set_aside={})], unreadable_set_aside(chosen)
     warnings = [warning for warning in warnings if warning.column not in texts]
@@ -70,25 +70,18 @@ def plain_features(sides: Sides, request: Request, same: Collection[str], *, sca
         unread, merges = remarks(table, X)
         warnings, notes = warnings + unread, notes + merges
 
-    how = (
-        "in kilometres"
-        if kind.is_spherical
-        else "after standard scaling"
-        if scale and kind.wants_scaling
-        else "unscaled"
-    )
-    notes += comparison_notes(
-        {f"by {metric} distance, {how}": list(typed[0].columns), "as text, by their characters": texts}, set_aside
-    )
+    scaling = "after standard scaling" if scale and kind.wants_scaling else "unscaled"
+    how = f"by {metric} distance, {'in kilometres' if kind.is_spherical else scaling}"
+    notes += comparison_notes({how: list(typed[0].columns), "as text, by their characters": texts}, set_aside)
+    notes += [] if kind.is_spherical else _filled(typed)
     points = _point_space(typed, rows, request, roles.weights, scale) if typed[0].columns else None
-    if points and not kind.is_spherical:
-        notes += _filled(typed)
-    if points and not texts:
-        return Features(
-            points, queries, rows, typed, _EARTH_RADIUS_KM if kind.is_spherical else 1, blank + warnings, notes
-        )
-    space = _text_space(characters, [roles.weights.get(name, 1.0) for name in texts], points, request)
-    return Features(space, queries, rows, typed, 1, blank + warnings, notes)
+    weights = [roles.weights.get(name, 1.0) for name in texts]
+    space = points if points and not texts else _text_space(characters, weights, points, request)
+    return Features(space, queries, rows, typed, _unit(metric), blank + warnings, notes)
+
+
+def _unit(metric: str) -> float:
+    return _EARTH_RADIUS_KM if kind_of(metric).is_spherical else 1
 
 
 def _text_columns(
@@ -146,7 +139,7 @@ def _filled(typed: Iterable[TypedTable]) -> list[str]:
 
 def model_features(sides: Sides, request: Request, model: TableModel) -> Features:
     """The coordinates that the model gives to the rows of both tables. Neither needs to be its training table."""
-    estimator, kind = model.estimator, kind_of(model.estimator.metric)
+    estimator = model.estimator
     read = [read_new_rows(model, table, with_target=False) for table in sides.tables]
     typed = [new.X for new in read]
     queries, rows, warnings = sides.usable(np.concatenate([X.blank_rows() for X in typed]), "no value to compare on")
@@ -159,5 +152,5 @@ def model_features(sides: Sides, request: Request, model: TableModel) -> Feature
         settings |= encoding.search_options(points[rows], estimator.metric)
     notes = [note for new in read for note in new.notes]
     notes += comparison_notes({f"as the model of {quote(model.target)} does": model.features}, {})
-    unit = _EARTH_RADIUS_KM if kind.is_spherical else 1
+    unit = _unit(estimator.metric)
     return Features(PointSpace(points, settings), queries, rows, typed, unit, list(dict.fromkeys(warnings)), notes)

@@ -9,10 +9,10 @@ from nearkin.analysis.pairing.fields import Field
 from nearkin.analysis.pairing.sides import Sides, comparison_notes
 from nearkin.analysis.pairing.text_columns import are_words
 from nearkin.analysis.request import Request
+from nearkin.analysis.roles import nothing_to_compare
 from nearkin.columns import ColumnReader, TableError, TypedColumn, TypedTable
 from nearkin.columns.text import as_text
 from nearkin.columns.usage import IDENTIFIER_NAME, choose_features, why_useless
-from nearkin.wording import listing, quote
 
 #: Numbers that fill at least this share of their range were handed out in turn.
 _SERIAL_SHARE = 0.25
@@ -40,8 +40,7 @@ def read_fields(sides: Sides, request: Request) -> tuple[list[Field], list[str]]
             cells = [as_text(table.cells[one]) for table, one in zip(sides.tables, places[name], strict=True)]
             fields[name] = Field.of(column, pl.concat(cells))
     if not fields:
-        reasons = listing([f"{quote(name)} ({reason})" for name, reason in set_aside.items()], 10)
-        raise ValueError(f"{sides.data.source} has no column to compare rows by: it has only {reasons}.")
+        raise nothing_to_compare(sides.data, set_aside)
     how = {
         "by their spelling": [name for name, field in fields.items() if field.kind in ("words", "code")],
         "by their values": [name for name, field in fields.items() if field.kind in ("number", "label")],

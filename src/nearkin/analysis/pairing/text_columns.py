@@ -5,6 +5,7 @@ import math
 import polars as pl
 
 from nearkin.columns.codes import FEW_LEVELS
+from nearkin.columns.usage import IDENTIFIER_NAME
 
 #: A column with more different labels than this is text, however long the table.
 _MOST_LABELS = 100
@@ -42,7 +43,10 @@ def _shortest(distinct: pl.Series) -> int:
 def are_words(labels: pl.Series) -> bool:
     """Whether cells differ in their words, as names do, and not just in digits or random letters, as keys do."""
     distinct = labels.drop_nulls().unique()
-    words = distinct.str.replace_all(r"[\pL\d]*\d[\pL\d]*", "")
     if 2 * distinct.str.contains("@", literal=True).sum() > len(distinct):
         words = distinct.str.replace_all(r"\d", "")  # many an e-mail address is a name and a number
+    else:
+        words = distinct.str.replace_all(r"[\pL\d]*\d[\pL\d]*", "")
+        if IDENTIFIER_NAME.search(labels.name) or 2 * words.str.contains(r"\pL").sum() < len(words):
+            return False
     return words.n_unique() > min(_MOST_LABELS, math.sqrt(len(distinct)))

@@ -15,16 +15,21 @@ from nearkin.search.threads import run, spans, thread_count
 
 _QUERIES_AT_ONCE = 1_000
 #: A search visits about this many entries of an inverted index, but each query gets at least the second number.
-_VISITS, _FEWEST_VISITS = 500_000_000, 2_000
+_VISITS, _FEWEST_VISITS = 400_000_000, 2_000
+#: That of words may get so many times more, which a common first name needs. Most queries use far fewer.
+_WORDS_FACTOR = 4
 #: An index lists so many times more rows than were asked for, since its rare terms alone give only a rough order.
 _SHORTLIST_FACTOR = 2
 
 
 class Texts:
-    """All text columns of a row share one vector, so a first name in the column of surnames is still found."""
+    """All text columns of a row share one vector, so a first name in the column of surnames is still found.
 
-    def __init__(self, columns: Sequence[pl.Series], weights: Sequence[float]) -> None:
-        self._columns, self._weights = columns, weights
+    ``effort`` scales the work of a search that does not measure every pair.
+    """
+
+    def __init__(self, columns: Sequence[pl.Series], weights: Sequence[float], effort: float = 1) -> None:
+        self._columns, self._weights, self._effort = columns, weights, effort
         self.grams = gram_vectors(columns, weights)
 
     @cached_property
@@ -53,12 +58,14 @@ class Texts:
         They share its rarer grams, which survive a misspelling, or its words, which reach all of its cells at little
         cost. The more queries there are, the fewer of each one's terms are looked up.
         """
-        width = min(_SHORTLIST_FACTOR * k, len(rows))
-        return np.hstack([_sharing_terms(vectors, queries, rows, width) for vectors in (self.grams, self._words)])
+        width = min(max(k, int(self._effort * _SHORTLIST_FACTOR * k)), len(rows))
+        visits = int(self._effort * max(_FEWEST_VISITS, _VISITS // len(queries)))
+        indexes = (self.grams, visits), (self._words, _WORDS_FACTOR * visits)
+        return np.hstack([_sharing_terms(*index, queries, rows, width) for index in indexes])
 
 
-def _sharing_terms(vectors: sparse.csr_array, queries: Integers, rows: Integers, width: int) -> Integers:
-    postings, visits = _parts(vectors[rows].tocsc()), max(_FEWEST_VISITS, _VISITS // len(queries))
+def _sharing_terms(vectors: sparse.csr_array, visits: int, queries: Integers, rows: Integers, width: int) -> Integers:
+    postings = _parts(vectors[rows].tocsc())
     shortlist = np.tile(np.arange(width), (len(queries), 1))  # these stay where too few rows share a term
 
     def search(span: slice) -> None:
