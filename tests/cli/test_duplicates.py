@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from benchmarks.pairing import with_copies
+from nearkin.analysis.pairing.cut import choose_cut
 
 
 def pairs_of(result):
@@ -119,3 +120,9 @@ def test_random_keys_are_not_taken_for_names(run, people, command):
     keys["order_id"] = ["".join(random.choice(list("abcdefgh"), 12)) for _ in range(len(rows))]
     rows.hstack(pl.DataFrame(keys)).write_csv("people.csv")
     assert 'Set aside "entry" (identifier) and "order_id" (identifier)' in run(f"{command} people.csv").err
+
+
+def test_a_lone_pair_far_from_all_others_is_under_the_cut():
+    others = np.linspace(0.8, 1, 30)
+    assert choose_cut(np.array([0.42, *others])) == 0.42
+    assert choose_cut(np.array([0.42, 0.5, 0.6, 0.7, *others])) == 0

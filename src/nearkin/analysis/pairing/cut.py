@@ -16,6 +16,8 @@ _WINDOW = 0.1
 _GROWTH = 6
 #: Most duplicates lie under this distance. A cluster of pairs farther out is of relatives, such as one household.
 _TYPICAL = 0.33
+#: Pairs up to this distance count all the same if no other comes within the second number of them.
+_ISOLATED, _CLEARANCE = 0.55, 0.2
 
 
 def choose_cut(distances: Floats) -> float:
@@ -26,5 +28,7 @@ def choose_cut(distances: Floats) -> float:
     # The count above is raised by its standard error, so that a gap by chance is not taken for a valley.
     different = (above + np.sqrt(above)) / _WINDOW * _CUTS / _GROWTH
     surplus = under - 2 * different
-    surplus[under > 2 * np.searchsorted(distances, _TYPICAL, "right")] = 0
+    are_typical = under <= 2 * np.searchsorted(distances, _TYPICAL, "right")
+    are_isolated = (_CUTS <= _ISOLATED) & (np.searchsorted(distances, _CUTS + _CLEARANCE, "right") == under)
+    surplus[~(are_typical | are_isolated)] = 0
     return float(_CUTS[surplus.argmax()]) if surplus.max() > 0 else 0.0
