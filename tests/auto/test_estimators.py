@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, MetricLearner, load, save
 from nearkin.auto import learning
-from nearkin.auto.scoring import ClassJudge
+from nearkin.auto.scoring import ClassObjective
 from tests import oracle
 
 
@@ -135,7 +135,7 @@ def test_errors_are_scikit_learns(scoring, n_classes):
         "roc_auc": metrics.roc_auc_score(truth, chances[:, 1] if binary else chances, multi_class="ovr"),
         "neg_log_loss": 1 - metrics.log_loss(truth, chances),
     }[scoring]
-    judge = ClassJudge(scoring, np.bincount(truth) / 60, 1)
+    judge = ClassObjective(scoring, np.bincount(truth) / 60, 1)
     assert 1 - judge.errors(chances[:, None], truth)[0] == pytest.approx(expected)
 
 

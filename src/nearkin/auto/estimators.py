@@ -4,15 +4,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 
-from nearkin.auto.explanation import Reasons
+from nearkin.auto.calibration import Calibration
+from nearkin.auto.ensemble import Reasons, Tally
 from nearkin.auto.model import AutoKNN
+from nearkin.auto.regression import TableRegressor
 from nearkin.auto.scoring import positive_class
-from nearkin.auto.selection import Choice
-from nearkin.auto.votes import probabilities_of
-from nearkin.columns.matrix import Matrix
+from nearkin.auto.space import shares_of
 from nearkin.search.results import Floats
+from nearkin.search.threads import spans
+
+#: ``predict`` holds no more probabilities than this at a time.
+_BLOCK_PROBABILITIES = 1 << 22
 
 
 class AutoKNNClassifier(ClassifierMixin, AutoKNN):
@@ -84,42 +88,46 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
 
         A tie goes to the class with the nearest member.
         """
-        return self.predict_with_proba(X)[0]
+        cells = self._cells_of(X)
+        blocks = spans(len(cells.table), 1 + _BLOCK_PROBABILITIES // len(self.classes_))
+        parts = [cells] if len(blocks) == 1 else map(cells.take, blocks)
+        return np.concatenate([self._decide(self._tally(part))[0] for part in parts])
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probabilities of ``classes_``: the neighbours' shares, smoothed so that none is 0 or 1."""
+        """The probabilities of ``classes_``: the neighbours' shares, calibrated out of fold. None is 0 or 1."""
         return self.predict_with_proba(X)[1]
 
     def predict_with_proba(self, X: Any) -> tuple[NDArray[Any], Floats]:
         """``predict`` and ``predict_proba`` from one search."""
-        return self._elect(self._table(X))
+        return self._decide(self._tally(self._cells_of(X)))
 
-    def _elect(self, table: Matrix) -> tuple[NDArray[Any], Floats]:
-        votes, leaders = self._tally(table)
-        probabilities = probabilities_of(votes, self.prior_, self._smoothing)
-        merits = probabilities * self.class_weights_
+    def _decide(self, tally: Tally) -> tuple[NDArray[Any], Floats]:
+        probabilities = self._calibration.probabilities(tally.votes[0], self.prior_, tally.remoteness, tally.has_copy)
+        merits, leaders = probabilities * self.class_weights_, tally.leaders
         still_leads = merits[np.arange(len(leaders)), leaders] == merits.max(axis=1)
         return self.classes_[np.where(still_leads, leaders, merits.argmax(axis=1))], probabilities
 
-    def _decision_state(self, choice: Choice) -> dict[str, Any]:
-        return {"class_weights": choice.class_weights, "smoothing": choice.smoothing}
+    def _decision_state(self) -> dict[str, Any]:
+        return {"class_weights": self.class_weights_, **self._calibration._asdict()}
 
     def _adopt_decision(self, state: dict[str, Any]) -> None:
-        super()._adopt_decision(state)
-        classes, weights, smoothing = self.classes_, state["class_weights"], float(state["smoothing"])
-        if not (weights.shape == classes.shape and ((weights > 0) & (weights < 1e30)).all() and 0 < smoothing < 1):
-            raise ValueError("The classes, their weights and the smoothing do not fit together.")
-        counts = np.bincount(self._targets)
-        self.class_weights_, self._smoothing, self.prior_ = weights, smoothing, counts / counts.sum()
+        classes, weights = self.classes_, state["class_weights"]
+        if not (weights.shape == classes.shape and ((weights > 0) & (weights < 1e30)).all()):
+            raise ValueError("The classes and their weights do not fit together.")
+        self.class_weights_, self._calibration = weights, Calibration.from_state(state)
+        self.prior_ = shares_of(np.bincount(self._targets, self._ensemble.voters.targets.sample_weight))
         self.threshold_ = float(weights[0] / weights.sum()) if len(classes) == 2 else None
-        self.positive_class_ = classes[positive_class(classes, counts)] if len(classes) == 2 else None
+        self.positive_class_ = classes[positive_class(classes, self.prior_)] if len(classes) == 2 else None
 
-    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
-        smoothing = np.full(len(table), self._smoothing)
-        return self._elect(table)[0], (1 - self._smoothing) * reasons.shares, {"smoothing": smoothing}
+    def _account(self, tally: Tally, reasons: Reasons) -> tuple[Floats, dict[str, Floats]]:
+        """Calibration multiplies the shares of all of a class's voters alike."""
+        votes = tally.votes[0]
+        voted, smoothing = self._calibration.split(votes, self.prior_, tally.remoteness, tally.has_copy)
+        own = reasons.queries, self._targets[reasons.neighbors]
+        return reasons.shares / votes[own] * voted[own], {"smoothing": smoothing}
 
 
-class AutoKNNRegressor(RegressorMixin, AutoKNN):
+class AutoKNNRegressor(TableRegressor, AutoKNN):
     """A nearest-neighbour regressor for raw tables, which learns its metric and chooses its own k.
 
     A prediction is the neighbours' weighted mean, corrected for how the row differs from them, as a valuer adjusts
@@ -145,20 +153,6 @@ class AutoKNNRegressor(RegressorMixin, AutoKNN):
     True
     """
 
-    _task = "regression"
-
-    def predict(self, X: Any) -> Floats:
-        """The corrected mean of each row's neighbours."""
-        return self._average(self._table(X))
-
-    def _average(self, table: Matrix) -> Floats:
-        return self._tally(table)[0][:, 0].clip(*self._bounds)
-
-    def _adopt_decision(self, state: dict[str, Any]) -> None:
-        super()._adopt_decision(state)
-        self._bounds = self._targets.min(), self._targets.max()
-
-    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
-        predictions = self._average(table)
-        corrections = predictions - reasons.total(reasons.shares * self._targets[reasons.neighbors])
-        return predictions, reasons.shares, {"correction": corrections}
+    def _account(self, tally: Tally, reasons: Reasons) -> tuple[Floats, dict[str, Floats]]:
+        corrections = self._decide(tally)[0] - reasons.total(reasons.shares * self._targets[reasons.neighbors])
+        return reasons.shares, {"correction": corrections}

@@ -2,16 +2,21 @@
 
 A number's slots are knots at its quantiles, and its position lies between two of them. A category's slots are its
 levels. What is learned later is a value for each slot, so skew, outliers and units are dealt with here, once.
+A text, a long vector and the mass of a wide table are first reduced to a few numbers.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.auto.reduction import Reduction, Scaling
 from nearkin.auto.sample import Sample, deal_folds
 from nearkin.auto.schema import Column, Schema
+from nearkin.auto.screening import WIDE_TABLE, strongest_columns
+from nearkin.auto.terms import Vocabulary
 from nearkin.columns.matrix import UNSEEN, Matrix, moments
 from nearkin.columns.notations import SECONDS_A_DAY
 from nearkin.search.results import Floats, Integers
@@ -22,11 +27,16 @@ _MOST_FLAGS = 4  # a category with more levels gets one feature, not a flag for 
 _MOST_LEVELS = 32  # with more still, it gets target means, and slots for its common levels only
 _MEAN_FOLDS = 10
 _CURVATURE = 0.6
+_LONG_VECTOR = 64  # parts; a longer one is reduced
+#: How long a text's principal axis starts out, where a column of numbers has 1. Its scores say more.
+_TEXT_AXIS_LENGTH = 0.35
 _CYCLES = {"hour": 1, "weekday": 7, "season": 365}  # in days
 
 #: What a feature reads from its column. "level" reads a category's code, with missing and unseen after the levels.
+#: "reduced" reads no column of the table, but one of the reductions' coordinates, which stand side by side.
 PARTS = {
     "value": lambda cells: cells,
+    "reduced": lambda cells: cells,
     "missing": lambda cells: np.isnan(cells) * 1.0,
     "hour": lambda cells: cells % SECONDS_A_DAY / 3600,
     "weekday": lambda cells: (cells // SECONDS_A_DAY + 3) % 7,
@@ -72,6 +82,7 @@ class Encoding(NamedTuple):
     features: list[Feature]
     priors: list[Prior]
     positions: NDArray[np.float32]
+    reductions: list[Reduction]
 
 
 _Made = tuple[Feature, Prior, NDArray[Any]]
@@ -79,23 +90,52 @@ _Made = tuple[Feature, Prior, NDArray[Any]]
 
 def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encoding:
     """Make the features of all columns."""
+    types, used, table = schema.matrix_types, schema.used, sample.table
+    order = np.array(_canonical_order([used[owner] for owner in schema.owners], table))
+    is_single = np.array([found.kind not in ("text", "vector") for found in types])
+    singles, sources = order[is_single[order]], _long_columns(schema, sample, order)
+    is_wide = len(singles) > WIDE_TABLE
+    responses = _responses(sample) if is_wide or any(found.kind == "category" for found in types) else np.empty(0)
+    if is_wide:
+        amounts = [column for column in singles if types[column].kind != "category" or len(types[column].labels) <= 2]
+        sources += [Scaling.learn(np.array(amounts), table, is_vector=False)] if amounts else []
+        order = order[~is_single[order] | np.isin(order, strongest_columns(table, singles, responses))]
+
     made: list[_Made] = []
-    types, used = schema.matrix_types, schema.used
-    responses = _responses(sample) if any(found.kind == "category" for found in types) else np.empty(0)
-    spreads = _shared_spreads(schema, sample.table)
-    for position in _canonical_order([used[owner] for owner in schema.owners], sample.table):
+    spreads = _shared_spreads(schema, table)
+    for position in order.tolist():
         found, owner = types[position], schema.owners[position]
         if found.kind == "category":
             features = _category_features(position, len(found.labels), sample, responses, random)
-        elif found.kind == "vector":
-            features = _part_features(position, position == schema.starts[owner], spreads[owner], sample.table)
+        elif owner in spreads:
+            features = _part_features(position, spreads[owner], table)
+        elif found.kind in ("text", "vector"):
+            features = iter(())
         else:
-            features = _number_features(position, _parts_read(found.kind, sample.table[:, position]), sample.table)
+            features = _number_features(position, _parts_read(found.kind, table[:, position]), table)
+        if not is_single[position] and position == schema.starts[owner]:  # one flag for the gaps of all its parts
+            features = chain(features, _number_features(position, _parts_read("number", table[:, position])[1:], table))
         made += [(feature, prior, positions.astype(np.float32)) for feature, prior, positions in features]
+    reductions: list[Reduction] = []
+    for source in sources:
+        reduction, coordinates = Reduction.fit(source, sample, random)
+        made += _reduced_features(reduction, coordinates, sum(earlier.weights.shape[1] for earlier in reductions))
+        reductions.append(reduction)
     if not made:  # nothing varies among these rows, so all are equally near
         made = [(Feature(0, "missing", 1, np.zeros(1)), Prior(np.zeros(1), np.zeros((1, 1))), np.zeros(len(sample)))]
     positions = np.stack([one[2] for one in made], axis=1, dtype=np.float32)
-    return Encoding([one[0] for one in made], [one[1] for one in made], positions)
+    return Encoding([one[0] for one in made], [one[1] for one in made], positions, reductions)
+
+
+def _long_columns(schema: Schema, sample: Sample, order: Integers) -> list[Vocabulary | Scaling]:
+    """The inputs of each text and each long vector."""
+    sources: list[Vocabulary | Scaling] = []
+    for start in order[np.isin(order, schema.starts)].tolist():
+        if (found := schema.matrix_types[start]).kind == "text":
+            sources.append(Vocabulary.learn(start, sample.texts[start]))
+        elif found.length > _LONG_VECTOR:
+            sources.append(Scaling.learn(start + np.arange(found.length), sample.table, is_vector=True))
+    return [source for source in sources if len(source)]
 
 
 def _canonical_order(columns: list[Column], table: Matrix) -> list[int]:
@@ -140,22 +180,37 @@ def _number_features(column: int, parts: list[str], table: Matrix) -> Iterator[_
 
 
 def _shared_spreads(schema: Schema, table: Matrix) -> dict[int, float]:
-    """For each vector, by its place among the used columns, the root of the mean variance of its parts."""
-    starts, types = schema.starts, enumerate(schema.types.values())
-    blocks = {at: table[:, starts[at] : starts[at] + found.length] for at, found in types if found.kind == "vector"}
-    return {place: float(np.sqrt(moments(block)[1].mean())) for place, block in blocks.items()}
+    """For each short vector, by its place among the used columns, the root of the mean variance of its parts."""
+    return {
+        place: _shared_spread(table[:, start : start + found.length])
+        for place, (start, found) in enumerate(zip(schema.starts, schema.types.values(), strict=True))
+        if found.kind == "vector" and found.length <= _LONG_VECTOR
+    }
 
 
-def _part_features(column: int, is_first: bool, spread: float, table: Matrix) -> Iterator[_Made]:
+def _shared_spread(block: NDArray[Any]) -> float:
+    return float(np.sqrt(moments(block)[1].mean()))
+
+
+def _part_features(column: int, spread: float, table: NDArray[Any]) -> Iterator[_Made]:
     """One part of a vector. It stays linear, on the scale of all parts, so that the vector keeps its geometry."""
     cells = table[:, column]
-    knots = np.array([np.fmin.reduce(cells), np.fmax.reduce(cells)])
+    knots = np.array([np.fmin.reduce(cells), np.fmax.reduce(cells)], np.float64)
     if knots[0] < knots[1]:
         mean = float(np.nanmean(cells))
         feature, axis = Feature(column, "value", 2, knots, mean), (knots - mean) / spread
         yield feature, Prior(axis, axis[:, None]), feature.positions(table)
-    if is_first and "missing" in _parts_read("vector", cells):
-        yield from _number_features(column, ["missing"], table)
+
+
+def _reduced_features(reduction: Reduction, coordinates: NDArray[np.float32], first: int) -> Iterator[_Made]:
+    """The scores and the principal axes, each as the parts of a vector. Earlier reductions have ``first`` in all."""
+    n_scores, is_text = reduction.n_scores, isinstance(reduction.source, Vocabulary)
+    score_spread = _shared_spread(coordinates[:, :n_scores])
+    axis_spread = _shared_spread(coordinates[:, n_scores:]) / (_TEXT_AXIS_LENGTH if is_text else 1)
+    for place in range(coordinates.shape[1]):
+        spread = score_spread if place < n_scores else axis_spread
+        for feature, prior, positions in _part_features(place, spread, coordinates) if spread else ():
+            yield feature._replace(column=first + place, part="reduced"), prior, positions.astype(np.float32)
 
 
 def _fewest_rows(n_rows: int) -> int:

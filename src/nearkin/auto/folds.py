@@ -1,20 +1,24 @@
 """Cross-validation, for the automatic and the plain models: the folds, their votes at every k, and the curve."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array, csr_array, vstack
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from nearkin.auto.sample import Sample, deal_folds
-from nearkin.auto.scoring import Judge
+from nearkin.auto.scoring import Objective
 from nearkin.auto.votes import Kernel
-from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.neighbors.polls import Voters
 from nearkin.search.results import Floats, Integers
+from nearkin.search.threads import spans
 
 _FOLDS = 5
 _ENOUGH_HELD_ROWS = 2400
 _TEXTBOOK_FOLD_ROWS = 4000
+_BLOCK_VOTES = 1 << 20
 
 #: The rows that a fold trains on, and those that it holds out.
 Split = tuple[Integers, Integers]
@@ -55,17 +59,46 @@ def _most_held_rows(sample: Sample) -> int:
     return max(500, 100_000 // max(1, sample.n_classes))
 
 
-def votes_at(voters: Voters, queries: NDArray[Any], kernels: tuple[str, ...], ks: Integers, n_classes: int) -> Floats:
-    """The votes on some rows, from one search: rows × ks × (classes or 1) × kernels."""
+class VotesByK(NamedTuple):
+    """The votes on some rows at each k, for each kernel, from one search.
 
-    def tally(poll: Poll) -> Floats:
-        return np.stack([Kernel(name).tally(poll, ks, n_classes)[0] for name in kernels], axis=-1)
+    Each kernel has a matrix of rows × (ks · columns), where the columns are the classes, or one mean. It is sparse, as
+    few of thousands of classes get a vote.
+    """
 
-    return collect(voters.polls(queries, int(ks[-1]), len(ks)), len(queries), tally)
+    ks: Integers
+    matrices: dict[str, csc_array]
+
+    @classmethod
+    def collect(
+        cls, voters: Voters, queries: NDArray[Any], levels: Floats, kernels: Sequence[str], ks: Integers
+    ) -> Self:
+        n_classes, order = (voters.targets.n_classes or (0,))[0], []
+        parts: dict[str, list[csr_array]] = {name: [] for name in kernels}
+        for poll in voters.polls(queries, int(ks[-1]), len(ks)):
+            order.append(poll.queries)
+            for name in kernels:
+                votes = Kernel(name).tally(poll, ks, n_classes)[0]
+                votes = votes if n_classes else votes[..., 0] + levels[poll.queries, None]
+                parts[name].append(csr_array(votes.reshape(len(votes), -1)))
+        rows = np.concatenate(order).argsort()
+        return cls(ks, {name: vstack(part, format="csr")[rows].tocsc() for name, part in parts.items()})
+
+    def joined(self, more: Self) -> Self:
+        """With the rows of another fold."""
+        return self._replace(matrices={name: vstack([one, more.matrices[name]]) for name, one in self.matrices.items()})
+
+    def blocks(self, kernel: str) -> Iterator[tuple[Integers, Floats]]:
+        """A few ks at a time, and the votes at those: rows × ks × columns."""
+        matrix = self.matrices[kernel]
+        n_rows, width = matrix.shape[0], matrix.shape[1] // len(self.ks)
+        for span in spans(len(self.ks), 1 + _BLOCK_VOTES // (n_rows * width)):
+            block = matrix[:, span.start * width : span.stop * width].toarray(order="C")
+            yield self.ks[span], block.reshape(n_rows, -1, width)
 
 
-def error_curve(judge: Judge, predictions: Floats, truth: Any) -> dict[str, Any]:
+def error_curve(objective: Objective, predictions: Floats, truth: Any, weights: Floats) -> tuple[Floats, Floats]:
     """The error at each k, and its spread over fifths of the held-out rows (the folds, if all five were needed)."""
     fifths = np.array_split(np.arange(len(truth)), min(_FOLDS, len(truth)))
-    spread = np.std([judge.errors(predictions[rows], truth[rows]) for rows in fifths], axis=0)
-    return {"error": judge.errors(predictions, truth), "error_std": spread}
+    spread = np.std([objective.errors(predictions[rows], truth[rows], weights[rows]) for rows in fifths], axis=0)
+    return objective.errors(predictions, truth, weights), spread

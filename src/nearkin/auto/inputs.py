@@ -16,13 +16,17 @@ def chosen_features(
 ) -> TypedTable:
     """``choose_features`` for an estimator's parameters, with the warnings that the command would give on reading."""
     _check_names(weights, rows.columns, "feature_weights")
-    rows = choose_features(rows, _check_names(() if keep is None else keep, rows.columns, "keep"), weights, entity)
+    rows = choose_features(rows, kept_names(keep, rows), weights, entity)
     warn(unreadable(rows))
     for name, column in rows.columns.items():
         if (joined := [merge for merge in column.merges if merge.joins_labels]) and name not in (rows.set_aside or {}):
             merges = listing([str(merge) for merge in joined], 3)
             warn([Finding("merged", f"In {quote(name)}, read {merges}. A categorical type keeps spellings apart.")])
     return rows
+
+
+def kept_names(keep: Collection[Any] | None, rows: TypedTable) -> set[str]:
+    return _check_names(() if keep is None else keep, rows.columns, "keep")
 
 
 def warn(findings: Iterable[Finding]) -> None:

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from nearkin.auto.base import SpaceEstimator, column_weights
+from nearkin.auto.base import SpaceEstimator, Training, column_weights
 from nearkin.auto.features import encode
 from nearkin.auto.learning import LIGHT, learn
-from nearkin.auto.sample import Sample
-from nearkin.auto.targets import as_classes, as_quantities
 from nearkin.columns.codes import FEW_CLASSES, are_class_numbers
 from nearkin.kernels.learning import Singles
 
@@ -62,40 +60,45 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """Learn the metric. The arguments are those of ``AutoKNNClassifier.fit``."""
-        self._fit(X, y, groups)
+        self._fit(X, y, groups, sample_weight)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> Singles:
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None, *, sample_weight: Any = None) -> Singles:
         """Fit, and give the coordinates of X.
 
-        They differ from ``transform(X)`` if a category has many levels: a row's own target is left out of its level's
-        mean here, so that the next step of a pipeline cannot read it off.
+        They differ from ``transform(X)`` for a text, a long vector or a category with many levels: a row's own target
+        is left out of its scores and means here, so that the next step of a pipeline cannot read it off.
         """
-        table, rows, fitted = self._fit(X, y, groups)
-        positions = self._space.positions(table)
-        positions[rows] = fitted
+        training, positions = self._fit(X, y, groups, sample_weight)
+        if len(training.rows) < len(training.typed):
+            fitted, positions = positions, self._space.positions(*self._cells_of(training.typed))
+            positions[training.rows] = fitted
         return self._space.embed(positions)[0]
 
     def transform(self, X: Any) -> Singles:
         """The float32 coordinates of rows: one for each feature, then those of a projection of all features."""
-        table = self._table(X)
-        return self._space.embed(self._space.positions(table))[0]
+        cells = self._cells_of(X)
+        return self._space.embed(self._space.positions(*cells))[0]
 
-    def _fit(self, X: Any, y: Any, groups: Any) -> tuple[Any, Any, Singles]:
-        """The table, the rows of it that have a target, and their positions."""
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Training, Singles]:
+        """What was read, and the positions of the rows that were learned from."""
         if self.task not in _TASKS:
             raise ValueError(f"task must be one of {', '.join(_TASKS)}; got {self.task!r}.")
-        schema, table, y, rows, groups = self._read_training(X, y, groups, {})
-        task = _guess_task(y) if self.task == "auto" else self.task
-        classes, targets = as_classes(y) if task == "classification" else ((), as_quantities(y))
-        sample, random = Sample.of(table, rows, targets, len(classes), groups), np.random.default_rng(self._seed())
+        training = self._read_training(X, y, groups, sample_weight, {})
+        schema, sample, random = training.schema, training.sample, np.random.default_rng(self._seed())
         encoding = encode(schema, sample, random)
         space = learn(encoding, sample, LIGHT, random, _PATIENCE)
-        self._adopt_space(schema, space, column_weights(schema, space, encoding.positions))
-        self.task_ = task
-        return table, rows, encoding.positions
+        self._adopt_space(schema, space, column_weights(schema, space, encoding.positions, sample.table))
+        self.task_ = "classification" if sample.n_classes else "regression"
+        return training, encoding.positions
+
+    def _task_for(self, y: NDArray[Any]) -> str:
+        if self.task != "auto":
+            return self.task
+        is_amount = y.dtype.kind in "iuf" and not are_class_numbers(pl.Series(y), max(FEW_CLASSES, len(y) ** 0.5))
+        return "regression" if is_amount else "classification"
 
     @property
     def _n_features_out(self) -> int:
@@ -107,8 +110,3 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
     def _restore_state(self, state: dict[str, Any]) -> None:
         self._restore_space(state)
         self.task_ = str(state["task"])
-
-
-def _guess_task(y: NDArray[Any]) -> str:
-    is_amount = y.dtype.kind in "iuf" and not are_class_numbers(pl.Series(y), max(FEW_CLASSES, len(y) ** 0.5))
-    return "regression" if is_amount else "classification"

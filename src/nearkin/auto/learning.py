@@ -57,7 +57,7 @@ def learn(
     steps, n_voters = _effort(len(sample))
     steps = int(steps * patience)
     optimiser = _Adam(parameters.values, steps)
-    for rows in _batches(vote.draw_weights, steps, n_voters, random):
+    for rows in _batches(vote.draw_weights * sample.weights_of(slice(None)), steps, n_voters, random):
         checkpoint()
         positions, groups = encoding.positions[rows], sample.groups[rows]
         axes, loadings = parameters.tables()
@@ -77,7 +77,7 @@ def learn(
     axes, loadings = parameters.tables()
     level_unit = power_of_two(vote.scale)
     loadings[:, vote.rank :] *= vote.scale / level_unit
-    return Space(encoding.features, axes, loadings, vote.rank, level_unit)
+    return Space(encoding.features, axes, loadings, vote.rank, level_unit, encoding.reductions)
 
 
 def _effort(n_rows: int) -> tuple[int, int]:

@@ -5,14 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 
-from nearkin.auto.explanation import Reasons
-from nearkin.auto.folds import textbook_splits, votes_at
+from nearkin.auto.ensemble import Tally
+from nearkin.auto.folds import VotesByK, textbook_splits
 from nearkin.auto.plain_encoding import PlainEncoding
+from nearkin.auto.regression import TableRegressor
 from nearkin.auto.sample import Sample
-from nearkin.auto.schema import Schema
-from nearkin.auto.scoring import Judge
+from nearkin.auto.schema import Cells, Schema
+from nearkin.auto.scoring import Objective
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
 from nearkin.auto.votes import Kernel, make_voters
 from nearkin.columns.matrix import Matrix
@@ -54,7 +55,8 @@ class PlainKNN(TableKNN):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Scale the columns of X and, if ``n_neighbors`` is None, choose it by cross-validation."""
-        schema, sample, rows, classes, judge = self._start_fit(X, y, groups)
+        training, objective = self._start_fit(X, y, groups, None)
+        schema, sample = training.schema, training.sample
         encoding = PlainEncoding.learn(schema, sample.table, self._factors(), self.metric)
         points = encoding.points(sample.table)
         options = encoding.search_options(points, self.metric)
@@ -62,22 +64,23 @@ class PlainKNN(TableKNN):
         if index.metric.kind.can_be_negative and self.weights != "uniform":
             raise ValueError(f"weights={self.weights!r} needs distances, but metric={self.metric!r} can be negative.")
         kernel, k = Kernel(self.weights or "uniform"), self.n_neighbors
-        curve = {} if k else _cross_validate(index, sample, judge, kernel.name, self.random_state)
+        curve = {} if k else _cross_validate(index, sample, objective, kernel.name, self.random_state)
         k = k or int(curve["k"][np.argmin(curve["error"])])
-        self._adopt(encoding, index, curve, vote_state(rows, sample.targets, classes, kernel, k))
+        self._adopt(encoding, index, curve, vote_state(training, kernel, k))
+        self._adopt_decision({"groups": sample.groups})
         return self
 
     def _adopt(self, encoding: PlainEncoding, index: Index, curve: dict[str, Any], vote: dict[str, Any]) -> None:
         self._reach = None  # measuring it takes a search, so it waits for the first explanation
-        self._encoding, self._index, self.curve_, self.scoring_ = encoding, index, curve, self._check_parameters()
+        self._encoding, self.curve_, self.scoring_ = encoding, curve, self._check_parameters()
         self._adopt_schema(encoding.schema, encoding.weights / encoding.weights.sum())
         self._adopt_voters(index, np.zeros(len(index)), vote)
 
-    def _embed(self, table: Matrix) -> tuple[Floats, Floats]:
-        return self._encoding.points(table), np.zeros(len(table))
+    def _embed(self, cells: Cells) -> tuple[Floats, Floats]:
+        return self._encoding.points(cells.table), np.zeros(len(cells.table))
 
-    def _gaps(self, table: Matrix) -> Gaps | None:
-        encoding, metric, points = self._encoding, self._index.metric, self._encoding.points(table)
+    def _gaps(self, cells: Cells) -> Gaps | None:
+        encoding, metric, points = self._encoding, self._index.metric, self._encoding.points(cells.table)
         starts = np.searchsorted(encoding.owners, np.arange(len(encoding.weights)))
 
         def gaps(queries: Integers, neighbors: Integers) -> Floats:
@@ -96,7 +99,7 @@ class PlainKNN(TableKNN):
     def _stored_state(self) -> dict[str, Any]:
         scaling = {name: getattr(self._encoding, name) for name in ("means", "centres", "spreads", "weights")}
         state = {"schema": self.schema_.state(), "scaling": scaling, "index": self._index, "curve": self.curve_}
-        return state | self._vote_state()
+        return state | self._vote_state() | {"decision": self._decision_state()}
 
     def _restore_state(self, state: dict[str, Any]) -> None:
         encoding, index = PlainEncoding(Schema.from_state(state["schema"]), **state["scaling"]), state["index"]
@@ -107,9 +110,10 @@ class PlainKNN(TableKNN):
         ):
             raise ValueError("the rows do not fit their columns")
         self._adopt(encoding, index, state["curve"], state)
+        self._adopt_decision(state.get("decision", {}))
 
 
-def _cross_validate(index: Index, sample: Sample, judge: Judge, kernel: str, seed: Any) -> dict[str, Any]:
+def _cross_validate(index: Index, sample: Sample, objective: Objective, kernel: str, seed: Any) -> dict[str, Any]:
     """The folds' mean error at each k: on held-out rows, and on as many training rows, which vote for themselves."""
     splits, random = textbook_splits(sample, seed), np.random.default_rng(0)
     largest = min(_LARGEST_K, *(len(training) for training, _ in splits))
@@ -118,8 +122,10 @@ def _cross_validate(index: Index, sample: Sample, judge: Judge, kernel: str, see
         part = Index(index.rows[training], **index.settings(), copy=False)
         voters = make_voters(part, sample.targets[training], np.zeros(len(training)), sample.n_classes)
         for rows in (held, random.permutation(training)[: len(held)]):
-            votes = votes_at(voters, index.rows[rows], (kernel,), ks, sample.n_classes)
-            errors.append(judge.errors(votes[..., 0], sample.targets[rows]))
+            votes = VotesByK.collect(voters, index.rows[rows], np.zeros(len(rows)), (kernel,), ks)
+            errors.append(
+                np.concatenate([objective.errors(block, sample.targets[rows]) for _, block in votes.blocks(kernel)])
+            )
     held_out, own = np.array(errors[::2]), np.array(errors[1::2])
     return {
         "k": ks,
@@ -144,21 +150,11 @@ class PlainKNNClassifier(ClassifierMixin, PlainKNN):
 
     def predict_with_proba(self, X: Any) -> tuple[NDArray[Any], Floats]:
         """``predict`` and ``predict_proba`` from one search."""
-        shares = self._tally(self._table(X))[0]
-        return self.classes_[shares.argmax(axis=1)], shares
+        return self._decide(self._tally(self._cells_of(X)))
 
-    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
-        return self.classes_[self._tally(table)[0].argmax(axis=1)], reasons.shares, {}
+    def _decide(self, tally: Tally) -> tuple[NDArray[Any], Floats]:
+        return self.classes_[tally.votes[0].argmax(axis=1)], tally.votes[0]
 
 
-class PlainKNNRegressor(RegressorMixin, PlainKNN):
+class PlainKNNRegressor(TableRegressor, PlainKNN):
     """``KNeighborsRegressor`` on a raw table. The parameters are those of ``AutoKNNRegressor``."""
-
-    _task = "regression"
-
-    def predict(self, X: Any) -> Floats:
-        """The mean of each row's neighbours."""
-        return self._tally(self._table(X))[0][:, 0]
-
-    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
-        return self._tally(table)[0][:, 0], reasons.shares, {}

@@ -1,6 +1,7 @@
 """Training rows with their targets, and which of them must not vouch for one another."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from nearkin.auto.targets import read_labels
+from nearkin.auto.terms import Documents
 from nearkin.columns.matrix import Matrix, row_hashes
-from nearkin.search.results import Integers
+from nearkin.search.results import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,8 @@ class Sample:
 
     ``targets`` are class codes if ``n_classes`` is not 0, else numbers. Rows with one number in ``equals`` have equal
     cells. Rows with one number in ``groups`` are copies of a record or have one source: they share a fold, and
-    never serve as each other's neighbours while a metric is learned.
+    never serve as each other's neighbours while a metric is learned. ``texts`` has the text columns, by their place
+    in the table. ``weights`` are the caller's sample weights, scaled to a mean of 1.
     """
 
     table: Matrix
@@ -27,6 +30,8 @@ class Sample:
     n_classes: int
     equals: Integers
     groups: Integers
+    texts: Mapping[int, Documents] = field(default_factory=dict)
+    weights: Floats | None = None
 
     @classmethod
     def of(cls, table: Matrix, rows: Integers, targets: NDArray[Any], n_classes: int, groups: Any = None) -> Self:
@@ -41,7 +46,13 @@ class Sample:
 
     def take(self, rows: Integers) -> Self:
         table, targets = _take(self.table, rows), self.targets[rows]
-        return type(self)(table, targets, self.n_classes, self.equals[rows], self.groups[rows])
+        texts = {column: documents.take(rows) for column, documents in self.texts.items()}
+        weights = None if self.weights is None else self.weights[rows]
+        return type(self)(table, targets, self.n_classes, self.equals[rows], self.groups[rows], texts, weights)
+
+    def weights_of(self, rows: Any) -> Floats:
+        """The weights of some rows, which are 1 if the caller gave none."""
+        return np.ones(len(self))[rows] if self.weights is None else self.weights[rows]
 
     def standard_targets(self) -> tuple[NDArray[np.float64], float]:
         """Numeric targets, centred and scaled with the wildest few pulled in, and the scale."""

@@ -6,13 +6,16 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from nearkin.auto.inputs import chosen_features, warn
+from nearkin.auto.terms import Documents
 from nearkin.columns import ColumnType, Finding, TypedColumn, TypedTable
 from nearkin.columns.labels import TRUTH_VALUES
 from nearkin.columns.matching import other_scales, read_frame_like, typed_rows, unreadable
 from nearkin.columns.matrix import Matrix, as_numbers, from_numbers, width_of
+from nearkin.columns.prose import FREE_TEXT, read_text
 from nearkin.columns.typed import are_distinct_text
 from nearkin.columns.usage import why_useless
 from nearkin.wording import counted
@@ -24,6 +27,16 @@ class Column(NamedTuple):
     name: str
     kind: str
     reason: str | None
+
+
+class Cells(NamedTuple):
+    """The used columns of some rows. ``texts`` has the text columns, by their place in the ``table``."""
+
+    table: Matrix
+    texts: Mapping[int, Documents]
+
+    def take(self, rows: slice) -> "Cells":
+        return Cells(self.table[rows], {column: documents.take(rows) for column, documents in self.texts.items()})
 
 
 @dataclass(frozen=True)
@@ -46,7 +59,8 @@ class Schema:
         reasons = {name: (rows.set_aside or {}).get(name) or why_useless(one) for name, one in rows.columns.items()}
         if all(reasons.values()):
             listed = ", ".join(f"{name!r} ({reason})" for name, reason in list(reasons.items())[:10])
-            raise ValueError(f"No column can be used to compare rows by: {listed}. There are {len(rows)} sample(s).")
+            lone = " With 1 sample, every column is constant." * (len(rows) == 1)
+            raise ValueError(f"No column can be used to compare rows by: {listed}.{lone}")
         columns = [Column(name, _kind(rows.columns[name], reason), reason) for name, reason in reasons.items()]
         types = {name: rows.columns[name].learned() for name, reason in reasons.items() if not reason}
         schema = cls(columns, types, rows.named)
@@ -72,6 +86,12 @@ class Schema:
         types = list(self.types.values())
         return [types[owner] for owner in self.owners]
 
+    @cached_property
+    def text_columns(self) -> dict[int, str]:
+        """The names of the text columns, by their place in the matrix."""
+        places = zip(self.starts.tolist(), self.types.items(), strict=True)
+        return {start: name for start, (name, found) in places if found.kind == "text"}
+
     def match(self, X: Any, owner: str = "the model") -> Matrix:
         """New rows as a matrix. ``owner`` is the model's name in errors."""
         rows = X if isinstance(X, TypedTable) else self._read_frame(X, owner)
@@ -79,6 +99,14 @@ class Schema:
         for start, (name, learned) in zip(self.starts, self.types.items(), strict=True):
             matrix[:, start : start + width_of(learned)] = as_numbers(rows.columns[name], learned)
         return matrix
+
+    def cells(self, X: Any, owner: str = "the model") -> Cells:
+        """``match``, with the text that the matrix does not hold."""
+        rows = X if isinstance(X, TypedTable) else self._read_frame(X, owner)
+        return Cells(self.match(rows), self.documents(rows))
+
+    def documents(self, rows: TypedTable) -> dict[int, Documents]:
+        return {start: Documents.of(read_text(rows.columns[name].values)) for start, name in self.text_columns.items()}
 
     def _read_frame(self, X: Any, owner: str) -> TypedTable:
         """A frame's columns as the training rows were read, with a warning for what is amiss."""
@@ -92,10 +120,13 @@ class Schema:
             warn([Finding("blank_rows", message)])
         return rows
 
-    def values(self, matrix: Matrix) -> TypedTable:
-        """The typed columns that ``match`` would make this matrix of."""
+    def values(self, matrix: Matrix, texts: Mapping[int, pl.Series] | None = None) -> TypedTable:
+        """The typed columns that ``match`` would make this matrix of. A text is its fingerprint unless it is given."""
         blocks = zip(self.types.items(), np.split(matrix, self.starts[1:], axis=1), strict=True)
-        return TypedTable({name: from_numbers(block, learned) for (name, learned), block in blocks}, self.named)
+        columns = {name: from_numbers(block, learned) for (name, learned), block in blocks}
+        for start, text in (texts or {}).items():
+            columns[self.text_columns[start]] = TypedColumn(text, self.matrix_types[start])
+        return TypedTable(columns, self.named)
 
     def state(self) -> dict[str, Any]:
         types = {name: found.state() for name, found in self.types.items()}
@@ -117,7 +148,7 @@ class Schema:
 
 
 def _kind(column: TypedColumn, reason: str | None) -> str:
-    if reason == "free text":
+    if reason == FREE_TEXT:
         return "text"
     is_boolean = (
         column.type.kind == "category" and column.values.count() and column.values.is_in(list(TRUTH_VALUES)).all()

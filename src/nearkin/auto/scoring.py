@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.auto.space import power_of_two
-from nearkin.auto.votes import probabilities_of
+from nearkin.auto.sample import Sample
+from nearkin.auto.space import power_of_two, shares_of
 from nearkin.search.results import Floats, Integers
 from nearkin.tuning.quick_scorers import OF_PROBABILITIES, RocCurve, brier_losses, log_losses, measure
 
@@ -43,36 +43,32 @@ def positive_class(classes: NDArray[Any], counts: NDArray[Any]) -> int:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """The predictions for held-out rows at several k (rows × ks × columns), and what was settled to make them."""
-
-    predictions: Floats
-    smoothing: Floats
-    class_weights: Floats
-
-
-@dataclass(frozen=True)
-class MeanJudge:
-    """Judges averages. ``bounds`` is the range of the training targets, which a correction may not leave."""
+class MeanObjective:
+    """Scores averages. ``bounds`` is the range of the training targets, which a correction may not leave."""
 
     scoring: str
     bounds: tuple[float, float]
 
-    def settle(self, votes: Floats, truth: Floats, ks: Integers) -> Verdict:
-        return Verdict(votes.clip(*self.bounds), np.zeros(len(ks)), np.ones(0))
+    def predictions(self, votes: Floats, truth: Floats, ks: Integers) -> Floats:
+        """The predictions that votes at several k give (rows × ks × 1)."""
+        return votes.clip(*self.bounds)
+
+    @property
+    def power(self) -> int:
+        """That of an error in the loss."""
+        return 2 if self.scoring == "r2" else 1
 
     def losses(self, predictions: Floats, truth: Floats) -> Floats:
         """Each row's loss at each k, in a unit in which its square neither overflows nor vanishes."""
-        return np.abs((predictions[..., 0] - truth[:, None]) / self._unit) ** (2 if self.scoring == "r2" else 1)
+        return np.abs((predictions[..., 0] - truth[:, None]) / self._unit) ** self.power
 
-    def errors(self, predictions: Floats, truth: Floats) -> Floats:
+    def errors(self, predictions: Floats, truth: Floats, weights: Floats | None = None) -> Floats:
         """1 − R², or the mean absolute error, at each k."""
         truth, unit = truth / self._unit, 1 if self.scoring == "r2" else self._unit
-        scores = np.array([measure(self.scoring, truth, means)(None) for means in predictions[..., 0].T / self._unit])
+        scores = np.array(
+            [measure(self.scoring, truth, means)(weights) for means in predictions[..., 0].T / self._unit]
+        )
         return error_of(self.scoring, np.nan_to_num(scores, nan=1.0)) * unit  # equal targets leave nothing to explain
-
-    def tune(self, verdict: Verdict, truth: Floats, step: int) -> Verdict:
-        return verdict
 
     @property
     def _unit(self) -> float:
@@ -80,21 +76,24 @@ class MeanJudge:
 
 
 @dataclass(frozen=True)
-class ClassJudge:
-    """Judges votes. ``prior`` has the class frequencies, and ``positive`` is the class that "f1" is about."""
+class ClassObjective:
+    """Scores votes. ``prior`` has the class frequencies, and ``positive`` is the class that "f1" is about."""
 
     scoring: str
     prior: Floats
     positive: int
 
-    def settle(self, votes: Floats, truth: Integers, ks: Integers) -> Verdict:
-        """Smooth as much as minimises the Brier score: never by less than a tenth of a vote, nor by half or more."""
+    def predictions(self, votes: Floats, truth: Integers, ks: Integers) -> Floats:
+        """The class-weighted probabilities that votes at several k give (rows × ks × classes).
+
+        They are smoothed as much as minimises the Brier score: never by less than a tenth of a vote, nor by half.
+        """
         excess = votes - self.prior
         trust = np.einsum("rkc,rc->k", excess, (truth[:, None] == np.arange(len(self.prior))) - self.prior)
         trust /= np.einsum("rkc,rkc->k", excess, excess) + 1e-12
         smoothing = np.clip(1 - trust, 0.1 / (ks + 0.1), 0.45)
-        weights = self._balance(1 if self.scoring == "balanced_accuracy" else 0)
-        return Verdict(probabilities_of(votes, self.prior, smoothing[:, None], weights), smoothing, weights)
+        smoothed = (1 - smoothing[:, None]) * votes + smoothing[:, None] * self.prior
+        return shares_of(smoothed * self._balance(self.scoring == "balanced_accuracy"))
 
     def losses(self, probabilities: Floats, truth: Integers) -> Floats:
         """Each row's loss at each k."""
@@ -105,26 +104,27 @@ class ClassJudge:
         brier = brier_losses(truth, probabilities)
         return brier / self.prior[truth, None] if self.scoring == "balanced_accuracy" else brier
 
-    def errors(self, probabilities: Floats, truth: Integers) -> Floats:
+    def errors(self, probabilities: Floats, truth: Integers, weights: Floats | None = None) -> Floats:
         """1 − the score, or the log loss, at each k. Rows of one class have no AUC, which then counts as a half."""
         given = probabilities if self.scoring in OF_PROBABILITIES else probabilities.argmax(axis=2)
         positive = self.positive if len(self.prior) == 2 else None
-        scores = [measure(self.scoring, truth, at_k, len(self.prior), positive)(None) for at_k in given.swapaxes(0, 1)]
+        scores = [
+            measure(self.scoring, truth, at_k, len(self.prior), positive)(weights) for at_k in given.swapaxes(0, 1)
+        ]
         return error_of(self.scoring, np.nan_to_num(scores, nan=0.5))
 
-    def tune(self, verdict: Verdict, truth: Integers, step: int) -> Verdict:
-        """For F1, find the class weights (with two classes, the threshold) that do best at the chosen k."""
+    def class_weights(self, probabilities: Floats, truth: Integers, weights: Floats) -> Floats:
+        """The factors on the probabilities (rows × classes) with which to decide. For F1, those that do best."""
         if not self.scoring.startswith("f1"):
-            return verdict
+            return self._balance(self.scoring == "balanced_accuracy")
         if self._is_binary_f1:
             odds = np.geomspace(1, 2 / self.prior[self.positive], 25)  # F1 never wants a threshold above a half
             options = np.where(np.arange(2) == self.positive, odds[:, None], 1.0)
         else:
             options = np.array([self._balance(power) for power in np.linspace(0, 1, 11)])
-        errors = self.errors(verdict.predictions[:, [step]] * options, truth)
+        errors = np.concatenate([self.errors(probabilities[:, None] * option, truth, weights) for option in options])
         steadied = np.convolve(np.pad(errors, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
-        weights = options[steadied.argmin()]
-        return Verdict(probabilities_of(verdict.predictions, self.prior, 0, weights), verdict.smoothing, weights)
+        return np.asarray(options[steadied.argmin()])
 
     @property
     def _is_binary_f1(self) -> bool:
@@ -143,12 +143,12 @@ class ClassJudge:
         return losses
 
 
-Judge = ClassJudge | MeanJudge
+Objective = ClassObjective | MeanObjective
 
 
-def judge_for(scoring: str, classes: NDArray[Any], targets: NDArray[Any]) -> Judge:
-    """The judge of predictions for these training targets, which are codes into ``classes`` if there are any."""
+def objective_for(scoring: str, classes: NDArray[Any], sample: Sample) -> Objective:
+    """The objective for a sample, whose targets are codes into ``classes`` if there are any."""
     if not len(classes):
-        return MeanJudge(scoring, (targets.min(), targets.max()))
-    counts = np.bincount(targets)
-    return ClassJudge(scoring, counts / len(targets), positive_class(classes, counts))
+        return MeanObjective(scoring, (sample.targets.min(), sample.targets.max()))
+    prior = shares_of(np.bincount(sample.targets, sample.weights))
+    return ClassObjective(scoring, prior, positive_class(classes, prior))

@@ -1,25 +1,24 @@
-"""Choose the metric, the kernel and k out of fold.
+"""Choose the metric, the kernel and k out of fold, and then how the ensemble votes.
 
 Each fold is encoded and learned afresh without its held-out rows, so no choice, and no reported score, has seen a
-row's own target. One search for each fold and metric serves every kernel and k.
+row's own target. One search for each fold and metric serves every kernel and k. A metric is named by the penalties
+that it is learned under, and None is the plain metric.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.auto.features import Encoding, encode
-from nearkin.auto.folds import error_curve, held_out_splits, rarest_share, votes_at
-from nearkin.auto.learning import HEAVY, LIGHT, Penalties, learn
+from nearkin.auto.blending import HeldOut, Vote, choose_vote
+from nearkin.auto.ensemble import Ensemble, Tally
+from nearkin.auto.folds import VotesByK, error_curve, held_out_splits, rarest_share
+from nearkin.auto.forest import GROWTHS, Growth
+from nearkin.auto.learning import HEAVY, LIGHT, Penalties
+from nearkin.auto.recipe import Fold, Recipe
 from nearkin.auto.sample import Sample
-from nearkin.auto.schema import Schema
-from nearkin.auto.scoring import Judge, Verdict
-from nearkin.auto.space import Space
-from nearkin.auto.votes import Kernel, make_voters
-from nearkin.kernels.learning import Singles
-from nearkin.search import Index
+from nearkin.auto.scoring import Objective
+from nearkin.auto.votes import Kernel
 from nearkin.search.progress import stage
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run_tracked
@@ -29,121 +28,137 @@ _BOUNDED_KERNELS = ("triangular", "peaked")  # under the others, a row at distan
 _TRIED_KERNELS = (*_BOUNDED_KERNELS, "distance", "distance_squared", "distance_quartic")
 _FEWEST_NEIGHBORS = 3  # fewer are only drawn on the curve: a steep kernel does as well, and shows more evidence
 _FEWEST_ROWS_TO_LEARN = 30
-
-#: A metric is named by the penalties that it is learned under. None is the plain metric.
-Metric = Penalties | None
+_POOL_PER_K, _LARGEST_POOL = 12, 600
+#: With more rows than this, a model spends no time on the last per cent of accuracy.
+LARGE_TABLE = 50_000
+_LARGE_INDEX = 1 << 22  # cells; only one such is held at a time
+_SCORED_TRAINING_ROWS = 1000
+_METRICS_SHARE = 0.55  # of the time; the forests take the rest
 
 
 class Choice(NamedTuple):
-    """What was chosen, and its out-of-fold error."""
+    """What was chosen. The ``curve`` is that of the kernel's own vote."""
 
-    penalties: Metric
+    penalties: Penalties | None
     kernel: Kernel
     k: int
-    smoothing: float
-    class_weights: Floats
-    error: float
     curve: dict[str, Any]
+    vote: Vote
 
 
 class _Trial(NamedTuple):
-    """The best kernel and k of one metric, and the losses of the held-out rows under them."""
+    """The best kernel and k of one metric, and the weighted losses of the held-out rows under them."""
 
     losses: Floats
     kernel: str
     step: int
-    verdict: Verdict
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """What the caller has fixed: all that is needed, beside a sample and penalties, to build a model."""
-
-    schema: Schema
-    factors: Floats
-    make_index: Callable[[Singles], Index]
-    seed: int
-
-    def encode(self, sample: Sample) -> Encoding:
-        return encode(self.schema, sample, np.random.default_rng(self.seed))
-
-    def space(self, encoding: Encoding, sample: Sample, penalties: Metric) -> Space:
-        if penalties is None:
-            return Space.plain(encoding).weighted(self.factors)
-        return learn(encoding, sample, penalties, np.random.default_rng(self.seed)).weighted(self.factors)
-
-
-def choose(recipe: Recipe, sample: Sample, judge: Judge, k: int | None, kernel: str | None, threads: int) -> Choice:
+def choose(recipe: Recipe, sample: Sample, objective: Objective, k: int | None, kernel: str | None) -> Choice:
     """Try the metrics fold by fold, and drop those that fall behind. The caller may have fixed ``k`` and ``kernel``."""
     splits = held_out_splits(sample, np.random.default_rng(recipe.seed))
     fewest = min(len(training) for training, _ in splits)
     ks = _KS[min(fewest, max(200, 30 / rarest_share(sample))) >= _KS] if k is None else np.array([min(k, fewest)])
-    kernels = (kernel,) if kernel else _TRIED_KERNELS
-    metrics: list[Metric] = [None, HEAVY, LIGHT] if len(sample) >= _FEWEST_ROWS_TO_LEARN else [None]
-    votes: dict[Metric, list[Floats]] = {metric: [] for metric in metrics}
-    truth = sample.targets[:0]
-    for training, held in splits:
-        with stage(1 / len(splits)):
-            found = _vote(recipe, sample.take(training), sample.take(held), metrics, kernels, ks, threads)
-        votes = {metric: [*votes[metric], more] for metric, more in zip(metrics, found, strict=True)}
-        truth = np.concatenate([truth, sample.targets[held]])
-        trials = {metric: _best_vote(votes[metric], kernels, ks, judge, truth) for metric in metrics}
+    kernels, can_learn = (kernel,) if kernel else _TRIED_KERNELS, len(sample) >= _FEWEST_ROWS_TO_LEARN
+    metrics: list[Penalties | None] = [None, HEAVY, LIGHT] if can_learn else [None]
+    folds: list[Fold] = []
+    votes: dict[Penalties | None, VotesByK] = {}
+    for split in splits:
+        folds.append(Fold(recipe, sample, split))
+        with stage(_METRICS_SHARE / len(splits)):
+            found = zip(metrics, _votes_by_k(folds[-1], metrics, kernels, ks, recipe.threads), strict=True)
+        votes = {metric: votes[metric].joined(more) if votes else more for metric, more in found}
+        rows = np.concatenate([held for _, held in splits[: len(folds)]])
+        held = HeldOut(sample.targets[rows], sample.weights_of(rows))
+        trials = {metric: _best_trial(votes[metric], kernels, objective, held) for metric in metrics}
         metrics = _contenders(trials)
-    trial = trials[metrics[0]]
+    penalties, trial = metrics[0], trials[metrics[0]]
+
     # A row's copies were held out with it, so the folds have not shown what a vote at distance 0 does.
-    copies_agree = None if kernel else _copies_agree(sample, trial, truth)
-    if copies_agree is False:
-        trial = _best_vote(votes[metrics[0]], _BOUNDED_KERNELS, ks, judge, truth)
-    verdict = judge.tune(trial.verdict, truth, trial.step)
-    curve = error_curve(judge, verdict.predictions, truth) | {"k": ks if k is None else np.array([k])}
-    return Choice(
-        metrics[0],
-        Kernel(trial.kernel, bool(copies_agree)),
-        int(curve["k"][trial.step]),
-        float(verdict.smoothing[trial.step]),
-        verdict.class_weights,
-        float(curve["error"][trial.step]),
-        curve,
-    )
+    disagreement = None if kernel else _disagreement_of_copies(sample)
+    copies_decide = disagreement is not None and disagreement.is_small(votes[penalties], trial, sample, held)
+    if disagreement is not None and not copies_decide:
+        trial = _best_trial(votes[penalties], _BOUNDED_KERNELS, objective, held)
+
+    # A caller who fixes k or the kernel asks for that very vote.
+    is_blended = can_learn and k is None and kernel is None
+    pool, growths = (_pool(sample, ks, trial.step, fewest), GROWTHS) if is_blended else (0, ())
+    tallies = []
+    for fold in folds:
+        with stage((1 - _METRICS_SHARE) / len(folds)):
+            tallies.append(
+                _members_votes(recipe, fold, penalties, Kernel(trial.kernel), int(ks[trial.step]), pool, growths)
+            )
+    copy_smoothing = disagreement.smoothed if disagreement and copies_decide else None
+    vote = choose_vote(objective, Tally.join(tallies), held, pool, growths, copy_smoothing)
+
+    factors = vote.decision.get("class_weights")
+    errors = [
+        error_curve(objective, block, *held)
+        for block in _decided(votes[penalties], trial.kernel, objective, held.truth, factors)
+    ]
+    error, error_std = map(np.concatenate, zip(*errors, strict=True))
+    training_error = _training_error(folds[0], penalties, trial.kernel, ks, objective, factors)
+    curve = {
+        "k": ks if k is None else np.array([k]),
+        "error": error,
+        "error_std": error_std,
+        "training_error": training_error,
+    }
+    return Choice(penalties, Kernel(trial.kernel, copies_decide), int(curve["k"][trial.step]), curve, vote)
 
 
-def _vote(
+def _pool(sample: Sample, ks: Integers, step: int, n_training_rows: int) -> int:
+    """How many nearest rows the ensemble weighs. Noisy classes, which chose a large k, need many for a probability."""
+    wanted = min(_POOL_PER_K * ks[step], _LARGEST_POOL) if sample.n_classes and len(sample) <= LARGE_TABLE else 0
+    return int(min(max(wanted, ks[-1]), n_training_rows))
+
+
+def _votes_by_k(
+    fold: Fold, metrics: list[Penalties | None], kernels: Sequence[str], ks: Integers, threads: int
+) -> list[VotesByK]:
+    def search(metric: Penalties | None) -> VotesByK:
+        space = fold.space(metric)
+        return VotesByK.collect(fold.voters(space)[0], *fold.queries(space), kernels, ks)
+
+    if fold.encoding.positions.size < _LARGE_INDEX:
+        return run_tracked(search, metrics, threads)
+    run_tracked(fold.space, metrics, threads)
+    return [search(metric) for metric in metrics]
+
+
+def _members_votes(
     recipe: Recipe,
-    training: Sample,
-    held: Sample,
-    metrics: list[Metric],
-    kernels: tuple[str, ...],
-    ks: Integers,
-    threads: int,
-) -> list[Floats]:
-    """For each metric, the votes on the held-out rows: rows × ks × (classes or 1) × kernels."""
-    encoding = recipe.encode(training)
-
-    def search(metric: Metric) -> Floats:
-        space = recipe.space(encoding, training, metric)
-        coordinates, levels = space.embed(encoding.positions)
-        voters = make_voters(recipe.make_index(coordinates), training.targets, levels, training.n_classes)
-        queries, own_levels = space.embed(space.positions(held.table))
-        return votes_at(voters, queries, kernels, ks, training.n_classes) + own_levels[:, None, None, None]
-
-    return run_tracked(
-        search, metrics, threads if encoding.positions.size < 1 << 22 else 1
-    )  # one large index at a time
+    fold: Fold,
+    penalties: Penalties | None,
+    kernel: Kernel,
+    k: int,
+    pool: int,
+    growths: Sequence[Growth],
+) -> Tally:
+    """The vote of each member of the ensemble on the fold's held-out rows."""
+    space = fold.space(penalties)
+    (voters, levels), (queries, query_levels) = fold.voters(space), fold.queries(space)
+    forests = recipe.forests(growths, voters.search.index.rows, space.rank, levels, fold.training)
+    ensemble = Ensemble(voters, kernel, k, pool, forests).with_own_unit()
+    tally = ensemble.tally(queries, np.eye(ensemble.n_members))
+    tally.votes[..., 0] += query_levels
+    return tally
 
 
-def _best_vote(folds: list[Floats], kernels: tuple[str, ...], ks: Integers, judge: Judge, truth: Any) -> _Trial:
-    def attempt(place: int) -> _Trial:
-        verdict = judge.settle(np.concatenate([fold[..., place] for fold in folds]), truth, ks)
-        losses = judge.losses(verdict.predictions, truth)
+def _best_trial(votes: VotesByK, kernels: Sequence[str], objective: Objective, held: HeldOut) -> _Trial:
+    def attempt(kernel: str) -> _Trial:
+        blocks = (objective.predictions(block, held.truth, ks) for ks, block in votes.blocks(kernel))
+        losses = np.hstack([objective.losses(block, held.truth) for block in blocks]) * held.weights[:, None]
         means = losses.mean(axis=0)
-        means[ks < min(_FEWEST_NEIGHBORS, ks[-1])] = np.inf
+        means[votes.ks < min(_FEWEST_NEIGHBORS, votes.ks[-1])] = np.inf
         step = int(np.argmax(means <= means.min() * 1.002))  # more neighbours must earn their place
-        return _Trial(losses[:, step], kernels[place], step, verdict)
+        return _Trial(losses[:, step], kernel, step)
 
-    return min(map(attempt, range(len(kernels))), key=lambda trial: trial.losses.mean())
+    return min(map(attempt, kernels), key=lambda trial: trial.losses.mean())
 
 
-def _contenders(trials: dict[Metric, _Trial]) -> list[Metric]:
+def _contenders(trials: dict[Penalties | None, _Trial]) -> list[Penalties | None]:
     """The best metric, then those that more folds might still show to be better."""
     best, *others = sorted(trials, key=lambda metric: trials[metric].losses.mean())
     count = len(trials[best].losses)
@@ -156,14 +171,56 @@ def _standard_error(values: Floats) -> float:
     return float(values.std() + 1e-300) / len(values) ** 0.5
 
 
-def _copies_agree(sample: Sample, trial: _Trial, truth: Any) -> bool | None:
-    """Whether equal rows nearly always have the very same target; None if too few were held out together to matter."""
+def _decided(
+    votes: VotesByK, kernel: str, objective: Objective, truth: Any, class_weights: Floats | None
+) -> Iterator[Floats]:
+    """The predictions at a few ks at a time. Only F1's class weights are not in the objective's own predictions."""
+    factors = class_weights if class_weights is not None and objective.scoring.startswith("f1") else 1
+    return (objective.predictions(block, truth, ks) * factors for ks, block in votes.blocks(kernel))
+
+
+def _training_error(
+    fold: Fold,
+    penalties: Penalties | None,
+    kernel: str,
+    ks: Integers,
+    objective: Objective,
+    class_weights: Floats | None,
+) -> Floats:
+    """The error at each k on some of a fold's training rows, which vote for themselves."""
+    voters, levels = fold.voters(fold.space(penalties))
+    rows = np.random.default_rng(0).permutation(len(levels))[:_SCORED_TRAINING_ROWS]
+    votes = VotesByK.collect(voters, voters.search.index.rows[rows], levels[rows], (kernel,), ks)
+    truth, weights = fold.training.targets[rows], fold.training.weights_of(rows)
+    return np.concatenate(
+        [objective.errors(block, truth, weights) for block in _decided(votes, kernel, objective, truth, class_weights)]
+    )
+
+
+class _Disagreement(NamedTuple):
+    """Of the pairs of equal rows, how many have different targets."""
+
+    differing: int
+    pairs: int
+
+    @property
+    def smoothed(self) -> float:
+        return (self.differing + 1) / (self.pairs + 2)
+
+    def is_small(self, votes: VotesByK, trial: _Trial, sample: Sample, held: HeldOut) -> bool:
+        """Whether equal rows nearly always have the very same target."""
+        tolerated = 0.1
+        if sample.n_classes:  # a class is shared often by chance, so a copy must beat the other neighbours
+            said = np.hstack([block.argmax(axis=2) for _, block in votes.blocks(trial.kernel)])[:, trial.step]
+            tolerated = min(0.1, np.mean(said != held.truth) / 2)
+        return bool(self.differing <= tolerated * self.pairs)
+
+
+def _disagreement_of_copies(sample: Sample) -> _Disagreement | None:
+    """None if too few copies were held out together to matter."""
     order = np.argsort(sample.equals, kind="stable")
     repeats = np.flatnonzero(np.diff(sample.equals[order]) == 0)
     first, second = order[repeats], order[repeats + 1]
     if np.sum(sample.groups[first] == sample.groups[second]) < 5:
         return None
-    tolerated = 0.1
-    if sample.n_classes:  # a class is shared often by chance, so a copy must beat the other neighbours
-        tolerated = min(0.1, np.mean(trial.verdict.predictions[:, trial.step].argmax(axis=1) != truth) / 2)
-    return bool(np.mean(sample.targets[first] != sample.targets[second]) <= tolerated)
+    return _Disagreement(int(np.sum(sample.targets[first] != sample.targets[second])), len(first))

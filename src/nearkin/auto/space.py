@@ -1,6 +1,7 @@
 """The space in which neighbours are sought: from positions to coordinates, and from distances back to columns."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,13 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.auto.features import PARTS, Encoding, Feature
+from nearkin.auto.reduction import Reduction
 from nearkin.auto.schema import Schema
+from nearkin.auto.terms import Documents
 from nearkin.columns.matrix import Matrix
 from nearkin.kernels.learning import Singles, look_up
-from nearkin.search.results import Floats
+from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import spans
 
 _BLOCK_ROWS = 4096
+
+#: An array for the first rows of some pairs, and one for the second.
+Pair = tuple[NDArray[Any], NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,13 @@ class Space:
     loadings: Singles
     rank: int
     level_unit: float = 1.0
+    reductions: Sequence[Reduction] = ()
 
     @classmethod
     def plain(cls, encoding: Encoding) -> Self:
         """The space in which every feature counts alike."""
         axes = np.concatenate([*(prior.axis for prior in encoding.priors), [0]], dtype=np.float32)
-        return cls(encoding.features, axes, np.zeros((len(axes), 0), np.float32), 0)
+        return cls(encoding.features, axes, np.zeros((len(axes), 0), np.float32), 0, 1.0, encoding.reductions)
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -46,16 +53,26 @@ class Space:
 
     def weighted(self, factors: Floats) -> Self:
         """The space with each column's part of the distance multiplied by its factor."""
-        of_slots = np.repeat([factors[feature.column] for feature in self.features], np.diff(self.starts))
+        factors = np.append(factors, [factors[reduction.columns].mean() for reduction in self.reductions])
+        of_slots = np.repeat(factors[self._sources(len(factors) - len(self.reductions))], np.diff(self.starts))
         scale = np.append(of_slots, 0).astype(np.float32)
         loadings = self.loadings.copy()
         loadings[:, : self.rank] *= scale[:, None]
         return replace(self, axes=self.axes * scale, loadings=loadings)
 
-    def positions(self, table: Matrix) -> Singles:
+    def _sources(self, n_columns: int) -> Integers:
+        """For each feature, its column of the matrix or, counted on after the columns, its reduction."""
+        ends = np.cumsum([reduction.weights.shape[1] for reduction in self.reductions])
+        columns = np.array([feature.column for feature in self.features])
+        is_reduced = [feature.part == "reduced" for feature in self.features]
+        return np.where(is_reduced, n_columns + ends.searchsorted(columns, "right"), columns)
+
+    def positions(self, table: Matrix, texts: Mapping[int, Documents] | None = None) -> Singles:
         positions = np.empty((len(table), len(self.features)), np.float32)
+        blocks = [reduction.coordinates(table, texts or {}) for reduction in self.reductions]
+        reduced: Any = np.hstack(blocks) if blocks else None
         for place, feature in enumerate(self.features):
-            positions[:, place] = feature.positions(table)
+            positions[:, place] = feature.positions(reduced if feature.part == "reduced" else table)
         return positions
 
     def embed(self, positions: Singles) -> tuple[Singles, Floats]:
@@ -74,29 +91,42 @@ class Space:
         look_up(np.require(positions, requirements=("C", "W")), starts, self.axes, self.loadings, on_axes, sums)
         return on_axes, sums
 
-    def column_gaps(self, first: Singles, second: Singles, owners: NDArray[np.intp], power: float = 1) -> Floats:
-        """How much each column sets pairs of rows apart (pairs × columns), given their positions.
+    def column_gaps(
+        self, positions: Pair, tables: Callable[[], Pair], owners: NDArray[np.intp], power: float = 1
+    ) -> Floats:
+        """How much each column sets pairs of rows apart (pairs × columns), given both sides' positions and tables.
 
-        A feature's axis is its own. The gap in the projection is shared out by how far each feature moves it.
-        ``owners`` is the schema's, and makes the parts of a vector count as one column.
+        A feature's axis is its own. The gap in the projection is shared out by how far each feature moves it, and that
+        of a reduction likewise. ``owners`` is the schema's, and makes the parts of a vector count as one column.
         """
-        own, moves = np.zeros((2, len(first), owners[-1] + 1))
-        projected = np.zeros((len(first), self.rank))
-        for place, feature in enumerate(self.features):
+        n_pairs, n_columns = len(positions[0]), owners[-1] + 1
+        own, moves = np.zeros((2, n_pairs, n_columns + len(self.reductions)))
+        projected = np.zeros((n_pairs, self.rank))
+        owners_of_features = np.append(owners, n_columns + np.arange(len(self.reductions)))[self._sources(len(owners))]
+        for place, owner in enumerate(owners_of_features):
             (axis, sums), (other_axis, other_sums) = (
-                self._look_up(side[:, place : place + 1], self.starts[place:]) for side in (first, second)
+                self._look_up(side[:, place : place + 1], self.starts[place:]) for side in positions
             )
             move = (sums - other_sums)[:, : self.rank]
-            own[:, owners[feature.column]] += np.abs(axis[0] - other_axis[0], dtype=np.float64) ** power
-            moves[:, owners[feature.column]] += np.abs(move).sum(axis=1)
+            own[:, owner] += np.abs(axis[0] - other_axis[0], dtype=np.float64) ** power
+            moves[:, owner] += np.abs(move).sum(axis=1)
             projected += move
-        return own + shares_of(moves) * (np.abs(projected) ** power).sum(axis=1, keepdims=True)
+        gaps = own + shares_of(moves) * (np.abs(projected) ** power).sum(axis=1, keepdims=True)
+        for reduction, gap in zip(self.reductions, gaps.T[n_columns:], strict=True):
+            if np.ptp(its_owners := owners[reduction.columns]):
+                # Equal cells can still differ in their cross-fitted scores. All columns then share that alike.
+                shares = shares_of(reduction.column_moves(*tables()) + np.finfo(np.float32).tiny)
+                np.add.at(gaps.T, its_owners, shares.T * gap)
+            else:
+                gaps[:, its_owners[0]] += gap
+        return gaps[:, :n_columns]
 
     def state(self) -> dict[str, Any]:
         features = [feature._asdict() for feature in self.features]
         loadings = self.loadings.astype(np.float64)
         loadings[:, self.rank :] *= self.level_unit
-        return {"features": features, "axes": self.axes, "loadings": loadings, "rank": self.rank}
+        tables = {"axes": self.axes, "loadings": loadings, "rank": self.rank}
+        return {"features": features, **tables, "reductions": [reduction.state() for reduction in self.reductions]}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], schema: Schema) -> Self:
@@ -106,10 +136,13 @@ class Space:
         level_unit = power_of_two(np.abs(stored[:, rank:]).max(initial=0))
         stored[:, rank:] /= level_unit
         axes, loadings = (np.array(table, np.float32, order="C") for table in (state["axes"], stored))
-        space = cls(features, axes, loadings, rank, level_unit)
+        kinds = [found.kind for found in schema.matrix_types]
+        reductions = [Reduction.from_state(reduction, kinds) for reduction in state.get("reductions", ())]
+        space = cls(features, axes, loadings, rank, level_unit, reductions)
+        n_reduced = sum(reduction.weights.shape[1] for reduction in reductions)
         if not (
             features
-            and all(_is_sound(feature, schema) for feature in features)
+            and all(_is_sound(feature, schema, n_reduced) for feature in features)
             and space.axes.shape == space.loadings.shape[:-1] == (sum(feature.size for feature in features) + 1,)
             and type(space.rank) is int
             and 0 <= space.rank <= space.loadings.shape[1] <= space.rank + 1
@@ -129,12 +162,14 @@ class Space:
         )
 
 
-def _is_sound(feature: Feature, schema: Schema) -> bool:
+def _is_sound(feature: Feature, schema: Schema, n_reduced: int) -> bool:
     points = feature.points
     if not (type(feature.column) is type(feature.size) is int and feature.column >= 0 and 0 < feature.size < 1 << 16):
         return False
-    found = schema.matrix_types[feature.column]
+    if feature.column >= (n_reduced if feature.part == "reduced" else len(schema.owners)):
+        return False
     if feature.part == "level":
+        found = schema.matrix_types[feature.column]
         are_slots = bool(((points >= 0) & (points <= feature.size - 1)).all())
         return found.kind == "category" and points.shape == (len(found.labels) + 2,) and are_slots
     return (
@@ -149,7 +184,7 @@ def power_of_two(size: float) -> float:
     return math.ldexp(0.5, math.frexp(size)[1])
 
 
-def shares_of(parts: Floats) -> Floats:
+def shares_of(parts: NDArray[Any]) -> Floats:
     """Each line divided by its sum; a line of zeros stays so."""
     totals = parts.sum(axis=-1, keepdims=True)
     return parts / np.where(totals > 0, totals, 1)

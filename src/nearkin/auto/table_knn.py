@@ -2,27 +2,37 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.auto.base import TableEstimator
-from nearkin.auto.explanation import Reach, Reasons, as_frame, find_reasons
-from nearkin.auto.sample import Sample
-from nearkin.auto.schema import Schema
-from nearkin.auto.scoring import Judge, canonical_scoring, judge_for
-from nearkin.auto.targets import as_classes, as_quantities
+from nearkin.auto.base import TableEstimator, Training
+from nearkin.auto.ensemble import KERNEL_MEMBERS, Ensemble, Reasons, Tally
+from nearkin.auto.explanation import Reach, as_frame, distance_parts
+from nearkin.auto.forest import Forest, Trees
+from nearkin.auto.intervals import check_coverage, with_even_blend
+from nearkin.auto.schema import Cells
+from nearkin.auto.scoring import Objective, canonical_scoring, objective_for
+from nearkin.auto.space import shares_of
 from nearkin.auto.votes import KERNELS, Kernel, make_voters
 from nearkin.columns import TypedTable
 from nearkin.columns.matrix import Matrix, row_hashes
-from nearkin.neighbors.polls import Poll, collect
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
-from nearkin.search.threads import thread_count
 
 #: For pairs of a query and a training row, how much each used column sets them apart (pairs × columns).
 Gaps = Callable[[Integers, Integers], Floats]
+
+
+class Assessment(NamedTuple):
+    """All that a model says of some rows. Classes have ``probabilities``, and numbers ``ranges`` (rows × 2)."""
+
+    predictions: NDArray[Any]
+    far: NDArray[np.bool_]
+    probabilities: Floats | None
+    ranges: Floats | None
 
 
 class TableKNN(TableEstimator):
@@ -50,19 +60,42 @@ class TableKNN(TableEstimator):
         """
         coordinates = self.transform_rows(X)
         k = self.n_neighbors_ if n_neighbors is None else n_neighbors
-        distances, indices = self._voters.search.index.query(coordinates, k)
+        distances, indices = self._index.query(coordinates, k)
         return distances, self._rows[indices]
 
     def transform_rows(self, X: Any) -> NDArray[Any]:
         """The coordinates of rows in the space that is searched."""
-        return self._embed(self._table(X))[0]
+        return self._embed(self._cells_of(X))[0]
 
-    def explain(self, X: Any) -> Any:
+    def assess(self, X: Any, coverage: float = 0.9) -> Assessment:
+        """From one search: the predictions, which rows are far from all training rows, and how sure the model is.
+
+        Parameters
+        ----------
+        X : data frame or array
+        coverage : float, default=0.9
+            As in ``predict_interval``. A classifier has no use for it.
+
+        Returns
+        -------
+        Assessment
+            A named tuple of ``predictions``, ``far``, ``probabilities`` (or None) and ``ranges`` (or None).
+        """
+        cells, coverage = self._cells_of(X), check_coverage(coverage)
+        tally = self._tally(cells)
+        predictions, probabilities = self._decide(tally)
+        return Assessment(predictions, self._is_far(cells, tally), probabilities, self._ranges(tally, coverage))
+
+    def explain(self, X: Any, *, most: int | None = None, parts: bool = True) -> Any:
         """List the training rows that decide each prediction.
 
         Parameters
         ----------
         X : data frame or array
+        most : int, optional
+            List only this many neighbours of each row: those with the largest shares, the largest first.
+        parts : bool, default=True
+            Whether to give each column's part of the distance.
 
         Returns
         -------
@@ -77,30 +110,32 @@ class TableKNN(TableEstimator):
 
             A row with no value in any used column has no neighbours, and so no lines.
         """
-        table = self._table(X)
-        reasons = find_reasons(self._voters.search, self._embed(table)[0], self._kernel, self.n_neighbors_)
-        self._reach = self._reach or self._measure_reach()
-        predictions, shares, rest = self._account(table, reasons)
+        if most is not None and (not isinstance(most, Integral) or most < 1):
+            raise ValueError(f"most must be None or a whole number above 0, got {most!r}.")
+        cells = self._cells_of(X)
+        tally, reasons = self._tally(cells), self._ensemble.reasons(self._embed(cells)[0], self._blend)
+        shares, rest = self._account(tally, reasons)
+        is_listed = ~self._lacks_neighbors(cells.table)[reasons.queries]
+        reasons = reasons._replace(shares=shares).take(is_listed).largest(most)
         queries, neighbors = reasons.queries, reasons.neighbors
         columns = {
             "row": queries,
-            "prediction": predictions[queries],
-            "far": self._reach.is_beyond(table, reasons)[queries],
+            "prediction": self._decide(tally)[0][queries],
+            "far": self._is_far(cells, tally)[queries],
             "neighbor": self._rows[neighbors],
             "distance": reasons.distances,
             "target": self.training_targets(neighbors),
-            "share": shares,
+            "share": reasons.shares,
         }
         columns |= {name: values[queries] for name, values in rest.items()}
-        if gaps := self._gaps(table):
-            parts = zip(self.schema_.types, reasons.parts(gaps).T, strict=True)
-            columns |= {f"part:{name}": part for name, part in parts}
-        has_neighbors = ~self._lacks_neighbors(table)[queries]
-        return as_frame({name: values[has_neighbors] for name, values in columns.items()}, like=X)
+        if parts and (gaps := self._gaps(cells)):
+            names = [f"part:{name}" for name in self.schema_.types]
+            columns |= zip(names, distance_parts(reasons, gaps, len(names)).T, strict=True)
+        return as_frame(columns, like=X)
 
     def training_rows(self, rows: Any) -> TypedTable:
         """The used columns of some training rows, which count from 0 among those that had a target."""
-        return self.schema_.values(self._training_table(rows))
+        return self.schema_.values(self._training_table(rows), self._training_texts(rows))
 
     def training_targets(self, rows: Any = slice(None)) -> NDArray[Any]:
         """The targets of the training rows, counted as in ``training_rows``."""
@@ -108,18 +143,19 @@ class TableKNN(TableEstimator):
 
     def is_training_row(self, X: Any) -> NDArray[np.bool_]:
         """Which rows equal a training row in every used column. That row then takes part in their vote."""
-        new, known = self._comparable_rows(self._table(X))
+        new, known = self._comparable_rows(self._cells_of(X).table)
         return np.isin(row_hashes(new), row_hashes(known))
 
-    def _start_fit(self, X: Any, y: Any, groups: Any) -> tuple[Schema, Sample, Integers, NDArray[Any], Judge]:
-        """The schema, the rows that have a target and their numbers in X, the classes if any, and their judge."""
+    def _task_for(self, y: NDArray[Any]) -> str:
+        return self._task
+
+    def _start_fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Training, Objective]:
+        """The training rows, and what the choices are to aim at."""
         scoring = self._check_parameters()
-        schema, table, y, rows, groups = self._read_training(X, y, groups, self._factors())
-        if self.n_neighbors is not None and self.n_neighbors > len(rows):
-            raise ValueError(f"n_neighbors is {self.n_neighbors}, but there are only {len(rows)} training rows.")
-        classes, targets = as_classes(y) if self._task == "classification" else (np.empty(0), as_quantities(y))
-        sample = Sample.of(table, rows, targets, len(classes), groups)
-        return schema, sample, rows, classes, judge_for(scoring, classes, targets)
+        training = self._read_training(X, y, groups, sample_weight, self._factors())
+        if self.n_neighbors is not None and self.n_neighbors > (n_rows := len(training.rows)):
+            raise ValueError(f"n_neighbors is {self.n_neighbors}, but there are only {n_rows} training rows.")
+        return training, objective_for(scoring, training.classes, training.sample)
 
     def _check_parameters(self) -> str:
         """The canonical scoring."""
@@ -138,22 +174,26 @@ class TableKNN(TableEstimator):
     def _factors(self) -> dict[str, float]:
         return {str(name): float(factor) for name, factor in (self.feature_weights or {}).items()}
 
-    def _tally(self, table: Matrix) -> tuple[Floats, Integers]:
-        """The class shares or the corrected mean (rows × columns), and the leading classes."""
-        coordinates, levels = self._embed(table)
-        k, n_classes = self.n_neighbors_, len(self._classes)
+    def _tally(self, cells: Cells) -> Tally:
+        """The vote under the model's blend and, for numbers, under an even one too. A mean includes the row's level."""
+        coordinates, levels = self._embed(cells)
+        n_classes = len(self._classes)
+        tally = self._ensemble.tally(coordinates, self._blend[None] if n_classes else with_even_blend(self._blend))
+        tally.votes[..., 0] += levels
+        if (blank := self._lacks_neighbors(cells.table)).any():
+            # All training rows are equally like such a row, and their vote needs no more calibration than copies' does.
+            weights = self._ensemble.voters.targets.sample_weight
+            if n_classes:
+                tally.votes[:, blank] = prior = shares_of(np.bincount(self._targets, weights))
+                tally.leaders[blank] = prior.argmax()
+            else:
+                tally.votes[:, blank, 0] = np.average(self._targets, weights=weights)
+            tally.nearest[blank], tally.has_copy[blank] = np.inf, True
+        return tally
 
-        def decide(poll: Poll) -> Floats:
-            votes, leaders = self._kernel.tally(poll, [k], n_classes)
-            return np.column_stack([votes[:, 0], leaders])
-
-        threads = 1 if len(table) == 1 else thread_count(self._voters.search.index.n_jobs)
-        decided = collect(self._voters.polls(coordinates, k), len(table), decide, threads)
-        votes, leaders = decided[:, :-1] + levels[:, None], decided[:, -1].astype(np.int64)
-        if (blank := self._lacks_neighbors(table)).any():  # all training rows are equally like such a row
-            votes[blank] = np.bincount(self._targets) / len(self._targets) if n_classes else self._targets.mean()
-            leaders[blank] = votes[blank].argmax(axis=1)
-        return votes, leaders
+    def _is_far(self, cells: Cells, tally: Tally) -> NDArray[np.bool_]:
+        self._reach = self._reach or self._measure_reach()
+        return self._reach.is_beyond(cells.table, tally.nearest)
 
     def _lacks_neighbors(self, table: Matrix) -> NDArray[np.bool_]:
         """The blank rows, unless every column had gaps in training, so that the model knows what gaps mean."""
@@ -164,8 +204,11 @@ class TableKNN(TableEstimator):
         return lacking
 
     def _adopt_voters(self, index: Index, levels: Floats, state: dict[str, Any]) -> None:
-        """Take the rows' numbers, targets and classes, the kernel and k, as ``_vote_state`` gives them."""
+        """Take the rows' numbers, targets and classes, and how they vote, as ``_vote_state`` gives them."""
         rows, targets, classes, k = (state[key] for key in ("rows", "targets", "classes", "k"))
+        weights, pool, blend = state.get("weights"), state.get("pool", 0), np.array(state.get("blend", [1]), np.float64)
+        unit = float(state.get("unit", 1))
+        forests = [Forest(Trees.from_state(trees, index.n_columns), index.rows) for trees in state.get("forests", ())]
         kernel, n_classes = Kernel(**state["kernel"]), len(classes)
         if not (
             rows.shape == targets.shape == (len(index),)
@@ -178,31 +221,70 @@ class TableKNN(TableEstimator):
             and 1 <= k <= len(rows)
             and kernel.name in KERNELS
             and type(kernel.copies_decide) is bool
+            and (weights is None or (weights.shape == rows.shape and ((weights > 0) & (weights <= len(rows))).all()))
+            and isinstance(pool, int | np.integer)
+            and (pool == 0 or k <= pool <= len(rows))
+            and blend.shape == (KERNEL_MEMBERS + len(forests) if pool else 1,)
+            and 0 < unit < np.inf
+            and (blend >= 0).all()
+            and np.isclose(blend.sum(), 1)
         ):
             raise ValueError("The stored rows, targets and vote do not fit together.")
-        self._rows, self._targets, self._classes, self._kernel = rows, targets, classes, kernel
-        self._voters = make_voters(index, targets, levels, n_classes)
+        self._index, self._rows, self._targets, self._classes, self._blend = index, rows, targets, classes, blend
+        self._ensemble = Ensemble(
+            make_voters(index, targets, levels, n_classes, weights), kernel, int(k), int(pool), forests, unit
+        )
+        self.forest_share_ = float(blend[KERNEL_MEMBERS:].sum())
         self.n_samples_fit_, self.n_neighbors_, self.weights_ = len(rows), int(k), kernel.name
         if n_classes:
             self.classes_ = classes
 
     def _measure_reach(self) -> Reach:
-        return Reach.measure(self.schema_, self._training_table(slice(None)), self._voters.search.index)
+        return Reach.measure(self.schema_, self._training_table(slice(None)), self._index)
 
     def _vote_state(self) -> dict[str, Any]:
-        return vote_state(self._rows, self._targets, self._classes, self._kernel, self.n_neighbors_)
+        ensemble = self._ensemble
+        return {
+            "rows": self._rows,
+            "targets": self._targets,
+            "classes": self._classes,
+            "weights": ensemble.voters.targets.sample_weight,
+            "kernel": ensemble.kernel._asdict(),
+            "k": ensemble.k,
+            "pool": ensemble.pool,
+            "unit": ensemble.unit,
+            "blend": self._blend,
+            "forests": [forest.trees._asdict() for forest in ensemble.forests],
+        }
 
-    def _embed(self, table: Matrix) -> tuple[NDArray[Any], Floats]:
+    def _embed(self, cells: Cells) -> tuple[NDArray[Any], Floats]:
         """The coordinates of rows, and the level that a regression adds to each."""
         raise NotImplementedError
 
-    def _gaps(self, table: Matrix) -> Gaps | None:
+    def _gaps(self, cells: Cells) -> Gaps | None:
         """How to split the distances from these rows among the columns; None if the metric is no sum over them."""
         raise NotImplementedError
 
-    def _account(self, table: Matrix, reasons: Reasons) -> tuple[Any, Floats, dict[str, Floats]]:
-        """Each row's prediction; each neighbour's share; and by name, each row's remaining term."""
+    def _decide(self, tally: Tally) -> tuple[NDArray[Any], Any]:
+        """The predictions and, for classes, the probabilities."""
         raise NotImplementedError
+
+    def _ranges(self, tally: Tally, coverage: float) -> Floats | None:
+        return None
+
+    def _account(self, tally: Tally, reasons: Reasons) -> tuple[Floats, dict[str, Floats]]:
+        """Each neighbour's share of the prediction and, by name, each row's remaining term."""
+        return reasons.shares, {}
+
+    def _decision_state(self) -> dict[str, Any]:
+        """What turns votes into predictions, in a form that can be stored."""
+        return {}
+
+    def _adopt_decision(self, state: dict[str, Any]) -> None:
+        """Take a ``_decision_state``, once the voters are there."""
+
+    def _training_texts(self, rows: Any) -> dict[int, pl.Series]:
+        return {}
 
     def _training_table(self, rows: Any) -> Matrix:
         raise NotImplementedError
@@ -212,5 +294,8 @@ class TableKNN(TableEstimator):
         raise NotImplementedError
 
 
-def vote_state(rows: Integers, targets: NDArray[Any], classes: NDArray[Any], kernel: Kernel, k: int) -> dict[str, Any]:
-    return {"rows": rows, "targets": targets, "classes": classes, "kernel": kernel._asdict(), "k": k}
+def vote_state(training: Training, kernel: Kernel, k: int) -> dict[str, Any]:
+    """``_vote_state`` for a vote by the kernel alone."""
+    sample = training.sample
+    voters = {"rows": training.rows, "targets": sample.targets, "classes": training.classes, "weights": sample.weights}
+    return voters | {"kernel": kernel._asdict(), "k": k}

@@ -10,7 +10,11 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from nearkin.columns.frames import is_missing
-from nearkin.search.results import Integers
+from nearkin.neighbors.labels import check_weights
+from nearkin.search.results import Floats, Integers
+
+#: A row with less than this share of the largest weight counts as having none.
+_LEAST_WEIGHT = 1e-30
 
 
 def read_labels(values: Any, n_rows: int, name: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
@@ -51,6 +55,23 @@ def read_targets(y: Any, n_rows: int, owner: str) -> tuple[NDArray[Any], Integer
     if len(y) < 2:
         raise ValueError(f"{owner} needs at least 2 rows with a target, but got 1 sample.")
     return y, np.flatnonzero(present)
+
+
+def with_weights(
+    y: NDArray[Any], rows: Integers, sample_weight: Any, n_rows: int
+) -> tuple[NDArray[Any], Integers, Floats | None]:
+    """The targets and rows whose weight is above 0, and those weights with a mean of 1; None if they are all equal."""
+    if sample_weight is None:
+        return y, rows, None
+    weights = check_weights(sample_weight, n_rows, "sample_weight")[rows]
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row that has a target.")
+    weights = weights / weights.max()
+    counts = weights > _LEAST_WEIGHT
+    if counts.sum() < 2:
+        raise ValueError("At least 2 rows need a weight above zero, but only 1 sample has one.")
+    y, rows, weights = y[counts], rows[counts], weights[counts]
+    return y, rows, None if weights.min() == 1 else weights / weights.mean()
 
 
 def as_classes(y: NDArray[Any]) -> tuple[NDArray[Any], Integers]:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from nearkin.auto.space import shares_of
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.polls import Poll, Voters
 from nearkin.neighbors.ties import Neighborhoods
@@ -31,31 +30,44 @@ class Kernel(NamedTuple):
 
     def tally(self, poll: Poll, ks: Any, n_classes: int) -> tuple[Floats, Integers]:
         """The class shares or the mean (queries × ks × columns), and the leading classes (queries × ks)."""
-        poll, shape = self._bent(poll)
+        poll, shape = self._raised(poll)
         votes, leaders = _tally(poll, ks, n_classes, shape)
-        if (copied := self._copied(poll)).any():
+        if (copied := self.finds_copies(poll)).any():
             votes[copied], leaders[copied] = (part[copied] for part in _tally(poll, ks, n_classes, "distance"))
         return votes, leaders
 
     def weights(self, piece: Neighborhoods, k: int) -> Floats:
         """The weight that ``tally`` gives to each entry."""
-        piece, shape = self._bent(piece)
+        piece, shape = self._raised(piece)
         weights = row_weights(piece, k, shape)
-        return np.where(self._copied(piece)[piece.owners], row_weights(piece, k, "distance"), weights)
+        return np.where(self.finds_copies(piece)[piece.owners], row_weights(piece, k, "distance"), weights)
 
-    def _bent(self, entries: _Entries) -> tuple[_Entries, str]:
+    def _raised(self, entries: _Entries) -> tuple[_Entries, str]:
+        """The entries with their distances raised to the kernel's power, and the shape that is applied to those."""
         shape, power = KERNELS[self.name]
         return entries if power == 1 else entries._replace(distances=entries.distances.clip(0) ** power), shape
 
-    def _copied(self, entries: _Entries) -> Any:
+    def finds_copies(self, entries: _Entries) -> Any:
+        """For each query, whether its exact copies take the whole vote."""
         return (entries.distances[entries.offsets[:-1]] == 0) & self.copies_decide
 
 
-def make_voters(index: Index, targets: Any, levels: Floats, n_classes: int) -> Voters:
-    """The training rows as voters. In regression each gives its target less its level; the query adds its own."""
+def make_voters(index: Index, targets: Any, levels: Floats, n_classes: int, weights: Floats | None = None) -> Voters:
+    """The training rows as voters.
+
+    In regression each gives its target less its level, and the query adds its own level. Each also gives the deviation
+    of that number from the median and the square of the deviation, whose means tell the spread of a vote.
+    """
     if n_classes:
-        return Voters(index, Targets(targets[:, None], (n_classes,)))
-    return Voters(index, Targets((targets - levels)[:, None]))
+        return Voters(index, Targets(targets[:, None], (n_classes,), weights))
+    residuals = targets - levels
+    deviations = residuals - np.median(residuals)
+    return Voters(index, Targets(np.column_stack([residuals, deviations, deviations**2]), None, weights))
+
+
+def spread_of(votes: Floats) -> Floats:
+    """The standard deviation of the numbers behind a regression's votes."""
+    return np.sqrt((votes[..., 2] - votes[..., 1] ** 2).clip(0))
 
 
 def _tally(poll: Poll, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Integers]:
@@ -64,8 +76,3 @@ def _tally(poll: Poll, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Int
         return means, np.zeros(means.shape[:2], np.int64)
     shares, leaders = Rule((n_classes,), shape, vote_ties="nearest").election(poll, ks)
     return shares, leaders[..., 0]
-
-
-def probabilities_of(votes: Floats, prior: Floats, smoothing: Any, class_weights: Floats | float = 1) -> Floats:
-    """Class shares, with the part ``smoothing`` given to the class frequencies, and then weighted by class."""
-    return shares_of(((1 - smoothing) * votes + smoothing * prior) * class_weights)

@@ -4,8 +4,8 @@
     frame --frames----------> cells as typed    values, and the ColumnType that a model keeps
 
 ``reader`` tries the readings in ``numbers``, ``amounts``, ``dates``, ``notations`` and ``labels`` on a whole column.
-``matching`` reads new rows as the types that were learned. Where cells can mean two things, a ``TableError`` names the
-place and what settles it. docs/columns.md states the rules.
+``prose`` tells text that says something from identifiers. ``matching`` reads new rows as the types that were learned.
+Where cells can mean two things, a ``TableError`` names the place and what settles it. docs/columns.md states the rules.
 """
 
 from nearkin.columns.reader import ColumnReader

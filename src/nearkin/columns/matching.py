@@ -45,7 +45,7 @@ def read_frame_like(
         if len(names) != len(header):
             raise ValueError(f"X has {len(names)} features, but {owner} is expecting {len(header)} features as input.")
         places = dict(zip(header, names, strict=True))
-    labels = {name for name, learned in types.items() if learned.kind == "category"}
+    labels = {name for name, learned in types.items() if learned.kind in ("category", "text")}
     return read_like(frame.table({name: places[name] for name in types}, labels), {name: name for name in types}, types)
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nearkin.columns.prose import fingerprints, read_text
 from nearkin.columns.typed import ColumnType, TypedColumn
 
 #: The used columns side by side, with NaN for missing. A category is its place among its labels, or ``UNSEEN``, and a
 #: date is seconds since 1970. A vector has a column for each part, and numbers have one more for each of their words.
+#: A text is only its fingerprint here, which tells whether two cells are equal.
 Matrix = NDArray[np.float64]
 #: The code of a category that the training rows did not have.
 UNSEEN = -1
@@ -30,6 +32,8 @@ def as_numbers(column: TypedColumn, learned: ColumnType) -> Matrix:
         values = values.fill_null(learned.gap_label) if learned.gap_label else values
         codes = values.cast(pl.Enum(learned.labels), strict=False).to_physical().cast(pl.Float64).fill_null(UNSEEN)
         return np.where(values.is_null().to_numpy(), np.nan, codes.to_numpy())[:, None]
+    if learned.kind == "text":
+        return fingerprints(read_text(values))[:, None]
     if learned.kind == "date":
         return (values.to_physical().to_numpy() / _MICROSECONDS)[:, None]
     numbers = values.to_numpy().reshape(len(values), learned.length)

@@ -8,6 +8,7 @@ import polars as pl
 from nearkin.columns.amounts import loses_little
 from nearkin.columns.labels import LOST_IN_PANDAS, label_for_gaps, match_labels, read_labels, without_gaps
 from nearkin.columns.numbers import plain_numbers
+from nearkin.columns.prose import read_text
 from nearkin.columns.stored import is_text, read_numbers, read_stored, unsupported
 from nearkin.columns.table import Table, TableError
 from nearkin.columns.text import as_text
@@ -33,6 +34,8 @@ class ColumnReader:
 
     def read(self, name: str, learned: ColumnType | None = None) -> TypedColumn:
         """The column as the type that was learned or, without one, as the type that its cells have."""
+        if learned and learned.kind == "text":
+            return TypedColumn(read_text(self.table.cells.get_column(name)), learned)
         if learned:
             return self.labels(name, learned) if learned.kind == "category" else self._read_as(name, learned)
         if name not in self._discovered:

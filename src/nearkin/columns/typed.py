@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from nearkin.wording import listing, quote
 
-Kind = Literal["number", "date", "category", "vector", "other"]
+Kind = Literal["number", "date", "category", "vector", "text", "other"]
 #: How a number can be written, other than as an amount. Times and durations are in seconds.
 Notation = Literal["time of day", "duration", "interval", "degrees", "bound"]
 
-_CONVENTIONS = {"number": (".", ",", "m:s"), "date": ("dmy", "mdy"), "category": (), "vector": ()}
+_CONVENTIONS = {"number": (".", ",", "m:s"), "date": ("dmy", "mdy"), "category": (), "vector": (), "text": ()}
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearkin.columns.codes import are_whole
+from nearkin.columns.prose import FREE_TEXT
 from nearkin.columns.table import Table
 from nearkin.columns.text import as_text
 from nearkin.columns.typed import ColumnType, TypedColumn, TypedTable
@@ -83,7 +84,7 @@ def _why_not_a_category(name: str, text: pl.Series) -> str | None:
     if len(distinct) < _FEWEST_CELLS or len(distinct) <= len(text) / 2:
         return None
     if distinct.str.count_matches(r"\S+").to_numpy().mean() >= 3:
-        return "free text"
+        return FREE_TEXT
     return "identifier" if len(distinct) > 0.7 * len(text) or IDENTIFIER_NAME.search(name) else None
 
 

@@ -18,6 +18,7 @@
     warping      the DTW metric       categories  labels as points              postings sparse cosine
     lookup       ids to rows          matrices  covariances without BLAS
     votes, ballots   the loops of a vote        learning  those of the learned metric
+    growing      rows to a decision tree          forest    its leaves, and the votes of the rows that share them
 
     simd/        vectors as Python objects, over LLVM
     instructions what differs between processors

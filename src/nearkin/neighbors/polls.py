@@ -30,7 +30,7 @@ class Poll(NamedTuple):
     The entries are as in ``Neighborhoods``. Entry ``i`` casts the ballot ``numbers[i]``, or ballot ``i`` if there are
     no numbers. Ballots at one distance are summed exactly before they are weighted, so no bit of a total depends on
     the order of the rows, or on how they were grouped or sharded. In a leave-one-out vote, ``left_out`` has each
-    query's own ballot.
+    query's own ballot. ``neighborhoods`` says which rows the entries are, until the poll is condensed.
     """
 
     queries: Integers
@@ -41,6 +41,7 @@ class Poll(NamedTuple):
     numbers: Integers | None = None
     radius: float = np.inf
     left_out: Ballots | None = None
+    neighborhoods: Neighborhoods | None = None
 
     @classmethod
     def merge(cls, parts: Sequence["Poll"]) -> "Poll":
@@ -74,6 +75,7 @@ class Poll(NamedTuple):
             counts=np.diff(offsets_of(counts)[runs]),
             ballots=self.ballots.pooled(runs, numbers),
             numbers=None,
+            neighborhoods=None,
         )
 
     def narrowed(self) -> tuple["Poll", Integers, Integers]:
@@ -158,7 +160,8 @@ class Voters:
         else:  # a large table misses the cache at every ballot, which a plain gather hides and the tally does not
             ballots, numbers = self.targets.ballots(piece.indices), np.arange(len(piece.indices))
         own = self.targets.ballots(piece.queries) if piece.leaves_out else None
-        poll = Poll(piece.queries, piece.offsets, piece.distances, piece.counts, ballots, numbers, piece.radius, own)
+        entries = piece.queries, piece.offsets, piece.distances, piece.counts
+        poll = Poll(*entries, ballots, numbers, piece.radius, own, piece)
         if own is None or piece.groups is None:
             return poll
         # Beside the entry of each query's own group goes one of no rows, which takes the query's ballot off again.

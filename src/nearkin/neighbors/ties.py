@@ -47,6 +47,11 @@ class Neighborhoods(NamedTuple):
         """For each entry, the position in ``queries`` of the query that it belongs to."""
         return np.repeat(np.arange(len(self.queries)), np.diff(self.offsets))
 
+    @property
+    def first_rows(self) -> Integers:
+        """For each entry, its training row, or the first of its group."""
+        return self.indices if self.groups is None else self.groups.members[self.groups.offsets[self.indices]]
+
     def part(self, span: slice) -> "Neighborhoods":
         """The neighbourhoods of a run of the queries."""
         offsets = self.offsets[span.start : span.stop + 1]
@@ -124,10 +129,11 @@ class TieSearch:
             yield piece
             found = 1 + len(piece.indices) // len(which)
             if found > _CROWD:
-                self._group()
+                self.group_equal_rows()
             start, size = start + len(which), min(16 * size, 1 + _BLOCK_ENTRIES // found)
 
-    def _group(self) -> None:
+    def group_equal_rows(self) -> None:
+        """Search groups of equal rows from now on, if many rows repeat."""
         if self._grouped is None:
             self._grouped = self.index.distinct()
 
@@ -184,7 +190,7 @@ class TieSearch:
         A GPU has no radius search. In a large index one can take only a few queries at once, which pays only after a
         larger k has failed.
         """
-        self._group()
+        self.group_equal_rows()
         safe, width = self._safe_count(), max(32, 4 * width)
         if self.index.device == "cpu" and (safe > 16 or width > _CROWD):
             yield from self._by_radius(queries, positions, again, limits, 8 * safe)
