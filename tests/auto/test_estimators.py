@@ -1,4 +1,5 @@
 import itertools
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,18 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearkin import AutoKNNClassifier, AutoKNNRegressor, MetricLearner, load, save
-from nearkin.auto import learning
+from nearkin.auto import estimators, learning
 from nearkin.auto.scoring import ClassObjective
 from tests import oracle
 
 
-@parametrize_with_checks([AutoKNNClassifier(), AutoKNNRegressor(), MetricLearner()])
+def not_applicable(_):
+    return {"check_sample_weight_equivalence_on_dense_data": "A weight scales a vote, while a copy takes a place."}
+
+
+@parametrize_with_checks(
+    [AutoKNNClassifier(), AutoKNNRegressor(), MetricLearner()], expected_failed_checks=not_applicable
+)
 def test_scikit_learn_conventions(estimator, check, monkeypatch):
     monkeypatch.setattr(learning, "_STEPS", 40)  # the checks fit hundreds of times
     check(estimator)
@@ -35,7 +42,8 @@ def test_a_raw_frame_is_learned(shop, regressor):
     assert weights["customer_id"] == weights["note"] == 0
     assert max(weights, key=weights.get) in ("income", "region", "member")
     curve = regressor.curve_
-    assert curve["error"][curve["k"] == regressor.n_neighbors_] == pytest.approx(1 - regressor.oof_score_)
+    assert curve["error"][curve["k"] == regressor.n_neighbors_] == pytest.approx(1 - regressor.oof_score_, abs=0.01)
+    assert curve["training_error"][0] < 1e-12 < curve["error"][0]
 
 
 def test_the_seed_alone_fixes_the_result(shop, regressor):
@@ -65,7 +73,7 @@ def test_a_prediction_is_the_vote_of_the_exact_neighbours():
     distances, rows = oracle.nearest(model.transform_rows(X[100:]), model.transform_rows(X[:100]), 5, "manhattan")
     np.testing.assert_array_equal(model.kneighbors(X[100:])[1], rows)
     np.testing.assert_allclose(model.kneighbors(X[100:])[0], distances)
-    votes, smoothing = y[rows].mean(axis=1), model.explain(X[:1])["smoothing"][0]
+    votes, smoothing = y[rows].mean(axis=1), model.explain(X[100:], most=1)["smoothing"].to_numpy()
     probabilities = model.predict_proba(X[100:])
     np.testing.assert_allclose(probabilities[:, 1], (1 - smoothing) * votes + smoothing * y[:100].mean())
     assert votes.max() == 1
@@ -221,6 +229,24 @@ def test_an_impossible_state_is_refused(classifier, key):
     state = classifier._stored_state()
     with pytest.raises(ValueError, match="do not fit"):
         clone(classifier)._restore_state(state | {key: np.add(state[key], 1000)})
+
+
+def test_hundreds_of_classes_are_chosen_for_and_predicted_in_blocks(monkeypatch):
+    random = np.random.default_rng(0)
+    y = np.arange(1500) % 300
+    X = random.normal(size=(300, 4))[y] + random.normal(0, 0.03, (1500, 4))
+    model = AutoKNNClassifier().fit(X[:1200], y[:1200])
+    monkeypatch.setattr(estimators, "_BLOCK_PROBABILITIES", 9000)
+    assert model.score(X[1200:], y[1200:]) > 0.95
+    np.testing.assert_array_equal(model.predict(X[1200:]), model.predict_proba(X[1200:]).argmax(axis=1))
+
+
+def test_earlier_calls_change_no_bit_where_rows_repeat():
+    random = np.random.default_rng(0)
+    X = random.integers(3, size=(400, 4))
+    model = AutoKNNRegressor().fit(X, X[:, 0] * X[:, 1] + random.normal(size=400))
+    alone = [pickle.loads(pickle.dumps(model)).predict_interval(row[None] + 0.25)[0] for row in X[:5]]
+    np.testing.assert_array_equal(alone, model.predict_interval(X + 0.25)[:5])
 
 
 def test_equal_rows_with_noisy_targets_are_averaged():

@@ -48,6 +48,14 @@ def test_the_parts_make_up_the_distance(shop, classifier):
     assert (lines.groupby("row")["distance"].diff().dropna() >= 0).all()
 
 
+def test_the_largest_shares_can_be_listed_alone(shop, classifier):
+    rows = shop[0][200:220]
+    expected = classifier.explain(rows).sort_values(["row", "share"], ascending=[True, False]).groupby("row").head(3)
+    lines = classifier.explain(rows, most=3, parts=False)
+    pd.testing.assert_frame_equal(lines, expected[lines.columns].reset_index(drop=True))
+    assert not lines.filter(like="part:").shape[1]
+
+
 def test_far_rows_are_flagged(shop, classifier):
     rows = shop[0][200:]
     assert classifier.explain(rows).groupby("row")["far"].first().mean() < 0.05

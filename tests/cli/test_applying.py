@@ -17,7 +17,7 @@ def model(request, run, shop):
 
 
 def predictions(result):
-    return [(row["prediction"], row["probability_no"], row["probability_yes"]) for row in result.rows]
+    return [(row["prediction"], row["probability_no"], row["probability_yes", "far"]) for row in result.rows]
 
 
 def test_predict_evaluate_and_the_library_agree(run, shop, model):

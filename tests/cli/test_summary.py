@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 import nearkin
 from nearkin.auto.plain import PlainKNNRegressor
-from nearkin.cli.rewording import as_options
 
 FIT = "fit train.csv --test new.csv --target y --model m"
 
@@ -152,7 +151,6 @@ def test_equal_scores_and_pythons_terms_are_put_in_words(run):
     output = run(f"{FIT} --k 200").out
     assert "and guessing scores the same" in output
     assert not re.search("no choice|beside|quartic|_", output.replace("--scoring balanced_accuracy", ""))
-    assert as_options('There are 6460 sample(s) in "1 sample(s)".') == 'There are 6,460 rows in "1 sample(s)".'
 
 
 def test_a_report_of_text_like_columns_draws_the_models_own_directions(run):

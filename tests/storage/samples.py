@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 import nearkin
 from nearkin import neighbors
-from nearkin.analysis import applying, fitting
+from nearkin.analysis import applying, fitting, predicting
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.request import Request
 from nearkin.auto import plain
@@ -74,6 +74,14 @@ def _with_notations(frame):
     )
 
 
+def _with_long_columns(frame):
+    """A text and a vector that are reduced."""
+    return frame.with_columns(
+        remarks=pl.format("lot {} lies in the {}", pl.int_range(frame.height), "town"),
+        embedding=pl.format("[{}{}]", pl.col("noise").round(2), pl.lit(", 1" * 70)),
+    )
+
+
 def command_model(frame, **options):
     """The model of ``nearkin fit --model``."""
     return fitting.fit(_as_file(frame), Request(target="target", **options), keep_model=True).model
@@ -106,11 +114,15 @@ BUILDERS = {
     ),
     "auto_classifier": lambda: nearkin.AutoKNNClassifier(scoring="balanced_accuracy").fit(TABLE, GRADES),
     "auto_regressor": lambda: nearkin.AutoKNNRegressor().fit(TABLE, AMOUNTS),
+    "auto_weighted_regressor": lambda: nearkin.AutoKNNRegressor().fit(TABLE, AMOUNTS, sample_weight=range(80)),
     "plain_classifier": lambda: plain.PlainKNNClassifier().fit(TABLE[1:], GRADES[1:]),
     "plain_regressor": lambda: plain.PlainKNNRegressor(n_neighbors=3).fit(TABLE[1:], AMOUNTS[1:]),
     "metric_learner": lambda: nearkin.MetricLearner().fit(X, LABELS),
     "command": lambda: command_model(TABLE.with_columns(target=GRADES), id="code"),
     "command_plain": lambda: command_model(TABLE.with_columns(target=AMOUNTS)[1:], plain=True, ignore=["code"]),
+    "command_text": lambda: command_model(
+        _with_long_columns(TABLE).with_columns(target=GRADES), features=["size", "remarks", "embedding"]
+    ),
     "command_notations": lambda: command_model(_with_notations(TABLE).with_columns(target=AMOUNTS)),
 }
 #: The kinds whose contents changed with version 2. The files of version 1 stand for the others.
@@ -133,18 +145,32 @@ def load(name, path):
 def answers(name, model):
     """What each of the model's methods gives for the queries, as lists."""
     if isinstance(model, TableModel):
-        new = _as_file(_with_notations(NEW_ROWS)[1:])
+        new = _as_file(_with_long_columns(_with_notations(NEW_ROWS))[1:])
         voters = applying.explain(model, new, 1, 2)[0].neighbors
         return {
-            "predict": _lists(applying.predict(model, new).frame[:, new.cells.width :]),
+            "predict": _lists(predicting.predict(model, new, predicting.Wishes()).frame[:, new.cells.width :]),
             "explain": [[voter.name, voter.share, voter.values] for voter in voters],
         }
-    special = {"auto": NEW_ROWS, "plain": NEW_ROWS[1:], "classifier": NAMED_QUERIES, "pipeline": NAMED_QUERIES}
+    special = {
+        "auto": NEW_ROWS,
+        "auto_weighted": NEW_ROWS,
+        "plain": NEW_ROWS[1:],
+        "classifier": NAMED_QUERIES,
+        "pipeline": NAMED_QUERIES,
+    }
     special["imputer"] = np.where(np.eye(*QUERIES.shape), np.nan, QUERIES)
     queries = special.get(name.removesuffix("_classifier").removesuffix("_regressor"), QUERIES)
     if hasattr(model, "query"):
         return {"query": _lists(model.query(queries, 3))}
-    methods = ["predict", "predict_proba", "decision_function", "transform", "kneighbors", "explain"]
+    methods = [
+        "predict",
+        "predict_proba",
+        "predict_interval",
+        "decision_function",
+        "transform",
+        "kneighbors",
+        "explain",
+    ]
     return {method: _lists(getattr(model, method)(queries)) for method in methods if hasattr(model, method)}
 
 

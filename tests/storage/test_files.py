@@ -115,7 +115,8 @@ def test_the_command_stores_its_training_rows_once(options, path):
     frame = pl.DataFrame(np.random.default_rng(0).normal(size=(500, 21)), [*map(str, range(20)), "target"])
     command_model(frame, k=3, **options).save(path)
     by_row = [array for array in container.read_arrays(str(path)).values() if len(array) == 500]
-    assert sum(array.size for array in by_row) == 500 * (21 + 2)  # and the rows' numbers, in the file and the fit
+    # Beside the cells: the rows' numbers in the file and in the fit, and the two columns that calibrate the ranges.
+    assert sum(array.size for array in by_row) == 500 * (21 + 2 + 2)
 
 
 @pytest.mark.bounds

@@ -1,9 +1,6 @@
-"""Using a saved model on another table: predict, evaluate and explain."""
+"""Using a saved model on another table: evaluate and explain."""
 
-from collections.abc import Callable
 from dataclasses import replace
-
-import polars as pl
 
 from nearkin.analysis import checks
 from nearkin.analysis.dataset import unlabelled
@@ -12,35 +9,10 @@ from nearkin.analysis.evaluating import evaluation
 from nearkin.analysis.explaining import explain_row, row_names
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
-from nearkin.analysis.output import Output
 from nearkin.analysis.scores import outcome_of
 from nearkin.analysis.summary import Explanation, Summary, condensed
 from nearkin.columns import Finding, Table, TableError
-from nearkin.columns.names import unique_names
-from nearkin.search.threads import spans
-from nearkin.wording import counted, quote
-
-_BATCH = 50_000
-
-
-def predict(model: TableModel, table: Table, progress: Callable[[int], None] = lambda rows: None) -> Output:
-    """Every row of the table as it was typed, with its prediction and, for classes, their probabilities."""
-    new, estimator, batches = read_new_rows(model, table, with_target=False), model.estimator, []
-    for span in spans(len(table), _BATCH):
-        X = new.X.take(span)
-        if model.task == "regression":
-            batches.append(pl.DataFrame({"prediction": estimator.predict(X)}))
-        else:
-            labels, probabilities = estimator.predict_with_proba(X)
-            chances = {f"probability_{name}": p for name, p in zip(estimator.classes_, probabilities.T, strict=True)}
-            batches.append(pl.DataFrame({"prediction": labels} | chances))
-        progress(len(X))
-    results, notes = pl.concat(batches), [*new.notes, *filter(None, [model.decision()])]
-    results.columns = unique_names([*table.cells.columns, *results.columns])[table.cells.width :]
-    if results.columns[0] != "prediction":
-        notes = [*notes, f'{table.source} has a column "prediction", so the new one is {quote(results.columns[0])}.']
-    doubts, asides = checks.training_rows(model, new.X, table)
-    return Output(table.cells.hstack(results), condensed(doubts + new.warnings), notes + asides)
+from nearkin.wording import counted
 
 
 def evaluate(model: TableModel, table: Table) -> Summary:

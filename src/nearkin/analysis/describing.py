@@ -44,6 +44,10 @@ def column_summaries(model: TableModel, data: Dataset, roles: Roles, reader: Col
 def used_column(model: TableModel, data: Dataset, name: str) -> ColumnSummary:
     column = data.whole.columns[name]
     kind, missing = column.type.kind, int(column.gaps.sum())
+    if model.types[name].kind == "text":
+        return ColumnSummary(
+            name, "text", "feature", missing, "read by its words", float(model.estimator.feature_weights_[name])
+        )
     note = counted(column.values.drop_nulls().n_unique(), "label") if kind == "category" else column.note
     spellings = {merge.label: merge.spellings for merge in column.merges}
     if name == model.target:

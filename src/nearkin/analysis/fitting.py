@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from nearkin.analysis import checks, retests
+from nearkin.analysis.crossfitting import held_out_predictions
 from nearkin.analysis.dataset import remarks, unlabelled, unreadable_set_aside
 from nearkin.analysis.describing import column_summaries, curve, summarize
 from nearkin.analysis.evaluating import evaluation
@@ -11,6 +12,7 @@ from nearkin.analysis.evidence import evidence
 from nearkin.analysis.job import Job
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
+from nearkin.analysis.output import Output
 from nearkin.analysis.request import Request
 from nearkin.analysis.scores import Scored
 from nearkin.analysis.summary import Evidence, Summary
@@ -20,11 +22,12 @@ from nearkin.wording import counted
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """What ``fit`` made. ``model`` and ``evidence`` are None unless they were asked for."""
+    """What ``fit`` made. ``model``, ``evidence`` and ``predictions`` are None unless they were asked for."""
 
     summary: Summary
     model: TableModel | None
     evidence: Evidence | None
+    predictions: Output | None = None
 
 
 def fit(
@@ -34,6 +37,7 @@ def fit(
     *,
     keep_model: bool = False,
     keep_evidence: bool = False,
+    keep_predictions: bool = False,
     progress: Callable[[str], None] = lambda step: None,
 ) -> Fit:
     """Fit a model to a table, and evaluate it.
@@ -48,6 +52,8 @@ def fit(
         Whether to make the model for later use, fitted on all rows of ``table``.
     keep_evidence : bool
         Whether to gather what the report draws.
+    keep_predictions : bool
+        Whether to predict each row of ``table`` by a model that did not see it.
     progress : callable
         Is told of each step as it starts.
 
@@ -57,8 +63,11 @@ def fit(
     """
     job = Job(table, request)
     tested = _test(job, test_file, keep_evidence, progress)
+    assert tested.model is not None
+    if keep_predictions:
+        tested = replace(tested, predictions=held_out_predictions(job, tested.model, progress))
     if not keep_model:
-        return Fit(replace(tested.summary, weights_of="tested model"), None, tested.evidence)
+        return replace(tested, summary=replace(tested.summary, weights_of="tested model"), model=None)
     if test_file is not None:  # the tested model has all rows of the table already
         return tested
     assert tested.model is not None
@@ -70,7 +79,7 @@ def fit(
     note = f"{note} {final.describe(said=summary.model)}".rstrip()
     weights = final.estimator.feature_weights_
     columns = [replace(old, weight=weights[old.name]) if old.name in features else old for old in summary.columns]
-    return Fit(replace(summary, columns=columns, notes=[*summary.notes, note]), final, tested.evidence)
+    return replace(tested, summary=replace(summary, columns=columns, notes=[*summary.notes, note]), model=final)
 
 
 def _test(
@@ -85,7 +94,9 @@ def _test(
 
     progress(f"Fitting on {counted(len(train), 'row')}")
     model = job.fit(train, job.group)
-    warnings, notes = remarks(table, data.whole.select([target, *model.features]))
+    warnings, notes = remarks(
+        table, data.whole.select(name for name, found in model.types.items() if found.kind != "text")
+    )
     warnings += unreadable_set_aside(data.X) + unlabelled(data, target)
     notes, ids = [*table.notes, *notes], table.cells[model.id] if model.id else None
     if test_file is not None:

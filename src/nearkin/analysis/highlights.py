@@ -40,7 +40,7 @@ def highlights(test: Evaluation, target: str, target_type: ColumnType) -> list[H
 
 def _of_rare_class(rare: RareClass, about: str) -> list[Highlight]:
     name, auc = quote(rare.name, _LONGEST_NAME), rare.roc_auc
-    alarms = f"No row is predicted to be {name}, so go by the probabilities."
+    alarms = f"No row is predicted to be {name}, so go by the probabilities: predict --rank lists the likeliest first."
     if rare.predicted:
         alarms = (
             f"Of the {counted(rare.predicted, 'row')} predicted to be {name}, {rare.found:,} "

@@ -13,6 +13,7 @@ from nearkin.analysis.summary import Score
 from nearkin.analysis.target import read_target
 from nearkin.auto.model import METRICS
 from nearkin.columns import ColumnReader, Table
+from nearkin.columns.prose import JUDGED_REASONS
 from nearkin.search.metric import canonical_name
 from nearkin.wording import counted, listing, quote
 
@@ -44,7 +45,10 @@ class Job:
     def fit(self, part: Dataset, group: str | None, features: Sequence[str] | None = None) -> TableModel:
         """Fit on the columns that were chosen for the whole table or, if they are given, on these."""
         request, groups = self.request, group_codes(part, group)
-        X = part.X if features is None else replace(part.X.select(features), set_aside={})
+        X = part.X
+        if features is not None:  # whether a text is of use is for each fit to find
+            texts = {name: why for name, why in (X.set_aside or {}).items() if why in JUDGED_REASONS}
+            X = replace(X.select(features), set_aside=texts)
         if request.k and request.k > len(part):
             raise ValueError(f"--k is {request.k:,}, but there are only {counted(len(part), 'training row')}.")
         if (part.y == part.y[0]).all():
@@ -56,7 +60,7 @@ class Job:
             n_neighbors=request.k,
             algorithm=request.algorithm,
             feature_weights={name: weight for name, weight in self.roles.weights.items() if name in X.columns} or None,
-            keep=X.used,
+            keep=X.used if request.features else None,
             random_state=request.seed,
             device=request.device,
             **request.distance(),

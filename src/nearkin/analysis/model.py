@@ -88,8 +88,7 @@ class TableModel:
 
     def ranges(self, X: TypedTable) -> Floats | None:
         """The low and the high end around each row's prediction; None if the model predicts classes."""
-        predict_interval = getattr(self.estimator, "predict_interval", None)
-        return predict_interval(X, coverage=RANGE_COVERAGE) if predict_interval else None
+        return self.estimator.predict_interval(X, RANGE_COVERAGE) if self.task == "regression" else None
 
     def describe(self, said: str = "") -> str:
         """A few sentences on k, the votes and the distance, without those that are in ``said`` already."""
@@ -97,10 +96,14 @@ class TableModel:
         return " ".join(sentence for sentence in sentences if sentence not in said)
 
     def _voting(self) -> str:
-        k = int(self.estimator.n_neighbors_)
+        k, pool = int(self.estimator.n_neighbors_), self.estimator.pool_size_
+        pooled = "a vote" if self.task == "classification" else "an average"
+        if pool > k or self.estimator.forest_share_:
+            rules = ", and so do those that fall under the same learned rules" * bool(self.estimator.forest_share_)
+            voters = f"Each prediction is {pooled} of the {pool:,} most similar training rows."
+            return f"{voters} The nearest (k = {k:,}) count more{rules}."
         if k == 1:
             return "Each prediction comes from the most similar training row (k = 1)."
-        pooled = "a vote" if self.task == "classification" else "an average"
         votes = _VOTES.get(self.estimator.weights_, "of which the nearer count more")
         return f"Each prediction is {pooled} of the k = {k:,} most similar training rows, {votes}."
 

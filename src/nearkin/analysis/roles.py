@@ -10,6 +10,7 @@ from nearkin.columns import ColumnReader, Table, TypedTable
 from nearkin.columns.entities import find_entity
 from nearkin.columns.names import match_names
 from nearkin.columns.notations import LONGITUDE_NAME
+from nearkin.columns.prose import with_prose
 from nearkin.columns.usage import choose_features, is_row_index
 from nearkin.search.catalog import kind_of
 from nearkin.wording import listing, quote
@@ -70,7 +71,7 @@ def read_features(
         columns |= {time: column} if (column := reader.read(time)).type.kind == "date" else {}
     keep = roles.features if request.features else [name for name in roles.weights if name == entity]
     typed = choose_features(TypedTable(columns), keep, roles.weights, entity)
-    if not typed.used:
+    if not (typed.used or (target is not None and not request.plain and with_prose(typed, keep).used)):
         raise nothing_to_compare(reader.table, typed.set_aside or {})
     if entity and entity not in typed.used:
         special.setdefault("group", entity)

@@ -99,8 +99,9 @@ def blend_classes(tally: Tally, truth: Integers, weights: Floats, prior: Floats)
         )
         return -float((weights * np.log(voted[:, 0] + smoothing * priors[:, 0])).sum())
 
-    # A lone member is a vote that the caller has fixed. Its winner stays the winner.
-    bounds = [(-1.2, 6), (-1.5, 1.5), (-4, 4) if n_members > 1 else (0, 0), (-0.75, 3)]
+    # A lone member is a vote that the caller has fixed, or that of a tiny table. Its shares are only smoothed.
+    powers = [(-1.5, 1.5), (-4.0, 4.0)] if n_members > 1 else [(0.0, 0.0)] * 2
+    bounds = [(-1.2, 6.0), *powers, (-0.75, 3.0)]
     return unpack(minimise(loss, bounds + [(-6, 6)] * n_members))
 
 

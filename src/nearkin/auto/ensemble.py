@@ -70,7 +70,7 @@ class Reasons(NamedTuple):
         if most is None:
             return self
         ranks = np.arange(len(self.queries)) - self.queries.searchsorted(self.queries)
-        return self.take(np.lexsort((-self.shares, self.queries))[ranks < most])
+        return self.take(np.argsort(self.queries - self.shares / 2, kind="stable")[ranks < most])
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Ensemble:
     unit: float = 1.0
 
     def with_own_unit(self) -> "Ensemble":
-        """With a typical distance to the furthest voter as its unit, in which the folds and the model can be compared."""
+        """With the typical distance to the furthest voter as its unit, which makes folds and model comparable."""
         index = self.voters.search.index
         probes = index.rows[:: 1 + len(index) // _PROBES]
         radii = index.query(probes, min(len(index), 1 + (self.pool or self.k)))[0][:, -1]
@@ -136,7 +136,10 @@ class Ensemble:
                 [part[shares > 0] for part in (piece.queries[owners], piece.indices, piece.distances, shares)]
             )
         pairs = Reasons(*map(np.concatenate, zip(*pieces, strict=True)))
-        return pairs.take(np.lexsort((pairs.neighbors, pairs.distances, pairs.queries)))
+        # The entries of a query are in order, but the rows of two groups at one distance are not.
+        starts = np.r_[True, (np.diff(pairs.distances) != 0) | (np.diff(pairs.queries) != 0)]
+        pairs = pairs.take(np.argsort(starts.cumsum() * len(self.voters.targets) + pairs.neighbors, kind="stable"))
+        return pairs.take(np.argsort(pairs.queries, kind="stable"))
 
     def _search(self, queries: NDArray[Any]) -> Iterator[Neighborhoods]:
         if self.pool:  # equal rows are then one entry from the first call on, so that no sum depends on earlier calls

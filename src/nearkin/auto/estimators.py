@@ -27,7 +27,7 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
     scoring : {"accuracy", "balanced_accuracy", "f1", "f1_macro", "roc_auc", "neg_log_loss"}, default="accuracy"
         Steers the choice of k, the kernel and the class weights. With more than two classes, "f1" is "f1_macro".
     n_neighbors : int, optional
-        Fixes k.
+        Fixes k. Only those k rows then vote, with no forests. The same holds if ``weights`` is given.
     weights : str, optional
         Fixes the kernel: a name that ``KNeighborsClassifier`` takes, or "peaked", "distance_squared" or
         "distance_quartic".
@@ -39,7 +39,7 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
     feature_weights : dict, optional
         Factors by column name, on top of what is learned. 0 sets a column aside. An array's columns are "x0", "x1"...
     keep : list of str, optional
-        Columns to use even if they look like identifiers, repeated entities or free text.
+        Columns to use even if they look like identifiers or repeated entities, or are text that seems of no use.
     random_state : int, RandomState or None, default=0
     n_jobs : int, optional
         Threads. None uses all that the process may.
@@ -56,13 +56,18 @@ class AutoKNNClassifier(ClassifierMixin, AutoKNN):
         Each column's share of the mean distance between training rows.
     n_neighbors_ : int
     weights_ : str
+    pool_size_ : int
+        How many nearest rows can have a share of a vote. The ``n_neighbors_`` nearest of them count more.
+    forest_share_ : float
+        The part of each vote that goes to the rows that share leaves with the query in the learned trees.
     learned_ : bool
         False if learning did not help out of fold, so that all columns count alike.
     scoring_ : str
     oof_score_ : float
         The score of rows that were held out while the columns were encoded and the metric was learned.
     curve_ : dict of ndarray
-        The out-of-fold ``error`` and its ``error_std`` at each ``k``. Error is 1 − score, or the loss.
+        The out-of-fold ``error``, its ``error_std`` and the ``training_error`` of the kernel's own vote at each ``k``.
+        Error is 1 − score, or the loss.
     classes_ : ndarray
     class_weights_ : ndarray
         The factor on each class's probability when ``predict`` decides. It never changes ``predict_proba``.
@@ -142,7 +147,9 @@ class AutoKNNRegressor(TableRegressor, AutoKNN):
 
     Attributes
     ----------
-    columns_, feature_weights_, n_neighbors_, weights_, learned_, scoring_, oof_score_, curve_
+    columns_, feature_weights_, n_neighbors_, weights_, pool_size_, forest_share_, learned_, scoring_, oof_score_
+        As in ``AutoKNNClassifier``.
+    curve_ : dict of ndarray
         As in ``AutoKNNClassifier``.
 
     Examples

@@ -91,15 +91,18 @@ _Made = tuple[Feature, Prior, NDArray[Any]]
 def encode(schema: Schema, sample: Sample, random: np.random.Generator) -> Encoding:
     """Make the features of all columns."""
     types, used, table = schema.matrix_types, schema.used, sample.table
-    order = np.array(_canonical_order([used[owner] for owner in schema.owners], table))
     is_single = np.array([found.kind not in ("text", "vector") for found in types])
-    singles, sources = order[is_single[order]], _long_columns(schema, sample, order)
+    singles, columns = np.flatnonzero(is_single), np.arange(len(types))
     is_wide = len(singles) > WIDE_TABLE
     responses = _responses(sample) if is_wide or any(found.kind == "category" for found in types) else np.empty(0)
     if is_wide:
-        amounts = [column for column in singles if types[column].kind != "category" or len(types[column].labels) <= 2]
-        sources += [Scaling.learn(np.array(amounts), table, is_vector=False)] if amounts else []
-        order = order[~is_single[order] | np.isin(order, strongest_columns(table, singles, responses))]
+        columns = np.union1d(np.flatnonzero(~is_single), strongest_columns(table, singles, responses))
+    order = columns[
+        _canonical_order([used[owner] for owner in schema.owners[columns]], table[:, columns] if is_wide else table)
+    ]
+    sources = _long_columns(schema, sample, order)
+    if is_wide and (amounts := [at for at in singles if types[at].kind != "category" or len(types[at].labels) <= 2]):
+        sources.append(Scaling.learn(np.array(amounts), table, is_vector=False))
 
     made: list[_Made] = []
     spreads = _shared_spreads(schema, table)

@@ -16,7 +16,6 @@ from nearkin.kernels.learning import Singles
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import checkpoint, run_tracked
 
-
 _TREES = 48
 _MOST_TREES = 127  # see weigh_by_leaves
 #: A tree is grown on no more rows than this. Its nodes can then be numbered in 16 bits.
@@ -62,7 +61,10 @@ class Trees(NamedTuple):
             columns, values = sample.targets.astype(np.uint32), np.ones(len(points), np.float32)
         else:
             standard, scale = sample.standard_targets()
-            columns, values = np.zeros(len(points), np.uint32), np.float32(standard - _LEVEL_SHARE * levels / scale)
+            columns, values = (
+                np.zeros(len(points), np.uint32),
+                (standard - _LEVEL_SHARE * levels / scale).astype(np.float32),
+            )
         cumulative = None if sample.weights is None else np.cumsum(sample.weights)
 
         def grow(random: np.random.Generator) -> list[NDArray[Any]]:
@@ -134,6 +136,9 @@ class Forest:
         self.trees, self._points = trees, points
         self._leaves = np.zeros((len(points), len(trees.roots)), np.uint16)
         self._has_leaves = np.zeros(len(points), bool)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Forest, (self.trees, self._points)
 
     def weights(self, queries: Singles, offsets: Integers, rows: Integers, counts: Integers, places: Floats) -> Floats:
         """The weight of one row of each entry: its votes from the trees in which it shares the query's leaf."""

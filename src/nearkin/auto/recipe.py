@@ -18,7 +18,6 @@ from nearkin.neighbors.polls import Voters
 from nearkin.search import Index
 from nearkin.search.progress import stage
 from nearkin.search.results import Floats
-from nearkin.search.threads import run_tracked
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,7 @@ class Schema:
         reasons = {name: (rows.set_aside or {}).get(name) or why_useless(one) for name, one in rows.columns.items()}
         if all(reasons.values()):
             listed = ", ".join(f"{name!r} ({reason})" for name, reason in list(reasons.items())[:10])
-            lone = " With 1 sample, every column is constant." * (len(rows) == 1)
-            raise ValueError(f"No column can be used to compare rows by: {listed}.{lone}")
+            raise ValueError(f"No column can be used to compare rows by: {listed}.")
         columns = [Column(name, _kind(rows.columns[name], reason), reason) for name, reason in reasons.items()]
         types = {name: rows.columns[name].learned() for name, reason in reasons.items() if not reason}
         schema = cls(columns, types, rows.named)

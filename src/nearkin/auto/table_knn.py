@@ -234,7 +234,7 @@ class TableKNN(TableEstimator):
         self._ensemble = Ensemble(
             make_voters(index, targets, levels, n_classes, weights), kernel, int(k), int(pool), forests, unit
         )
-        self.forest_share_ = float(blend[KERNEL_MEMBERS:].sum())
+        self.pool_size_, self.forest_share_ = int(pool or k), float(blend[KERNEL_MEMBERS:].sum())
         self.n_samples_fit_, self.n_neighbors_, self.weights_ = len(rows), int(k), kernel.name
         if n_classes:
             self.classes_ = classes

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from nearkin.cli import options as shared
 from nearkin.cli.results import write_result
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nearkin.columns import ReadOptions, Table
 
 _SHOWN_NEIGHBORS = 10
+_MOST_COMPARABLES = 50
 
 
 @shared.reads_tables
@@ -22,22 +23,36 @@ def predict(
     data: shared.Data,
     output: shared.Output = None,
     raw: shared.Raw = False,
+    coverage: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of true values that low and high hold. Default: 0.9.")
+    ] = None,
+    comparables: Annotated[
+        int, Option(min=0, max=_MOST_COMPARABLES, metavar="N", help="Add the N training rows that count most.")
+    ] = 0,
+    rank: Annotated[str | None, Option(metavar="LABEL", help="Sort by the probability of this class.")] = None,
+    top: Annotated[int | None, Option(min=1, metavar="N", help="With --rank, keep the first N rows.")] = None,
     device: shared.Device = "cpu",
 ) -> None:
-    """Print each row with its prediction and probabilities, as CSV.
+    """Print each row with its prediction, and its probabilities or its range, as CSV.
 
     \b
     Example:
       nearkin predict churn.nearkin new_customers.csv -o predictions.xlsx
+      nearkin predict churn.nearkin customers.csv --rank yes --top 200 -o calls.csv
+      nearkin predict prices.nearkin listings.csv --comparables 3
     """
+    if coverage is not None and not 0 < coverage < 1:
+        raise BadParameter(f"{coverage:g} is not a share between 0 and 1, such as 0.9.", param_hint="--coverage")
+    if top is not None and rank is None:
+        raise BadParameter("it needs --rank, which says what comes first.", param_hint="--top")
     shared.check_paths([model, data], [output])
 
-    from nearkin.analysis import applying
+    from nearkin.analysis import predicting
     from nearkin.cli.terminal import progress_bar
 
     loaded, table = _open(model, data, reading, device)
     with progress_bar("Predicting", len(table)) as advance:
-        result = applying.predict(loaded, table, advance)
+        result = predicting.predict(loaded, table, predicting.Wishes(coverage, comparables, rank, top), advance)
     write_result(result, [table], output, raw)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import BadParameter, Option
 
 from nearkin.cli import options as shared
+from nearkin.cli.results import write_result
 
 if TYPE_CHECKING:
     from nearkin.analysis.request import Request
@@ -28,6 +29,8 @@ def fit(
     target: Annotated[str, Option(metavar="COL", help="The column to predict, by name or by number from 1.")],
     model: ModelFile = None,
     report: Report = None,
+    predictions: shared.Predictions = None,
+    raw: shared.Raw = False,
     json: shared.Json = False,
     features: shared.Features = None,
     ignore: shared.Ignore = None,
@@ -76,7 +79,7 @@ def fit(
     if test is not None and (test_size is not None or time is not None):
         raise BadParameter("it gives the test rows, so --test-size and --time have no use.", param_hint="--test")
     by_column = shared.feature_weights(feature_weight)
-    shared.check_paths([data, test], [model, report])
+    shared.check_paths([data, test], [model, report, predictions])
 
     from nearkin.analysis.request import Request
     from nearkin.cli.reading import read
@@ -106,7 +109,7 @@ def fit(
         step(f"Reading {data.name}")
         table = read(data, reading, request.named_columns())
     test_file = None if test is None else partial(read, test, reading)
-    _fit(table, request, test_file, model, report, json)
+    _fit(table, request, test_file, model, report, json, predictions, raw)
 
 
 def demo(
@@ -147,6 +150,8 @@ def _fit(
     model: Path | None,
     report: Path | None,
     json: bool,
+    predictions: Path | None = None,
+    raw: bool = False,
 ) -> None:
     from nearkin.analysis import fitting
     from nearkin.atomic import replacing
@@ -156,7 +161,13 @@ def _fit(
     written = []
     with status() as step:
         result = fitting.fit(
-            table, request, test_file, keep_model=model is not None, keep_evidence=report is not None, progress=step
+            table,
+            request,
+            test_file,
+            keep_model=model is not None,
+            keep_evidence=report is not None,
+            keep_predictions=predictions is not None,
+            progress=step,
         )
         if model is not None and result.model is not None:
             result.model.save(model)
@@ -171,6 +182,8 @@ def _fit(
             with replacing(report) as file:
                 file.write(page.encode(errors="replace"))
             written.append(f"Wrote the report to {report}.")
+    if result.predictions is not None:
+        write_result(result.predictions, [], predictions, raw)
     summary = replace(result.summary, notes=result.summary.notes + written)
     if json:
         print_json(summary)

@@ -67,6 +67,12 @@ Output = Annotated[
         "--output", "-o", metavar="FILE", callback=_writable_format, help="Write a .csv, .tsv, .parquet or .xlsx file."
     ),
 ]
+Predictions = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE", callback=_writable_format, help="Write each row's prediction by a model that did not see it."
+    ),
+]
 Raw = Annotated[bool, Option("--raw", help="Put no apostrophe before CSV cells that a spreadsheet would run.")]
 
 Features = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")]

@@ -5,12 +5,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nearkin.wording import counted
-
 #: Users' text stands in double quotes, and is matched first so that it stays as it is.
 _TERMS = re.compile(
     r"""`?\b(?P<option>algorithm|device|metric|p|scoring|weights)=['"]?(?P<value>[\w:.]*\w)['"]?`?"""
-    r"""|"[^"]*"|(?P<count>\d+) sample\(s\)|(?P<phrase>feature_weights|Pass a callable, or one of)"""
+    r"""|"[^"]*"|(?P<phrase>feature_weights|Pass a callable, or one of)"""
 )
 _PHRASES = {"feature_weights": "--feature-weight", "Pass a callable, or one of": "Use one of"}
 
@@ -19,8 +17,6 @@ def as_options(message: str) -> str:
     """Such as "--metric cosine" for "metric='cosine'"."""
 
     def reword(match: re.Match[str]) -> str:
-        if match["count"]:
-            return counted(int(match["count"]), "row")
         return f"--{match['option']} {match['value']}" if match["option"] else _PHRASES.get(match["phrase"], match[0])
 
     return _TERMS.sub(reword, message)

@@ -19,6 +19,8 @@ from nearkin.columns.typed import ColumnType, TypedColumn, TypedTable
 
 #: The reason for a column of prose that is not used.
 FREE_TEXT = "free text"
+#: A column that is set aside for one of these reasons may turn out to be prose.
+JUDGED_REASONS = (FREE_TEXT, "identifier")
 
 #: Scripts that put no spaces between words. Each of their characters is a token.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -41,7 +43,9 @@ _ADDRESS_HEADER = re.compile(
 )
 #: A cell in which no word begins in lower case, but for the small words of names and streets.
 _CAPITALISED = r"^(?:\W*(?:[^\p{Ll}\W]\w*|al|bin|d|d[aeiou]s?|de[lnr]|el|l[ae]|of|rue|s|v[ao]n|y|zu)\b)+\W*$"
-_CONTACT = r"\S@\S+\.\w|://|\d(?:[ ()./-]{0,2}\d){8}"  # an e-mail address, a link or a telephone number
+_E_MAIL = r"[\w.+'%-]+@[\w-]+(?:\.[\w-]+)+"
+_LONG_NUMBER = r"\+?\(?\d(?:[ ()./-]{0,2}\d){8,}"  # of a telephone, a card or an account
+_CONTACT = f"{_E_MAIL}|{_LONG_NUMBER}|://"
 
 _JUDGED_CELLS = 2000
 _FEWEST_DISTINCT = 8
@@ -59,7 +63,7 @@ def with_prose(rows: TypedTable, keep: Collection[str], without: Collection[str]
     """
     columns, reasons = dict(rows.columns), dict(rows.set_aside or {})
     for name, column in rows.columns.items():
-        may_be_prose = column.type.kind == "category" and reasons.get(name) in (None, FREE_TEXT, "identifier")
+        may_be_prose = column.type.kind == "category" and reasons.get(name) in (None, *JUDGED_REASONS)
         if may_be_prose and name not in without and _is_prose(name, column.values, is_kept=name in keep):
             columns[name] = TypedColumn(read_text(column.values), ColumnType("text"))
             reasons.pop(name, None)
@@ -67,8 +71,9 @@ def with_prose(rows: TypedTable, keep: Collection[str], without: Collection[str]
 
 
 def read_text(cells: pl.Series) -> pl.Series:
-    """The cells with plain spaces, and null for the marks that mean "missing"."""
+    """The cells with plain spaces, null for the marks that mean "missing", and no e-mail address or long number."""
     text = pl.first().str.replace_all(r"[\u200b\ufeff]", "").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
+    text = text.str.replace_all(_E_MAIL, "[e-mail]").str.replace_all(_LONG_NUMBER, "[number]")
     return as_text(cells).to_frame().select(pl.when(~text.str.to_lowercase().is_in(_GAPS)).then(text)).to_series()
 
 

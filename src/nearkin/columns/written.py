@@ -96,6 +96,8 @@ class TextReader:
             return self._numbers(name, numbers, None)
         notation: Notation | None = None
         if text.str.contains(_BOUND).any():
+            if _are_bands(text):
+                return None
             numbers, notation = parse_numbers(_without_bounds(text)), "bound"
             verdict = judge_amounts(_without_bounds(text), numbers)
         if verdict.holds_codes or not (verdict.loses_little or verdict.words):
@@ -175,6 +177,13 @@ class TextReader:
 def _sample(text: pl.Series) -> pl.Series:
     present = text.drop_nulls()
     return present.gather_every(len(present) // _SAMPLE + 1)
+
+
+def _are_bands(text: pl.Series) -> bool:
+    """Whether one number is both an upper and a lower bound, as in "<=50K" and ">50K". Such cells are labels."""
+    distinct = text.drop_nulls().unique()
+    below, above = (distinct.filter(distinct.str.contains(sign)) for sign in ("^[<≤]", r"^[>≥]|\+$"))
+    return bool(set(_without_bounds(below)) & set(_without_bounds(above)))
 
 
 def _without_bounds(text: pl.Series) -> pl.Series:

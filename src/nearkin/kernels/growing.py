@@ -4,8 +4,8 @@ A node tries one threshold in every dimension at once, so that the inner loops r
 Further rounds try others near each dimension's best, within a shrinking reach. One round gives an extremely
 randomised tree, and several come close to the best thresholds.
 
-A row adds its *value* to its *column* of a node's totals: 1 to that of its class, or its target to the only one. A split
-is scored by the sum of total² / rows over both sides and all columns, which is Gini's criterion or the variance's.
+A row adds its *value* to its *column* of a node's totals: 1 to that of its class, or its target to the only one.
+A split is scored by the sum of total² / rows over both sides and all columns: Gini's criterion, or the variance's.
 There is no fast math, so every processor grows the same tree.
 """
 

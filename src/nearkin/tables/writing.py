@@ -29,7 +29,7 @@ def write_csv(frame: pl.DataFrame, file: BinaryIO | gzip.GzipFile, *, raw: bool 
     if not raw:
         names, count = _guarded(pl.DataFrame({"name": frame.columns}))
         frame.columns = unique_names(names["name"])
-    for start in range(0, frame.height, _BATCH):
+    for start in range(0, max(1, frame.height), _BATCH):  # a table with no rows still has its header
         rows, guarded = (frame.slice(start, _BATCH), 0) if raw else _guarded(frame.slice(start, _BATCH))
         rows = rows.with_columns(pl.when(_TEXT != "").then(_TEXT))  # else an empty cell is written as ""
         file.write(rows.write_csv(separator=separator, include_header=not start).encode())
