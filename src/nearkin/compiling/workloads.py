@@ -70,12 +70,36 @@ def vote() -> None:
             AutoKNNRegressor().fit(X, numbers).explain(X)
 
 
+def pair() -> None:
+    """The commands that pair rows, on numbers and on text. The tables are large enough to need the auction."""
+    import polars as pl
+
+    from nearkin.analysis.pairing.duplicates import duplicate_rows
+    from nearkin.analysis.pairing.sides import Sides
+    from nearkin.analysis.pairing.similar import Rules, similar_rows
+    from nearkin.analysis.pairing.texts import Texts
+    from nearkin.analysis.request import Request
+    from nearkin.columns import Table
+
+    random, n_rows = np.random.default_rng(0), 1100
+    names = [" ".join(map("".join, random.choice(list("abcdefgh"), (2, 5)))) for _ in range(n_rows)]
+    cells = pl.DataFrame({"name": names, "size": random.random(n_rows)})
+    tables = (cells, cells.with_columns(pl.col("size") ** 3)[:1000])
+    sides = Sides.of(*(Table("rows", part, pl.int_range(len(part), eager=True), "made up") for part in tables))
+    duplicate_rows(sides, Request(), None)
+    for request in (Request(), Request(features=["size"])):
+        similar_rows(sides, request, Rules())
+        similar_rows(sides, request, Rules(unique=True))
+    Texts([cells["name"]], [1.0]).shortlists(np.arange(n_rows), np.arange(n_rows), 5)
+
+
 def common_entries() -> list[list[Any]]:
     """It needs a process that has run no kernel yet."""
     for metric in COMMON_METRICS:
         for dtype in COMMON_TYPES:
             search(metric, dtype)
     vote()
+    pair()
     return manifest.loaded()
 
 

@@ -19,6 +19,7 @@
     lookup       ids to rows          matrices  covariances without BLAS
     votes, ballots   the loops of a vote        learning  those of the learned metric
     growing      rows to a decision tree          forest    its leaves, and the votes of the rows that share them
+    texts        edits and shared grams           assignment  an auction, for pairs that use no row twice
 
     simd/        vectors as Python objects, over LLVM
     instructions what differs between processors

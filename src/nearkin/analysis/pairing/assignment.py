@@ -5,15 +5,13 @@ nearest rows gives the rows prices, and all pairs are then searched for any that
 Those join the next auction. When there is none, the prices prove that no other pairing has a smaller total.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from nearkin.analysis.pairing.auction import NOBODY, auction
+from nearkin.analysis.pairing.auction import auction
 from nearkin.analysis.pairing.pairs import Pairs
 from nearkin.analysis.pairing.spaces import Space, blocks
-from nearkin.kernels.jit import kernel
+from nearkin.kernels.assignment import NOBODY, find_bargains
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run, thread_count
 
@@ -124,24 +122,9 @@ class _Generation:
             distances = measure(self.queries[asking])
             for shares, bounds in kinds:
                 ends, chosen = (shares * len(rows)).astype(np.int64), np.full((len(asking), len(shares)), NOBODY)
-                _choose(distances, prices, bounds[asking], self.radius, starts[span], ends, chosen)
+                find_bargains(distances, prices, bounds[asking], self.radius, starts[span], ends, chosen)
                 at, found = np.nonzero(chosen != NOBODY)[0], chosen[chosen != NOBODY]
                 parts.append(Pairs(asking[at], rows[found], distances[at, found]))
             return Pairs.chain(parts)
 
         return Pairs.chain(run(search, blocks(len(queries), len(rows)), thread_count(None)))
-
-
-@kernel
-def _choose(distances: Any, prices: Any, limits: Any, radius: float, starts: Any, ends: Any, chosen: Any) -> None:
-    """For each query and each run of rows, the row whose distance and price are least, if that is under the limit."""
-    n_rows = distances.shape[1]
-    for query in range(len(distances)):
-        begin = 0
-        for at, end in enumerate(ends):
-            least = limits[query]
-            for offset in range(starts[query] + begin, starts[query] + end):
-                row = np.uint64(offset if offset < n_rows else offset - n_rows)
-                if distances[query, row] + prices[row] < least and distances[query, row] <= radius:
-                    chosen[query, at], least = row, distances[query, row] + prices[row]
-            begin = end

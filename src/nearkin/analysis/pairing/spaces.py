@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.analysis.pairing.pairs import Pairs
 from nearkin.analysis.pairing.texts import Texts
-from nearkin.kernels.jit import kernel
+from nearkin.kernels.assignment import add_terms
 from nearkin.search import Index
 from nearkin.search.metric import Metric
 from nearkin.search.results import Floats, Integers
@@ -28,7 +28,6 @@ MOST_WITHIN = 50
 _PAIRS_AT_ONCE, _QUERIES_AT_ONCE = 1 << 20, 1_000
 #: The float32 vector of a text gives a cosine with itself that is this near to 1.
 _COSINE_ROUNDING = 1e-6
-_ROWS_IN_CACHE = 512
 
 
 class Space(Protocol):
@@ -79,7 +78,7 @@ class PointSpace:
 
         def measure(queries: Integers) -> Floats:
             totals, points = np.zeros((len(queries), len(rows))), np.ascontiguousarray(self.points[queries], np.float64)
-            _add_terms(points, columns, self._factors, self.metric.p == 2, totals)
+            add_terms(points, columns, self._factors, self.metric.p == 2, totals)
             return np.sqrt(totals, out=totals) if self.metric.p == 2 else totals
 
         return measure
@@ -109,19 +108,6 @@ class PointSpace:
         """What each column is multiplied by."""
         factors = self.metric.factors()
         return np.ones(self.points.shape[1]) if factors is None else np.array(factors, np.float64)
-
-
-@kernel
-def _add_terms(queries: Any, columns: Any, factors: Any, is_squared: bool, totals: Any) -> None:
-    for start in range(0, columns.shape[1], _ROWS_IN_CACHE):
-        for query in range(len(queries)):
-            sums = totals[query, start : start + _ROWS_IN_CACHE]
-            for column in range(len(columns)):
-                cells, value = columns[column, start : start + _ROWS_IN_CACHE], queries[query, column]
-                factor = factors[column]
-                for row in range(len(sums)):
-                    gap = factor * (cells[row] - value)
-                    sums[row] += gap * gap if is_squared else abs(gap)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from nearkin.analysis.pairing.grams import gram_vectors, word_vectors
-from nearkin.kernels.jit import kernel
+from nearkin.kernels.texts import all_products, list_best_rows, pair_products
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run, spans, thread_count
 
@@ -39,7 +39,7 @@ class Texts:
     def cosines(self, queries: Integers, rows: Integers) -> Floats:
         """The cosine of each pair. It is quickest where the pairs of one query stand together."""
         found = np.empty(len(queries))
-        _products(_parts(self.grams), queries, rows, np.zeros(self.grams.shape[1]), found)
+        pair_products(_parts(self.grams), queries, rows, np.zeros(self.grams.shape[1]), found)
         return found
 
     def cosines_to(self, rows: Integers) -> Callable[[Integers], Floats]:
@@ -47,7 +47,7 @@ class Texts:
         postings = _parts(self.grams[rows].tocsc())
 
         def measure(queries: Integers) -> Floats:
-            _all_products(_parts(self.grams), queries, postings, found := np.zeros((len(queries), len(rows))))
+            all_products(_parts(self.grams), queries, postings, found := np.zeros((len(queries), len(rows))))
             return found
 
         return measure
@@ -70,7 +70,7 @@ def _sharing_terms(vectors: sparse.csr_array, visits: int, queries: Integers, ro
 
     def search(span: slice) -> None:
         scratch = np.zeros(len(rows), np.float32), np.empty(len(rows) + 1, np.int64), np.empty(width, np.float32)
-        _shortlist(_parts(vectors), queries[span], postings, visits, scratch, shortlist[span])
+        list_best_rows(_parts(vectors), queries[span], postings, visits, scratch, shortlist[span])
 
     run(search, spans(len(queries), _QUERIES_AT_ONCE), thread_count(None))
     return shortlist
@@ -78,56 +78,3 @@ def _sharing_terms(vectors: sparse.csr_array, visits: int, queries: Integers, ro
 
 def _parts(matrix: Any) -> tuple[Any, Any, Any]:
     return matrix.indptr, matrix.indices, matrix.data
-
-
-@kernel
-def _products(vectors: Any, queries: Any, rows: Any, spread: Any, found: Any) -> None:
-    """``spread`` is zeros, and holds one query's vector at a time."""
-    offsets, grams, values = vectors
-    for pair in range(len(queries)):
-        query, total = queries[pair], 0.0
-        if pair == 0 or queries[pair - 1] != query:
-            for entry in range(offsets[query], offsets[query + 1]):
-                spread[grams[entry]] = values[entry]
-        for at in range(np.uint64(offsets[rows[pair]]), np.uint64(offsets[rows[pair] + 1])):
-            total += spread[np.uint32(grams[at])] * values[at]
-        found[pair] = total
-        if pair + 1 == len(queries) or queries[pair + 1] != query:
-            for entry in range(offsets[query], offsets[query + 1]):
-                spread[grams[entry]] = 0
-
-
-@kernel
-def _all_products(vectors: Any, queries: Any, postings: Any, found: Any) -> None:
-    (offsets, grams, values), (starts, rows, weights) = vectors, postings
-    for at in range(len(queries)):
-        for entry in range(offsets[queries[at]], offsets[queries[at] + 1]):
-            sums, value = found[at], np.float64(values[entry])
-            for posting in range(np.uint64(starts[grams[entry]]), np.uint64(starts[grams[entry] + 1])):
-                sums[np.uint32(rows[posting])] += value * weights[posting]
-
-
-@kernel
-def _shortlist(vectors: Any, queries: Any, postings: Any, visits: int, scratch: Any, shortlist: Any) -> None:
-    """Sum each query's products over its rarest terms, until ``visits`` entries are spent, and list the best rows."""
-    (offsets, grams, values), (starts, rows, weights), (sums, reached, best) = vectors, postings, scratch
-    for at in range(len(queries)):
-        left, n_reached = visits, 0
-        for entry in range(offsets[queries[at]], offsets[queries[at] + 1]):
-            start, value = starts[grams[entry]], values[entry]
-            count = starts[grams[entry] + 1] - start
-            if count > left and n_reached >= len(best):
-                break
-            for posting in range(np.uint64(start), np.uint64(start + min(count, visits))):
-                reached[np.uint64(n_reached)] = row = np.uint32(rows[posting])
-                n_reached += sums[row] == 0
-                sums[row] += value * weights[posting]
-            left -= count
-        best[:] = 0
-        for row in reached[:n_reached]:
-            total, sums[row], place = sums[row], 0, len(best) - 1
-            if total > best[place]:
-                while place and total > best[place - 1]:
-                    best[place], shortlist[at, place] = best[place - 1], shortlist[at, place - 1]
-                    place -= 1
-                best[place], shortlist[at, place] = total, row
