@@ -1,4 +1,4 @@
-"""Wall time and peak memory of the command, as a user runs it: ``python -m benchmarks.cli [small] [fit] [predict]``."""
+"""Wall time and peak memory of the command: ``python -m benchmarks.cli [small] [fit] [jobs] [predict]``."""
 
 import os
 import subprocess
@@ -55,6 +55,30 @@ def main(parts: list[str]) -> None:
             measure(
                 "`fit --model --report`, 1M × 20", "fit", data, "--target", "y", "--model", model, "--report", report
             )
+        if "jobs" in parts:
+            write_customers(data, 200_000, 0)
+            out = ("--predictions", Path(name) / "predictions.csv")
+            measure(
+                "`fit --model --report`, 200,000 × 20",
+                "fit",
+                data,
+                "--target",
+                "y",
+                "--model",
+                model,
+                "--report",
+                report,
+            )
+            measure("`fit --predictions`, 200,000 × 20", "fit", data, "--target", "y", *out)
+            write_customers(data, 200_000, 1)
+            for options in ([], ["--comparables", "3"], ["--rank", "yes", "--top", "1000", "--comparables", "3"]):
+                measure(
+                    f"`{' '.join(['predict', *options])}`, 200,000 rows against 200,000",
+                    "predict",
+                    model,
+                    data,
+                    *options,
+                )
         if "predict" in parts:
             write_customers(data, 20_000, 0)
             measure("`fit --model`, 20,000 × 20", "fit", data, "--target", "y", "--model", model)
@@ -64,4 +88,4 @@ def main(parts: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["small", "fit", "predict"])
+    main(sys.argv[1:] or ["small", "fit", "jobs", "predict"])

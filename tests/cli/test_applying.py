@@ -17,12 +17,12 @@ def model(request, run, shop):
 
 
 def predictions(result):
-    return [(row["prediction"], row["probability_no"], row["probability_yes", "far"]) for row in result.rows]
+    return [(row["prediction"], row["probability_no"], row["probability_yes"]) for row in result.rows]
 
 
 def test_predict_evaluate_and_the_library_agree(run, shop, model):
     rows, estimator = run("predict m new.csv").rows, nearkin.load("m")
-    assert list(rows[0]) == [*shop.columns, "prediction", "probability_no", "probability_yes"]
+    assert list(rows[0]) == [*shop.columns, "prediction", "probability_no", "probability_yes", "far"]
     assert [row["customer"] for row in rows] == shop["customer"][200:].to_list()
     assert [row["prediction"] for row in rows] == estimator.predict(shop[200:]).tolist()
     assert [float(row["probability_yes"]) for row in rows] == estimator.predict_proba(shop[200:])[:, 1].tolist()

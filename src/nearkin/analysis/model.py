@@ -101,7 +101,7 @@ class TableModel:
         if pool > k or self.estimator.forest_share_:
             rules = ", and so do those that fall under the same learned rules" * bool(self.estimator.forest_share_)
             voters = f"Each prediction is {pooled} of the {pool:,} most similar training rows."
-            return f"{voters} The nearest (k = {k:,}) count more{rules}."
+            return f"{voters} Nearer rows count more (k = {k:,}){rules}."
         if k == 1:
             return "Each prediction comes from the most similar training row (k = 1)."
         votes = _VOTES.get(self.estimator.weights_, "of which the nearer count more")

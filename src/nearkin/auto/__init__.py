@@ -11,6 +11,7 @@
     calibration         votes     -> probabilities          intervals    votes -> ranges
     folds, scoring      cross-validation, and what each score asks of it; ``recipe`` builds a fold's model
     selection           chooses the penalty (or no learning), the kernel and k; ``blending`` then the ensemble
+    copies, curve       whether exact copies decide a vote; the error at each k
     explanation         each column's part in a distance, and rows that are far from all
 
 ``table_knn`` and ``regression`` search, vote and explain for both ``model`` (with its ``estimators``) and ``plain``,

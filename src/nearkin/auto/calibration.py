@@ -88,7 +88,7 @@ def blend_classes(tally: Tally, truth: Integers, weights: Floats, prior: Floats)
         smoothing, power, prior_power, remoteness_power = map(float, parameters[:4])
         smoothing = min(np.exp(2 * smoothing) / (n_rows + 2), _MOST_SMOOTHING)
         found = Calibration(
-            float(smoothing), _MOST_SMOOTHING, float(np.exp(power)), prior_power / 4, 1 + remoteness_power
+            float(smoothing), float(smoothing), float(np.exp(power)), prior_power / 4, 1 + remoteness_power
         )
         return softmax(parameters[4:]), found
 

@@ -97,18 +97,31 @@ class Ensemble:
 
     def tally(self, queries: NDArray[Any], blends: Floats) -> Tally:
         """Vote on some points. Each line of ``blends`` has a share for each member, and gives one blend."""
+        return self._vote(queries, blends, None)
+
+    def explain(self, queries: NDArray[Any], blends: Floats) -> tuple[Tally, Reasons]:
+        """``tally``, and the rows that vote on each query with their shares under the first blend."""
+        pieces: list[Reasons] = []
+        tally = self._vote(queries, blends, pieces)
+        pairs = Reasons(*map(np.concatenate, zip(*pieces, strict=True)))
+        return tally, pairs.take(np.argsort(pairs.queries, kind="stable"))
+
+    def _vote(self, queries: NDArray[Any], blends: Floats, reasons: list[Reasons] | None) -> Tally:
         n_classes = (self.voters.targets.n_classes or (0,))[0]
 
         def decide(poll: Poll) -> Floats:
-            assert poll.neighborhoods is not None
+            piece = poll.neighborhoods
+            assert piece is not None
             places = row_weights(poll, self.pool or self.k, "uniform")
             first, leaders = self.kernel.tally(poll, [self.k], n_classes)
-            weights = self._pool_weights(poll.neighborhoods, queries, places)
+            weights = self._pool_weights(piece, queries, places)
             members = [first[:, 0], *(_count(poll, of_member, n_classes) for of_member in weights)]
             # A plain sum, since a matrix product could round differently for another number of queries.
             blended = [sum(share * votes for share, votes in zip(blend, members, strict=True)) for blend in blends]
             if (has_copy := self.kernel.finds_copies(poll)).any():
                 blended = [np.where(has_copy[:, None], members[0], votes) for votes in blended]
+            if reasons is not None:
+                reasons.append(self._reasons(piece, [self.kernel.weights(piece, self.k), *weights], blends[0]))
             starts = poll.offsets[:-1]
             furthest = np.maximum.reduceat(np.where(places > 0, poll.distances, -np.inf), starts)
             return np.column_stack([leaders, poll.distances[starts], furthest, has_copy, *blended])
@@ -120,26 +133,20 @@ class Ensemble:
         remoteness = ((nearest + furthest) / (2 * self.unit)).clip(0)
         return Tally(votes, leaders.astype(np.int64), nearest, remoteness, has_copy > 0)
 
-    def reasons(self, queries: NDArray[Any], blend: Floats) -> Reasons:
-        """The rows that vote on each query, and their shares of the blended vote."""
-        pieces, row_weight = [], self.voters.targets.sample_weight
-        for grouped in self._search(queries):
-            piece = grouped.by_row()
-            owners, places = piece.owners, row_weights(piece, self.pool or self.k, "uniform")
-            members = np.array([self.kernel.weights(piece, self.k), *self._pool_weights(piece, queries, places)])
-            members *= 1 if row_weight is None else row_weight[piece.indices]
-            members /= np.add.reduceat(members, piece.offsets[:-1], axis=1)[:, owners]
-            shares = np.where(
-                self.kernel.finds_copies(piece)[owners], members[0], (blend[:, None] * members).sum(axis=0)
-            )
-            pieces.append(
-                [part[shares > 0] for part in (piece.queries[owners], piece.indices, piece.distances, shares)]
-            )
-        pairs = Reasons(*map(np.concatenate, zip(*pieces, strict=True)))
-        # The entries of a query are in order, but the rows of two groups at one distance are not.
-        starts = np.r_[True, (np.diff(pairs.distances) != 0) | (np.diff(pairs.queries) != 0)]
-        pairs = pairs.take(np.argsort(starts.cumsum() * len(self.voters.targets) + pairs.neighbors, kind="stable"))
-        return pairs.take(np.argsort(pairs.queries, kind="stable"))
+    def _reasons(self, grouped: Neighborhoods, weights: list[Floats], blend: Floats) -> Reasons:
+        """Each row's share of the blend, given each member's weight of one row of each entry."""
+        piece, members = grouped.by_row(), np.repeat(weights, grouped.counts, axis=1)
+        if (sample_weight := self.voters.targets.sample_weight) is not None:
+            members *= sample_weight[piece.indices]
+        factors = np.where(self.kernel.finds_copies(piece), np.eye(len(blend), 1), blend[:, None])
+        factors /= np.add.reduceat(members, piece.offsets[:-1], axis=1)
+        owners = piece.owners
+        pairs = Reasons(
+            piece.queries[owners], piece.indices, piece.distances, (members * factors[:, owners]).sum(axis=0)
+        )
+        if grouped.groups is not None:  # the rows of two groups at one distance are not in order
+            pairs = pairs.take(np.lexsort((pairs.neighbors, pairs.distances, owners)))
+        return pairs.take(pairs.shares > 0)
 
     def _search(self, queries: NDArray[Any]) -> Iterator[Neighborhoods]:
         if self.pool:  # equal rows are then one entry from the first call on, so that no sum depends on earlier calls

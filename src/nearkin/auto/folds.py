@@ -1,4 +1,4 @@
-"""Cross-validation, for the automatic and the plain models: the folds, their votes at every k, and the curve."""
+"""Cross-validation, for the automatic and the plain models: the folds, and their votes at every k."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -9,7 +9,6 @@ from scipy.sparse import csc_array, csr_array, vstack
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from nearkin.auto.sample import Sample, deal_folds
-from nearkin.auto.scoring import Objective
 from nearkin.auto.votes import Kernel
 from nearkin.neighbors.polls import Voters
 from nearkin.search.results import Floats, Integers
@@ -95,10 +94,3 @@ class VotesByK(NamedTuple):
         for span in spans(len(self.ks), 1 + _BLOCK_VOTES // (n_rows * width)):
             block = matrix[:, span.start * width : span.stop * width].toarray(order="C")
             yield self.ks[span], block.reshape(n_rows, -1, width)
-
-
-def error_curve(objective: Objective, predictions: Floats, truth: Any, weights: Floats) -> tuple[Floats, Floats]:
-    """The error at each k, and its spread over fifths of the held-out rows (the folds, if all five were needed)."""
-    fifths = np.array_split(np.arange(len(truth)), min(_FOLDS, len(truth)))
-    spread = np.std([objective.errors(predictions[rows], truth[rows], weights[rows]) for rows in fifths], axis=0)
-    return objective.errors(predictions, truth, weights), spread

@@ -14,7 +14,7 @@ from nearkin.kernels.forest import Leaves, find_leaves, weigh_by_leaves
 from nearkin.kernels.growing import MOST_DEPTH, N_DRAWS, N_LINES, Scratch, grow_tree
 from nearkin.kernels.learning import Singles
 from nearkin.search.results import Floats, Integers
-from nearkin.search.threads import checkpoint, run_tracked
+from nearkin.search.threads import checkpoint, run_tracked, spans
 
 _TREES = 48
 _MOST_TREES = 127  # see weigh_by_leaves
@@ -26,6 +26,7 @@ _ROWS_FOR_PAIRS = 3000
 _LEVEL_SHARE = 0.75
 #: Rows are padded to a multiple of this many dimensions, so that the kernel's loops have no remainder.
 _LANES = 8
+_ROWS_IN_CACHE = 1024
 
 
 class Growth(NamedTuple):
@@ -105,8 +106,9 @@ class Trees(NamedTuple):
         return trees
 
     def leaves(self, points: Singles) -> Leaves:
-        leaves = np.empty((len(points), len(self.roots)), np.uint16)
-        find_leaves(np.require(points, np.float32, ("C", "W")), tuple(self), leaves)
+        leaves, points = np.empty((len(points), len(self.roots)), np.uint16), np.require(points, np.float32, ("C", "W"))
+        for span in spans(len(points), _ROWS_IN_CACHE):
+            find_leaves(points[span], tuple(self), np.empty((2, _ROWS_IN_CACHE), np.uint32), leaves[span])
         return leaves
 
 

@@ -106,7 +106,7 @@ class AutoKNN(TableKNN, SpaceEstimator):
         coordinates, levels = space.embed(encoding.positions)
         with stage(_GROWING_SHARE):
             forests = recipe.forests(choice.vote.growths, coordinates, space.rank, levels, sample)
-        vote |= {"kernel": choice.kernel._asdict(), "k": choice.k, "pool": choice.vote.pool, "blend": choice.vote.blend}
+        vote |= {"kernel": choice.kernel._asdict(), "k": choice.k, "pool": choice.pool, "blend": choice.vote.blend}
         vote["forests"] = [forest.trees._asdict() for forest in forests]
         self._table, self._positions = sample.table, encoding.positions
         self._texts = {column: documents.text for column, documents in sample.texts.items()}

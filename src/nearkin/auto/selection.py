@@ -5,14 +5,16 @@ row's own target. One search for each fold and metric serves every kernel and k.
 that it is learned under, and None is the plain metric.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.auto.blending import HeldOut, Vote, choose_vote
+from nearkin.auto.copies import Copies
+from nearkin.auto.curve import error_curve
 from nearkin.auto.ensemble import Ensemble, Tally
-from nearkin.auto.folds import VotesByK, error_curve, held_out_splits, rarest_share
+from nearkin.auto.folds import VotesByK, held_out_splits, rarest_share
 from nearkin.auto.forest import GROWTHS, Growth
 from nearkin.auto.learning import HEAVY, LIGHT, Penalties
 from nearkin.auto.recipe import Fold, Recipe
@@ -31,8 +33,8 @@ _FEWEST_ROWS_TO_LEARN = 30
 _POOL_PER_K, _LARGEST_POOL = 12, 600
 #: With more rows than this, a model spends no time on the last per cent of accuracy.
 LARGE_TABLE = 50_000
+_LEAST_GAIN_IF_LARGE = 0.01
 _LARGE_INDEX = 1 << 22  # cells; only one such is held at a time
-_SCORED_TRAINING_ROWS = 1000
 _METRICS_SHARE = 0.55  # of the time; the forests take the rest
 
 
@@ -42,6 +44,7 @@ class Choice(NamedTuple):
     penalties: Penalties | None
     kernel: Kernel
     k: int
+    pool: int
     curve: dict[str, Any]
     vote: Vote
 
@@ -74,11 +77,10 @@ def choose(recipe: Recipe, sample: Sample, objective: Objective, k: int | None, 
         metrics = _contenders(trials)
     penalties, trial = metrics[0], trials[metrics[0]]
 
-    # A row's copies were held out with it, so the folds have not shown what a vote at distance 0 does.
-    disagreement = None if kernel else _disagreement_of_copies(sample)
-    copies_decide = disagreement is not None and disagreement.is_small(votes[penalties], trial, sample, held)
-    if disagreement is not None and not copies_decide:
-        trial = _best_trial(votes[penalties], _BOUNDED_KERNELS, objective, held)
+    copies, copies_decide = None if kernel else Copies.of(sample), False
+    if copies:
+        copies_decide = copies.agree(_error_rate(votes[penalties], trial, held) if sample.n_classes else 1)
+        trial = trial if copies_decide else _best_trial(votes[penalties], _BOUNDED_KERNELS, objective, held)
 
     # A caller who fixes k or the kernel asks for that very vote.
     is_blended = can_learn and k is None and kernel is None
@@ -89,23 +91,15 @@ def choose(recipe: Recipe, sample: Sample, objective: Objective, k: int | None, 
             tallies.append(
                 _members_votes(recipe, fold, penalties, Kernel(trial.kernel), int(ks[trial.step]), pool, growths)
             )
-    copy_smoothing = disagreement.smoothed if disagreement and copies_decide else None
-    vote = choose_vote(objective, Tally.join(tallies), held, pool, growths, copy_smoothing)
+    least_gain = _LEAST_GAIN_IF_LARGE if len(sample) > LARGE_TABLE else 0
+    vote = choose_vote(objective, Tally.join(tallies), held, growths, least_gain)
+    if copies and copies_decide and sample.n_classes:
+        vote.decision["copy_smoothing"] = copies.smoothing
 
-    factors = vote.decision.get("class_weights")
-    errors = [
-        error_curve(objective, block, *held)
-        for block in _decided(votes[penalties], trial.kernel, objective, held.truth, factors)
-    ]
-    error, error_std = map(np.concatenate, zip(*errors, strict=True))
-    training_error = _training_error(folds[0], penalties, trial.kernel, ks, objective, factors)
-    curve = {
-        "k": ks if k is None else np.array([k]),
-        "error": error,
-        "error_std": error_std,
-        "training_error": training_error,
-    }
-    return Choice(penalties, Kernel(trial.kernel, copies_decide), int(curve["k"][trial.step]), curve, vote)
+    space, class_weights = folds[0].space(penalties), vote.decision.get("class_weights")
+    curve: dict[str, Any] = {"k": ks if k is None else np.array([k])}
+    curve |= error_curve(objective, votes[penalties], held, trial.kernel, folds[0], space, class_weights)
+    return Choice(penalties, Kernel(trial.kernel, copies_decide), int(curve["k"][trial.step]), pool, curve, vote)
 
 
 def _pool(sample: Sample, ks: Integers, step: int, n_training_rows: int) -> int:
@@ -171,56 +165,7 @@ def _standard_error(values: Floats) -> float:
     return float(values.std() + 1e-300) / len(values) ** 0.5
 
 
-def _decided(
-    votes: VotesByK, kernel: str, objective: Objective, truth: Any, class_weights: Floats | None
-) -> Iterator[Floats]:
-    """The predictions at a few ks at a time. Only F1's class weights are not in the objective's own predictions."""
-    factors = class_weights if class_weights is not None and objective.scoring.startswith("f1") else 1
-    return (objective.predictions(block, truth, ks) * factors for ks, block in votes.blocks(kernel))
-
-
-def _training_error(
-    fold: Fold,
-    penalties: Penalties | None,
-    kernel: str,
-    ks: Integers,
-    objective: Objective,
-    class_weights: Floats | None,
-) -> Floats:
-    """The error at each k on some of a fold's training rows, which vote for themselves."""
-    voters, levels = fold.voters(fold.space(penalties))
-    rows = np.random.default_rng(0).permutation(len(levels))[:_SCORED_TRAINING_ROWS]
-    votes = VotesByK.collect(voters, voters.search.index.rows[rows], levels[rows], (kernel,), ks)
-    truth, weights = fold.training.targets[rows], fold.training.weights_of(rows)
-    return np.concatenate(
-        [objective.errors(block, truth, weights) for block in _decided(votes, kernel, objective, truth, class_weights)]
-    )
-
-
-class _Disagreement(NamedTuple):
-    """Of the pairs of equal rows, how many have different targets."""
-
-    differing: int
-    pairs: int
-
-    @property
-    def smoothed(self) -> float:
-        return (self.differing + 1) / (self.pairs + 2)
-
-    def is_small(self, votes: VotesByK, trial: _Trial, sample: Sample, held: HeldOut) -> bool:
-        """Whether equal rows nearly always have the very same target."""
-        tolerated = 0.1
-        if sample.n_classes:  # a class is shared often by chance, so a copy must beat the other neighbours
-            said = np.hstack([block.argmax(axis=2) for _, block in votes.blocks(trial.kernel)])[:, trial.step]
-            tolerated = min(0.1, np.mean(said != held.truth) / 2)
-        return bool(self.differing <= tolerated * self.pairs)
-
-
-def _disagreement_of_copies(sample: Sample) -> _Disagreement | None:
-    """None if too few copies were held out together to matter."""
-    order = np.argsort(sample.equals, kind="stable")
-    repeats = np.flatnonzero(np.diff(sample.equals[order]) == 0)
-    first, second = order[repeats], order[repeats + 1]
-    if np.sum(sample.groups[first] == sample.groups[second]) < 5:
-        return None
-    return _Disagreement(int(np.sum(sample.targets[first] != sample.targets[second])), len(first))
+def _error_rate(votes: VotesByK, trial: _Trial, held: HeldOut) -> float:
+    """How often the trial's vote is for a wrong class."""
+    said = np.hstack([block.argmax(axis=2) for _, block in votes.blocks(trial.kernel)])[:, trial.step]
+    return float(np.mean(said != held.truth))

@@ -113,7 +113,9 @@ class TableKNN(TableEstimator):
         if most is not None and (not isinstance(most, Integral) or most < 1):
             raise ValueError(f"most must be None or a whole number above 0, got {most!r}.")
         cells = self._cells_of(X)
-        tally, reasons = self._tally(cells), self._ensemble.reasons(self._embed(cells)[0], self._blend)
+        coordinates, levels = self._embed(cells)
+        tally, reasons = self._ensemble.explain(coordinates, self._blends)
+        tally = self._completed(tally, cells, levels)
         shares, rest = self._account(tally, reasons)
         is_listed = ~self._lacks_neighbors(cells.table)[reasons.queries]
         reasons = reasons._replace(shares=shares).take(is_listed).largest(most)
@@ -175,15 +177,16 @@ class TableKNN(TableEstimator):
         return {str(name): float(factor) for name, factor in (self.feature_weights or {}).items()}
 
     def _tally(self, cells: Cells) -> Tally:
-        """The vote under the model's blend and, for numbers, under an even one too. A mean includes the row's level."""
         coordinates, levels = self._embed(cells)
-        n_classes = len(self._classes)
-        tally = self._ensemble.tally(coordinates, self._blend[None] if n_classes else with_even_blend(self._blend))
+        return self._completed(self._ensemble.tally(coordinates, self._blends), cells, levels)
+
+    def _completed(self, tally: Tally, cells: Cells, levels: Floats) -> Tally:
+        """The tally with each row's level in its mean, and with a vote for the rows that have no neighbours."""
         tally.votes[..., 0] += levels
         if (blank := self._lacks_neighbors(cells.table)).any():
             # All training rows are equally like such a row, and their vote needs no more calibration than copies' does.
             weights = self._ensemble.voters.targets.sample_weight
-            if n_classes:
+            if len(self._classes):
                 tally.votes[:, blank] = prior = shares_of(np.bincount(self._targets, weights))
                 tally.leaders[blank] = prior.argmax()
             else:
@@ -234,6 +237,7 @@ class TableKNN(TableEstimator):
         self._ensemble = Ensemble(
             make_voters(index, targets, levels, n_classes, weights), kernel, int(k), int(pool), forests, unit
         )
+        self._blends = blend[None] if n_classes else with_even_blend(blend)
         self.pool_size_, self.forest_share_ = int(pool or k), float(blend[KERNEL_MEMBERS:].sum())
         self.n_samples_fit_, self.n_neighbors_, self.weights_ = len(rows), int(k), kernel.name
         if n_classes:

@@ -20,17 +20,26 @@ _LEAST_WEIGHT = 1e-9
 
 
 @kernel
-def find_leaves(points: Singles, trees: Any, leaves: Leaves) -> None:
-    """Send each point down each tree. A node's left child follows it, and a leaf has 0 for its right child."""
+def find_leaves(points: Singles, trees: Any, walking: NDArray[np.uint32], leaves: Leaves) -> None:
+    """Send each point down each tree. A node's left child follows it, and a leaf has 0 for its right child.
+
+    All points take one step, then the next, so that no branch waits for a comparison. ``walking`` is scratch (2 × rows)
+    for the rows that have not reached a leaf, and their nodes.
+    """
     roots, dimensions, thresholds, right_children = trees
     for tree in range(len(roots)):
-        root = np.uint64(roots[tree])
-        for row in range(len(points)):
-            node = np.uint64(0)
-            while right_children[root + node] > 0:
+        root, n_walking = np.uint64(roots[tree]), np.int64(len(points))
+        for row in range(n_walking):
+            walking[0, row], walking[1, row] = row, 0
+        while n_walking:
+            kept = np.uint64(0)
+            for place in range(n_walking):
+                row, node = walking[0, place], walking[1, place]
+                right, leaves[row, tree] = np.int64(right_children[root + node]), node
                 goes_left = points[row, dimensions[root + node]] <= thresholds[root + node]
-                node = node + np.uint64(1) if goes_left else np.uint64(right_children[root + node])
-            leaves[row, tree] = node
+                walking[0, kept], walking[1, kept] = row, right + goes_left * (node + 1 - right)
+                kept += np.uint64(right > 0)
+            n_walking = np.int64(kept)
 
 
 @kernel
