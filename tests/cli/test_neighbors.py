@@ -171,3 +171,9 @@ def test_users_text_stays_text(run, command):
     assert "'=kind" in result.rows[0]
     assert "\x1b" not in result.err
     assert "duplicates" in command or r"[red]a\x1b[2J" in result.err
+
+
+def test_a_column_of_two_kinds_is_named_with_the_way_out(run):
+    pl.DataFrame({"size": range(0, 60, 3), "paid": [0, 1] * 10}).write_csv("a.csv")
+    pl.DataFrame({"size": range(20), "paid": ["no", "yes"] * 10}).write_csv("b.csv")
+    assert "a.csv has a number there. Write both alike, or --ignore" in run("neighbors a.csv b.csv").err

@@ -15,8 +15,10 @@ from nearkin.auto.space import shares_of
 from nearkin.search.results import Floats, Integers
 
 #: What a parameter costs at a distance of 1 from its neutral value, in units of one row's log loss.
-_PENALTY = 0.2
+_PENALTY = 0.3
 _STEPS = 30
+#: The neutral smoothing allows for this many rows among the held-out ones that no vote could have foreseen.
+_NEUTRAL_SURPRISES = 3
 _MOST_SMOOTHING = 0.45
 #: Added to a remoteness, which is typically near 1, so that a row among its equals is not infinitely sure.
 _LEAST_REMOTENESS = 0.1
@@ -86,7 +88,7 @@ def blend_classes(tally: Tally, truth: Integers, weights: Floats, prior: Floats)
 
     def unpack(parameters: Floats) -> tuple[Floats, Calibration]:
         smoothing, power, prior_power, remoteness_power = map(float, parameters[:4])
-        smoothing = min(np.exp(2 * smoothing) / (n_rows + 2), _MOST_SMOOTHING)
+        smoothing = min(np.exp(2 * smoothing) * _NEUTRAL_SURPRISES / (n_rows + 2), _MOST_SMOOTHING)
         found = Calibration(
             float(smoothing), float(smoothing), float(np.exp(power)), prior_power / 4, 1 + remoteness_power
         )

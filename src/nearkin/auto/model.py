@@ -26,8 +26,9 @@ from nearkin.search.threads import thread_count
 METRICS = catalog.names(lambda kind: kind.suits_learned_space)
 #: About these shares of a fit go to the choices out of fold, and to learning the metric and the forests on all rows.
 _CHOOSING_SHARE, _LEARNING_SHARE, _GROWING_SHARE = 0.7, 0.15, 0.1
-#: The model itself learns for this many times the steps of a fold, which gains about 1% of the loss.
-_PATIENCE = 2
+#: A classifier of more rows than this learns for longer than its folds did, up to the second number of times, which
+#: gains about 1% of the loss. A smaller one would overfit. A regression gains nothing, and would outrun its ranges.
+_ROWS_TO_LEARN_LONGER, _MOST_PATIENCE = 800, 2
 _SEPARATOR = "\0"  # of the cells of a stored text column, which hold no such character
 
 
@@ -99,9 +100,11 @@ class AutoKNN(TableKNN, SpaceEstimator):
         with stage(_CHOOSING_SHARE):
             choice = choose(recipe, sample, objective, self.n_neighbors, self.weights)
 
-        encoding = recipe.encode(sample)
+        encoding, patience = recipe.encode(sample), 1.0
+        if sample.n_classes and len(sample) <= LARGE_TABLE:
+            patience = min(max(1, len(sample) / _ROWS_TO_LEARN_LONGER), _MOST_PATIENCE)
         with stage(_LEARNING_SHARE):
-            space = recipe.space(encoding, sample, choice.penalties, 1 if len(sample) > LARGE_TABLE else _PATIENCE)
+            space = recipe.space(encoding, sample, choice.penalties, patience)
         self._adopt_space(schema, space, column_weights(schema, space, encoding.positions, sample.table))
         coordinates, levels = space.embed(encoding.positions)
         with stage(_GROWING_SHARE):

@@ -25,9 +25,11 @@ def typed_rows(X: Any) -> TypedTable:
     return TypedTable({name: reader.read_or_labels(name) for name in frame.columns}, frame.named)
 
 
-def read_like(table: Table, places: Mapping[str, str], types: Mapping[str, ColumnType]) -> TypedTable:
-    """The columns ``places[name]`` as their learned types, under their learned names."""
-    reader = ColumnReader(table)
+def read_like(
+    table: Table, places: Mapping[str, str], types: Mapping[str, ColumnType], partner: str | None = None
+) -> TypedTable:
+    """The columns ``places[name]`` as their learned types, under their learned names. See ``ColumnReader``."""
+    reader = ColumnReader(table, partner)
     return TypedTable({name: reader.read(places[name], learned) for name, learned in types.items()})
 
 

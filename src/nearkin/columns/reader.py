@@ -26,10 +26,13 @@ _NOTES = {
 
 
 class ColumnReader:
-    """Types the columns of one table, each on demand: a column that nobody uses cannot cause an error."""
+    """Types the columns of one table, each on demand: a column that nobody uses cannot cause an error.
 
-    def __init__(self, table: Table) -> None:
-        self.table, self._text = table, TextReader(table)
+    ``partner`` names the table from which types were learned, if it is no model's training table.
+    """
+
+    def __init__(self, table: Table, partner: str | None = None) -> None:
+        self.table, self._text, self._partner = table, TextReader(table), partner
         self._discovered: dict[str, TypedColumn] = {}
 
     def read(self, name: str, learned: ColumnType | None = None) -> TypedColumn:
@@ -105,7 +108,10 @@ class ColumnReader:
         if values.null_count() > cells.null_count() and len(lost := _lost(column, cells).arg_true()):
             what = _expectation(learned or column.type)
             if learned and 2 * len(lost) > cells.count():
-                raise TableError(f"{table.cell(name, lost[0])}, but the model expects {what} there.")
+                expected = f"the model expects {what} there."
+                if self._partner:
+                    expected = f"{self._partner} has {what} there. Write both alike, or --ignore the column."
+                raise TableError(f"{table.cell(name, lost[0])}, but {expected}")
             others = f", nor {'is' if len(lost) == 2 else 'are'} {counted(len(lost) - 1, 'more cell')}"
             fate = f"{others}. They count" if len(lost) > 1 else ". It counts"
             problem = f"{table.cell(name, lost[0])}, which is not {what}{fate} as missing."

@@ -60,7 +60,7 @@ def plain_features(sides: Sides, request: Request, same: Collection[str], *, sca
     warnings = [warning for warning in warnings if warning.column not in texts]
     if sides.other is not None:
         types = {name: column.learned() for name, column in typed[0].columns.items()}
-        typed.append(read_like(sides.other, sides.places, types))
+        typed.append(read_like(sides.other, sides.places, types, sides.data.source))
         warnings += other_scales(typed[1], types)
     lack = "no latitude or no longitude" if kind.is_spherical else "no value to compare on"
     queries, rows, blank = sides.usable(np.concatenate([_blank(X, kind.is_spherical) for X in typed]), lack)

@@ -84,7 +84,7 @@ def _read_same(sides: Sides, lists: Sequence[str]) -> dict[str, list[TypedColumn
     sides.require(names)
     same = {name: [reader.read_or_labels(name)] for name in names}
     if sides.other is not None:
-        reader = ColumnReader(sides.other)
+        reader = ColumnReader(sides.other, sides.data.source)
         for name, columns in same.items():
             columns.append(reader.read(sides.places[name], columns[0].learned()))
     return same
