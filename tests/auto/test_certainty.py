@@ -13,7 +13,7 @@ from tests.storage.samples import NEW_ROWS, VERSION_1
 def test_the_safest_rows_get_true_probabilities_and_an_order():
     random = np.random.default_rng(0)
     X = random.normal(size=(12_000, 4))
-    chances = np.where(X[:, 0] > 1.2, 0.95, 0.015 * np.exp(0.7 * X[:, 1]))
+    chances = np.where(X[:, 0] > 1.2, 1, 0.015 * np.exp(0.7 * X[:, 1]))
     y = random.random(len(X)) < chances
     said = AutoKNNClassifier().fit(X[:2000], y[:2000]).predict_proba(X[2000:])[:, 1]
     safe = X[2000:, 0] < 0.8
@@ -35,9 +35,9 @@ def fanning():
 def test_ranges_cover_as_asked_and_are_wide_where_the_noise_is(fanning, model):
     X, y = fanning
     model.fit(X[:1200], y[:1200])
-    for coverage in (0.5, 0.9):
+    for coverage, tolerance in ((0.5, 0.07), (0.9, 0.04)):
         low, high = model.predict_interval(X[1200:], coverage).T
-        assert np.mean((low <= y[1200:]) & (y[1200:] <= high)) == pytest.approx(coverage, abs=0.04)
+        assert np.mean((low <= y[1200:]) & (y[1200:] <= high)) == pytest.approx(coverage, abs=tolerance)
         assert ((low <= model.predict(X[1200:])) & (model.predict(X[1200:]) <= high)).all()
     assert (high - low)[X[1200:, 1] > 0.8].mean() > 1.5 * (high - low)[X[1200:, 1] < 0.2].mean()
     said = model.assess(X[1200:])

@@ -1,8 +1,9 @@
 """From the members' votes to a prediction: their blend and, for classes, probabilities that can be believed.
 
-All that is fitted here is fitted on held-out rows. It has under ten parameters, each drawn to a neutral value.
+All that is fitted here is fitted on held-out rows. It has at most ten parameters, each drawn to a neutral value.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -28,8 +29,9 @@ class Calibration(NamedTuple):
     """How class shares become probabilities.
 
     The shares are raised to ``power``, which sharpens or flattens them, and multiplied by the class frequencies to
-    ``prior_power``. Then a part, the smoothing, goes to the class frequencies. That part is ``smoothing`` for a query
-    of typical remoteness, and grows with the remoteness, so that rows with a unanimous vote have an order too.
+    ``prior_power``. Then a part, the smoothing, goes to the class frequencies. That part grows with the remoteness, so
+    that rows with a unanimous vote have an order too. It may also grow with how common the voted classes are: some
+    customers leave for no reason that the table shows, while hardly any stay against all signs.
     A query whose exact copies took the vote gets their plain shares, with ``copy_smoothing``.
     """
 
@@ -38,6 +40,7 @@ class Calibration(NamedTuple):
     power: float = 1.0
     prior_power: float = 0.0
     remoteness_power: float = 0.0
+    commonness_power: float = 0.0
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -50,6 +53,7 @@ class Calibration(NamedTuple):
             and 0 < found.power <= 10
             and abs(found.prior_power) <= 2
             and 0 <= found.remoteness_power <= 10
+            and 0 <= found.commonness_power <= 10
         ):
             raise ValueError("The stored calibration is not sound.")
         return found
@@ -58,18 +62,15 @@ class Calibration(NamedTuple):
         self, votes: Floats, prior: Floats, remoteness: Floats, has_copy: NDArray[np.bool_]
     ) -> tuple[Floats, Floats]:
         """The part of each probability that comes from the voters (queries × classes), and each query's smoothing."""
-        relative = remoteness + _LEAST_REMOTENESS
-        smoothing = np.minimum(self.smoothing * relative**self.remoteness_power, _MOST_SMOOTHING)
-        shares = (
-            votes
-            if (self.power, self.prior_power) == (1, 0)
-            else shares_of(votes**self.power * prior**self.prior_power)
-        )
+        shares = votes
+        if (self.power, self.prior_power) != (1, 0):
+            shares = shares_of(votes**self.power * prior**self.prior_power)
+        commonness = (shares * prior).sum(axis=1)
+        factors = (remoteness + _LEAST_REMOTENESS) ** self.remoteness_power * commonness**self.commonness_power
+        smoothing = np.minimum(self.smoothing * factors, _MOST_SMOOTHING)
         if has_copy.any():
-            shares, smoothing = (
-                np.where(has_copy[:, None], votes, shares),
-                np.where(has_copy, self.copy_smoothing, smoothing),
-            )
+            shares = np.where(has_copy[:, None], votes, shares)
+            smoothing = np.where(has_copy, self.copy_smoothing, smoothing)
         return shares * (1 - smoothing[:, None]), smoothing
 
     def probabilities(self, votes: Floats, prior: Floats, remoteness: Floats, has_copy: NDArray[np.bool_]) -> Floats:
@@ -87,12 +88,10 @@ def blend_classes(tally: Tally, truth: Integers, weights: Floats, prior: Floats)
     votes, priors = np.take_along_axis(tally.votes, columns[None], axis=2), prior[columns]
 
     def unpack(parameters: Floats) -> tuple[Floats, Calibration]:
-        smoothing, power, prior_power, remoteness_power = map(float, parameters[:4])
-        smoothing = min(np.exp(2 * smoothing) * _NEUTRAL_SURPRISES / (n_rows + 2), _MOST_SMOOTHING)
-        found = Calibration(
-            float(smoothing), float(smoothing), float(np.exp(power)), prior_power / 4, 1 + remoteness_power
-        )
-        return softmax(parameters[4:]), found
+        smoothing, remoteness_power, power, prior_power, commonness_power = map(float, parameters[:5])
+        smoothing = min(math.exp(2 * smoothing) * _NEUTRAL_SURPRISES / (n_rows + 2), _MOST_SMOOTHING)
+        powers = math.exp(power), prior_power / 4, 1 + remoteness_power, commonness_power
+        return softmax(parameters[5:]), Calibration(smoothing, smoothing, *powers)
 
     def loss(parameters: Floats) -> float:
         blend, calibration = unpack(parameters)
@@ -102,8 +101,8 @@ def blend_classes(tally: Tally, truth: Integers, weights: Floats, prior: Floats)
         return -float((weights * np.log(voted[:, 0] + smoothing * priors[:, 0])).sum())
 
     # A lone member is a vote that the caller has fixed, or that of a tiny table. Its shares are only smoothed.
-    powers = [(-1.5, 1.5), (-4.0, 4.0)] if n_members > 1 else [(0.0, 0.0)] * 2
-    bounds = [(-1.2, 6.0), *powers, (-0.75, 3.0)]
+    powers = [(-1.5, 1.5), (-4.0, 4.0), (0.0, 3.0)] if n_members > 1 else [(0.0, 0.0)] * 3
+    bounds = [(-1.2, 6.0), (-0.75, 3.0), *powers]
     return unpack(minimise(loss, bounds + [(-6, 6)] * n_members))
 
 
