@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-kernels test-arm test-gpu lint bench sweep manifest wheel
+.PHONY: demo test test-long test-kernels test-arm test-gpu lint bench sweep manifest wheel
 
 demo: $(VENV)/.base
 	$(BIN)/nearkin demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not long"
+
+# The tests of other instruction sets, of clusters, and on real tables.
+test-long: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m long
 
 # The kernels check no bounds when they run for users.
 test-kernels: $(VENV)/.test

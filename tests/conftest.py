@@ -4,6 +4,17 @@ from pathlib import Path
 
 import pytest
 
+#: These compile again for other targets, or start clusters and processes of their own.
+LONG = ("compiling", "distributed", "kernels/test_instructions.py", "kernels/test_jit.py", "cli/test_jobs.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Mark the tests that ``make test`` leaves to ``make test-long``."""
+    paths = [Path(__file__).parent / name for name in LONG]
+    for item in items:
+        if "data" in item.fixturenames or any(item.path.is_relative_to(path) for path in paths):
+            item.add_marker(pytest.mark.long)
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -11,7 +11,7 @@ import pytest
 import nearkin
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCE = Path(nearkin.__file__).parent
 WITH_EXAMPLES = [
     ".".join(("nearkin", *file.relative_to(SOURCE).with_suffix("").parts)).removesuffix(".__init__")

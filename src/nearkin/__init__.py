@@ -7,6 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nearkin import distributed as distributed
+    from nearkin import impute as impute
+    from nearkin import neighbors as neighbors
+    from nearkin import plot as plot
     from nearkin.auto import AutoKNNClassifier, AutoKNNRegressor, MetricLearner
     from nearkin.compiling import compile as compile  # not in __all__, as it would hide the built-in
     from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -48,13 +52,17 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"nearkin.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"nearkin.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+if not TYPE_CHECKING:  # a checker that saw it would accept every misspelt name
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -12,8 +12,9 @@ from sklearn.utils._mask import _get_mask
 from sklearn.utils.validation import FLOAT_DTYPES, _check_feature_names_in, check_is_fitted, validate_data
 
 from nearkin.neighbors.ballots import Targets
-from nearkin.neighbors.polls import Voters, collect
+from nearkin.neighbors.batches import Voters, collect
 from nearkin.neighbors.voting import Rule
+from nearkin.options import MetricChoice
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers, Nearest
 from nearkin.search.subset import Subset
@@ -63,7 +64,7 @@ class KNNImputer(_Original):
         missing_values: Any = np.nan,
         n_neighbors: int = 5,
         weights: str | Callable[[Any], Any] = "uniform",
-        metric: str | Callable[..., float] = "nan_euclidean",
+        metric: MetricChoice = "nan_euclidean",
         copy: bool = True,
         add_indicator: bool = False,
         keep_empty_features: bool = False,
@@ -143,7 +144,7 @@ class KNNImputer(_Original):
             some = np.flatnonzero(n_voters == k)
             if k:
                 pieces = voters.search.completed(queries[some], k, (distances[some, : k + 1], rows[some, : k + 1]))
-                means = collect(voters.polls_of(pieces), len(some), lambda poll, k=k: rule.means(poll, [k]), 1)  # type: ignore[misc]
+                means = collect(voters.batches_of(pieces), len(some), lambda batch, k=k: rule.means(batch, [k]), 1)  # type: ignore[misc]
             filled[some] = means[:, 0, 0] if k else values[is_donor].mean(dtype=np.float64)
         return filled
 

@@ -143,8 +143,8 @@ def test_errors_are_scikit_learns(scoring, n_classes):
         "roc_auc": metrics.roc_auc_score(truth, chances[:, 1] if binary else chances, multi_class="ovr"),
         "neg_log_loss": 1 - metrics.log_loss(truth, chances),
     }[scoring]
-    judge = ClassObjective(scoring, np.bincount(truth) / 60, 1)
-    assert 1 - judge.errors(chances[:, None], truth)[0] == pytest.approx(expected)
+    objective = ClassObjective(scoring, np.bincount(truth) / 60, 1)
+    assert 1 - objective.errors(chances[:, None], truth)[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "f1", "roc_auc", "log_loss"])

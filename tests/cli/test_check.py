@@ -1,8 +1,5 @@
 """``nearkin check``, as an analyst runs it."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -134,10 +131,9 @@ def test_tiny_and_narrow_tables(run, tmp_path, text):
     assert "no suspect row" in result.err
 
 
-@pytest.mark.skipif("NEARKIN_DATA" not in os.environ, reason="needs the real tables")
 @pytest.mark.parametrize("name", ["satimage.csv", "letter.csv"])
-def test_most_top_findings_are_changed_labels_in_real_tables(run, name):
-    cells, rows = changed_labels(read(Path(os.environ["NEARKIN_DATA"], "tables", name))[0], seed=5)
+def test_most_top_findings_are_changed_labels_in_real_tables(run, data, name):
+    cells, rows = changed_labels(read(data / "tables" / name)[0], seed=5)
     cells.write_csv("t.csv")
     found = run("check t.csv --target", cells.width).rows
     assert np.isin([int(row["row"]) - 1 for row in found[: len(rows)]], rows).sum() >= 0.8 * len(rows)

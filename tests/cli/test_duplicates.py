@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from uuid import UUID
 
@@ -104,9 +103,8 @@ def test_one_or_two_rows(run, text, pairs):
     assert pairs_of(run("duplicates few.csv")) == pairs
 
 
-@pytest.mark.skipif("NEARKIN_DATA" not in os.environ, reason="needs the real tables")
-def test_a_family_is_no_duplicate(run):
-    path = Path(os.environ["NEARKIN_DATA"], "tables", "titanic.csv")
+def test_a_family_is_no_duplicate(run, data):
+    path = data / "tables" / "titanic.csv"
     assert len(run("duplicates", path).rows) <= 2
     cells, planted = with_copies(pl.read_csv(path, infer_schema=False).drop("PassengerId"), 100)
     cells.write_csv("planted.csv")

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from nearkin import Index
 from nearkin.neighbors import KNeighborsClassifier, KNeighborsRegressor, ties
 from nearkin.neighbors.ballots import Ballots, Targets
-from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.neighbors.batches import VoteBatch, Voters, collect
 from nearkin.neighbors.voting import Rule
 from tests.neighbors import slow_vote
 from tests.neighbors.slow_vote import KINDS, WEIGHTS, table
@@ -57,7 +57,7 @@ def test_small_blocks_change_no_bit(kind, crowd, monkeypatch):
     monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 200)
     monkeypatch.setattr(ties, "_PIECE_ENTRIES", 70)
     monkeypatch.setattr(ties, "_CROWD", crowd)
-    monkeypatch.setattr("nearkin.neighbors.polls._POLL_CELLS", 100)
+    monkeypatch.setattr("nearkin.neighbors.batches._BATCH_CELLS", 100)
     assert_array_equal(KNeighborsRegressor(4).fit(X, NUMBERS).predict(Q), expected[0])
     assert_array_equal(KNeighborsRegressor(4).fit(X, NUMBERS).predict(None), expected[1])
 
@@ -78,12 +78,12 @@ def test_leave_one_out_equals_refitting(kind, weights):
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", KINDS)
-def test_one_poll_serves_every_smaller_k(kind, weights):
+def test_one_batch_serves_every_smaller_k(kind, weights):
     X, Q, ks = table(kind, 300), table(kind, 30, seed=1), [1, 2, 3, 8, 21]
     voters = Voters(Index(X), Targets(LABELS[:, None], (3,)))
     rule = Rule((3,), weights, vote_ties="nearest")
-    probabilities = collect(voters.polls(Q, 21), 30, lambda poll: rule.probabilities(poll, ks))
-    winners = collect(voters.polls(Q, 21), 30, lambda poll: rule.winners(poll, ks))
+    probabilities = collect(voters.batches(Q, 21), 30, lambda batch: rule.probabilities(batch, ks))
+    winners = collect(voters.batches(Q, 21), 30, lambda batch: rule.winners(batch, ks))
     for step, k in enumerate(ks):
         model = KNeighborsClassifier(k, weights=weights, vote_ties="nearest").fit(X, LABELS)
         assert_array_equal(probabilities[:, step], model.predict_proba(Q))
@@ -92,16 +92,16 @@ def test_one_poll_serves_every_smaller_k(kind, weights):
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", KINDS)
-def test_polls_of_shards_merge_into_the_same_bits(kind, weights):
+def test_batches_of_shards_merge_into_the_same_bits(kind, weights):
     X, Q = table(kind, 300), table(kind, 30, seed=1)
     shards = [
         Voters(Index(X[span]), Targets(NUMBERS[span, None], None, SAMPLE_WEIGHT[span]))
         for span in (slice(0, 3), slice(3, 270), slice(270, 300))
     ]
-    polls = [pickle.loads(pickle.dumps(Poll.merge(list(shard.polls(Q, 7))))) for shard in shards]
+    batches = [pickle.loads(pickle.dumps(VoteBatch.merge(list(shard.batches(Q, 7))))) for shard in shards]
     rule = Rule(None, weights, everyone=Ballots.chain([shard.targets.everyone for shard in shards]).total())
     expected = KNeighborsRegressor(7, weights=weights).fit(X, NUMBERS, SAMPLE_WEIGHT).predict(Q)
-    assert_array_equal(rule.means(Poll.merge(polls), [7])[:, 0, 0], expected)
+    assert_array_equal(rule.means(VoteBatch.merge(batches), [7])[:, 0, 0], expected)
 
 
 def test_tied_votes_go_by_the_rule():
@@ -153,7 +153,7 @@ def test_copies_are_searched_once():
 
 def test_ties_among_distinct_rows_take_bounded_memory(monkeypatch):
     monkeypatch.setattr(ties, "_BLOCK_ENTRIES", 1 << 13)
-    monkeypatch.setattr("nearkin.neighbors.polls._POLL_CELLS", 1 << 10)
+    monkeypatch.setattr("nearkin.neighbors.batches._BATCH_CELLS", 1 << 10)
     angles = np.linspace(0, 6, 1000)
     model = KNeighborsRegressor(algorithm="kd_tree", n_jobs=2).fit(np.c_[np.cos(angles), np.sin(angles)], angles)
     model.predict(np.zeros((50, 2)))

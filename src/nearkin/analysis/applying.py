@@ -20,7 +20,7 @@ def evaluate(model: TableModel, table: Table) -> Summary:
     new = read_new_rows(model, table, with_target=True)
     test = new.labelled(model)
     outcome = replace(outcome_of(model.estimator, test.X, test.y), ranges=model.ranges(test.X))
-    scored, doubts, asides = checks.judge(model, test.X, outcome, seed=0)
+    scored, doubts, asides = checks.score_and_check(model, test.X, outcome, seed=0)
     result = evaluation(model, outcome, scored, seed=0)
     types = model.types
     return summarize(

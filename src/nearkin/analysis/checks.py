@@ -22,7 +22,7 @@ FEWEST_UNSEEN, _FEW_ROWS = 5, 30
 _MANY_COPIES, _MANY_COPIES_OF_A_CLASS = 0.02, 0.1
 
 
-class Judgement(NamedTuple):
+class CheckedScores(NamedTuple):
     scored: Scored
     warnings: list[Finding]
     notes: list[str]
@@ -70,7 +70,7 @@ def leak_warnings(leaks: Sequence[str], target: str, without: Score | None) -> l
     return [Finding("leak", message, leaks[0])]
 
 
-def judge(model: TableModel, test: TypedTable, outcome: Outcome, seed: int, about: str = "") -> Judgement:
+def score_and_check(model: TableModel, test: TypedTable, outcome: Outcome, seed: int, about: str = "") -> CheckedScores:
     """The scores of one model, with what to say about repeated rows and about guessing. ``about`` ends labels."""
     results = [score(outcome, model.scoring, f"on all {counted(len(test), 'test row')}{about}", seed)]
     repeated, first, warnings, notes = model.estimator.is_training_row(test), outcome, [], []
@@ -96,7 +96,7 @@ def judge(model: TableModel, test: TypedTable, outcome: Outcome, seed: int, abou
     poor = [result for result, beats in results if not beats and (result.rows >= _FEW_ROWS or result.rows == len(test))]
     if poor:
         warnings.insert(0, _baseline_warning(outcome, poor[0]))
-    return Judgement(Scored([result for result, _ in results], first), warnings, notes)
+    return CheckedScores(Scored([result for result, _ in results], first), warnings, notes)
 
 
 def _are_many(copies: NDArray[np.bool_], classes: NDArray[np.intp] | None = None) -> bool:

@@ -107,7 +107,7 @@ def _test(
     progress(f"Testing on {counted(len(test), 'row')}")
     outcome = replace(job.outcome(model, test), ranges=model.ranges(test.X))
     held_whole = f", each with a new {job.group}" if job.group and test_file is None else ""
-    (scores, first), doubts, asides = checks.judge(model, test.X, outcome, request.seed, held_whole)
+    (scores, first), doubts, asides = checks.score_and_check(model, test.X, outcome, request.seed, held_whole)
     if test_file is None:
         further = [retests.on_known_entities(job, model, progress)]
         further.append(retests.on_latest_rows(job, model, scores[0], progress))

@@ -7,15 +7,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.auto.inputs import chosen_features, kept_names
 from nearkin.auto.reduction import evidence_of_text
 from nearkin.auto.sample import Sample
-from nearkin.auto.schema import Cells, Schema
-from nearkin.auto.space import Space, shares_of
+from nearkin.auto.schema import ModelInput, Schema
+from nearkin.auto.space import LearnedSpace, shares_of
 from nearkin.auto.targets import as_classes, as_quantities, read_targets, with_weights
 from nearkin.columns import TypedTable
 from nearkin.columns.entities import entity_numbers, find_entity
@@ -25,6 +24,7 @@ from nearkin.columns.prose import with_prose
 from nearkin.columns.usage import REPEATED_ENTITY
 from nearkin.kernels.learning import Singles
 from nearkin.search.results import Integers
+from nearkin.sklearn_bases import BaseEstimator
 
 _PAIRS = 2000
 #: A text column is used if its held-out scores agree with the target by this many standard errors.
@@ -100,7 +100,7 @@ class TableEstimator(BaseEstimator):
         used = zip(schema.types, map(float, column_weights), strict=True)
         self.feature_weights_ = dict.fromkeys(names, 0.0) | dict(used)
 
-    def _cells_of(self, X: Any) -> Cells:
+    def _cells_of(self, X: Any) -> ModelInput:
         check_is_fitted(self)
         return self.schema_.cells(X, type(self).__name__)
 
@@ -110,7 +110,7 @@ class SpaceEstimator(TableEstimator):
 
     _reads_text = True
 
-    def _adopt_space(self, schema: Schema, space: Space, column_weights: Any) -> None:
+    def _adopt_space(self, schema: Schema, space: LearnedSpace, column_weights: Any) -> None:
         self._space = space
         self._adopt_schema(schema, column_weights)
 
@@ -120,10 +120,10 @@ class SpaceEstimator(TableEstimator):
 
     def _restore_space(self, state: dict[str, Any]) -> None:
         schema = Schema.from_state(state["schema"])
-        self._adopt_space(schema, Space.from_state(state["space"], schema), state["column_weights"])
+        self._adopt_space(schema, LearnedSpace.from_state(state["space"], schema), state["column_weights"])
 
 
-def column_weights(schema: Schema, space: Space, positions: Singles, table: Matrix) -> Any:
+def column_weights(schema: Schema, space: LearnedSpace, positions: Singles, table: Matrix) -> Any:
     """Each used column's share of the mean distance between two training rows."""
     first, second = np.random.default_rng(0).integers(len(positions), size=(2, _PAIRS))
     gaps = space.column_gaps(

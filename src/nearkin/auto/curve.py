@@ -9,7 +9,7 @@ from nearkin.auto.blending import HeldOut
 from nearkin.auto.folds import VotesByK
 from nearkin.auto.recipe import Fold
 from nearkin.auto.scoring import Objective
-from nearkin.auto.space import Space
+from nearkin.auto.space import LearnedSpace
 from nearkin.search.results import Floats
 
 _SCORED_TRAINING_ROWS = 1000
@@ -23,7 +23,7 @@ def error_curve(
     held: HeldOut,
     kernel: str,
     fold: Fold,
-    space: Space,
+    space: LearnedSpace,
     class_weights: Floats | None,
 ) -> dict[str, Floats]:
     """The training error is that of some of the ``fold``'s training rows, which vote for themselves in ``space``."""

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from nearkin.auto.forest import Forest
 from nearkin.auto.votes import Kernel
 from nearkin.kernels.forest import add_ballots
-from nearkin.neighbors.polls import Poll, Voters, collect
+from nearkin.neighbors.batches import VoteBatch, Voters, collect
 from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.weights import row_weights
 from nearkin.search.results import Floats, Integers
@@ -109,25 +109,25 @@ class Ensemble:
     def _vote(self, queries: NDArray[Any], blends: Floats, reasons: list[Reasons] | None) -> Tally:
         n_classes = (self.voters.targets.n_classes or (0,))[0]
 
-        def decide(poll: Poll) -> Floats:
-            piece = poll.neighborhoods
+        def decide(batch: VoteBatch) -> Floats:
+            piece = batch.neighborhoods
             assert piece is not None
-            places = row_weights(poll, self.pool or self.k, "uniform")
-            first, leaders = self.kernel.tally(poll, [self.k], n_classes)
+            places = row_weights(batch, self.pool or self.k, "uniform")
+            first, leaders = self.kernel.tally(batch, [self.k], n_classes)
             weights = self._pool_weights(piece, queries, places)
-            members = [first[:, 0], *(_count(poll, of_member, n_classes) for of_member in weights)]
+            members = [first[:, 0], *(_count(batch, of_member, n_classes) for of_member in weights)]
             # A plain sum, since a matrix product could round differently for another number of queries.
             blended = [sum(share * votes for share, votes in zip(blend, members, strict=True)) for blend in blends]
-            if (has_copy := self.kernel.finds_copies(poll)).any():
+            if (has_copy := self.kernel.finds_copies(batch)).any():
                 blended = [np.where(has_copy[:, None], members[0], votes) for votes in blended]
             if reasons is not None:
                 reasons.append(self._reasons(piece, [self.kernel.weights(piece, self.k), *weights], blends[0]))
-            starts = poll.offsets[:-1]
-            furthest = np.maximum.reduceat(np.where(places > 0, poll.distances, -np.inf), starts)
-            return np.column_stack([leaders, poll.distances[starts], furthest, has_copy, *blended])
+            starts = batch.offsets[:-1]
+            furthest = np.maximum.reduceat(np.where(places > 0, batch.distances, -np.inf), starts)
+            return np.column_stack([leaders, batch.distances[starts], furthest, has_copy, *blended])
 
         threads = 1 if len(queries) == 1 else thread_count(self.voters.search.index.n_jobs)
-        decided = collect(self.voters.polls_of(self._search(queries)), len(queries), decide, threads)
+        decided = collect(self.voters.batches_of(self._search(queries)), len(queries), decide, threads)
         leaders, nearest, furthest, has_copy = decided[:, :4].T
         votes = decided[:, 4:].reshape(len(queries), len(blends), -1).swapaxes(0, 1)
         remoteness = ((nearest + furthest) / (2 * self.unit)).clip(0)
@@ -161,9 +161,9 @@ class Ensemble:
         return [_POOL_KERNEL.weights(piece, self.pool), *(forest.weights(*entries) for forest in self.forests)]
 
 
-def _count(poll: Poll, weights: Floats, n_classes: int) -> Floats:
+def _count(batch: VoteBatch, weights: Floats, n_classes: int) -> Floats:
     """The class shares or the means, when each entry has its own weight."""
-    offsets, _, _, numbers = poll.entries
-    totals = np.zeros((len(poll.queries), poll.ballots.n_columns))
-    add_ballots(offsets, numbers, weights, poll.ballots, totals)
+    offsets, _, _, numbers = batch.entries
+    totals = np.zeros((len(batch.queries), batch.ballots.n_columns))
+    add_ballots(offsets, numbers, weights, batch.ballots, totals)
     return totals / totals.sum(axis=1, keepdims=True) if n_classes else totals[:, :-1] / totals[:, -1:]

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from nearkin.auto.calibration import Calibration
 from nearkin.auto.ensemble import Reasons, Tally
@@ -14,6 +13,7 @@ from nearkin.auto.scoring import positive_class
 from nearkin.auto.space import shares_of
 from nearkin.search.results import Floats
 from nearkin.search.threads import spans
+from nearkin.sklearn_bases import ClassifierMixin
 
 #: ``predict`` holds no more probabilities than this at a time.
 _BLOCK_PROBABILITIES = 1 << 22

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from nearkin.auto.sample import Sample, deal_folds
 from nearkin.auto.votes import Kernel
-from nearkin.neighbors.polls import Voters
+from nearkin.neighbors.batches import Voters
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import spans
 
@@ -74,11 +74,11 @@ class VotesByK(NamedTuple):
     ) -> Self:
         n_classes, order = (voters.targets.n_classes or (0,))[0], []
         parts: dict[str, list[csr_array]] = {name: [] for name in kernels}
-        for poll in voters.polls(queries, int(ks[-1]), len(ks)):
-            order.append(poll.queries)
+        for batch in voters.batches(queries, int(ks[-1]), len(ks)):
+            order.append(batch.queries)
             for name in kernels:
-                votes = Kernel(name).tally(poll, ks, n_classes)[0]
-                votes = votes if n_classes else votes[..., 0] + levels[poll.queries, None]
+                votes = Kernel(name).tally(batch, ks, n_classes)[0]
+                votes = votes if n_classes else votes[..., 0] + levels[batch.queries, None]
                 parts[name].append(csr_array(votes.reshape(len(votes), -1)))
         rows = np.concatenate(order).argsort()
         return cls(ks, {name: vstack(part, format="csr")[rows].tocsc() for name, part in parts.items()})

@@ -1,11 +1,10 @@
 """The learned metric on its own, as a transformer."""
 
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from nearkin.auto.base import SpaceEstimator, Training, column_weights
@@ -13,8 +12,10 @@ from nearkin.auto.features import encode
 from nearkin.auto.learning import LIGHT, learn
 from nearkin.columns.codes import FEW_CLASSES, are_class_numbers
 from nearkin.kernels.learning import Singles
+from nearkin.options import LearnerTask
+from nearkin.sklearn_bases import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-_TASKS = ("auto", "classification", "regression")
+_TASKS = get_args(LearnerTask)
 _PATIENCE = 0.65  # a pipeline refits its steps many times, and the last third of the steps gains little
 
 
@@ -50,7 +51,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SpaceEsti
     True
     """
 
-    def __init__(self, *, task: str = "auto", keep: Any = None, random_state: Any = 0) -> None:
+    def __init__(self, *, task: LearnerTask = "auto", keep: Any = None, random_state: Any = 0) -> None:
         self.task = task
         self.keep = keep
         self.random_state = random_state

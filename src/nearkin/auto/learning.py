@@ -14,7 +14,7 @@ from scipy.sparse import block_diag, csr_array
 
 from nearkin.auto.features import Encoding, Prior
 from nearkin.auto.sample import Sample
-from nearkin.auto.space import Space, power_of_two
+from nearkin.auto.space import LearnedSpace, power_of_two
 from nearkin.kernels.learning import Singles, add_distances, distance_gradient, look_up, look_up_gradient
 from nearkin.search.progress import counted
 from nearkin.search.results import Integers
@@ -49,11 +49,11 @@ HEAVY = Penalties(weights=6, warps=2, mixes=50, gates=8, entry=4)
 
 def learn(
     encoding: Encoding, sample: Sample, penalties: Penalties, random: np.random.Generator, patience: float = 1
-) -> Space:
+) -> LearnedSpace:
     """Fit a space to a sample's positions and targets. ``patience`` multiplies the number of steps."""
     vote = _ClassVote(sample) if sample.n_classes else _MeanVote(sample)
     parameters = _Parameters(encoding.priors, vote.rank, vote.outputs, random)
-    starts, width = Space.plain(encoding).starts, len(encoding.features)
+    starts, width = LearnedSpace.plain(encoding).starts, len(encoding.features)
     steps, n_voters = _effort(len(sample))
     steps = int(steps * patience)
     optimiser = _Adam(parameters.values, steps)
@@ -77,7 +77,7 @@ def learn(
     axes, loadings = parameters.tables()
     level_unit = power_of_two(vote.scale)
     loadings[:, vote.rank :] *= vote.scale / level_unit
-    return Space(encoding.features, axes, loadings, vote.rank, level_unit, encoding.reductions)
+    return LearnedSpace(encoding.features, axes, loadings, vote.rank, level_unit, encoding.reductions)
 
 
 def _effort(n_rows: int) -> tuple[int, int]:

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from nearkin.auto.base import SpaceEstimator, column_weights
 from nearkin.auto.explanation import Reach
 from nearkin.auto.recipe import Recipe
-from nearkin.auto.schema import Cells
+from nearkin.auto.schema import ModelInput
 from nearkin.auto.scoring import canonical_scoring, error_of
 from nearkin.auto.selection import LARGE_TABLE, choose
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
 from nearkin.auto.votes import Kernel
 from nearkin.columns.matrix import Matrix, packed, unpacked
 from nearkin.kernels.learning import Singles
+from nearkin.options import Algorithm, KernelName, MetricName, Scoring
 from nearkin.search import Index, catalog
 from nearkin.search.metric import canonical_name
 from nearkin.search.progress import showing, stage
@@ -40,12 +41,12 @@ class AutoKNN(TableKNN, SpaceEstimator):
     def __init__(
         self,
         *,
-        scoring: str | None = None,
+        scoring: Scoring | None = None,
         n_neighbors: int | None = None,
-        weights: str | None = None,
-        metric: str = "manhattan",
+        weights: KernelName | None = None,
+        metric: MetricName = "manhattan",
         p: float = 2,
-        algorithm: str = "auto",
+        algorithm: Algorithm = "auto",
         feature_weights: Mapping[Any, float] | None = None,
         keep: Collection[Any] | None = None,
         random_state: Any = 0,
@@ -128,10 +129,10 @@ class AutoKNN(TableKNN, SpaceEstimator):
     def _make_index(self, coordinates: Singles) -> Index:
         return Index(coordinates, self.metric, self.algorithm, self.n_jobs, p=self.p, copy=False, device=self.device)
 
-    def _embed(self, cells: Cells) -> tuple[Singles, Floats]:
+    def _embed(self, cells: ModelInput) -> tuple[Singles, Floats]:
         return self._space.embed(self._space.positions(*cells))
 
-    def _gaps(self, cells: Cells) -> Gaps:
+    def _gaps(self, cells: ModelInput) -> Gaps:
         positions, power = self._space.positions(*cells), min(self._index.metric.p, 8)
         return lambda queries, neighbors: self._space.column_gaps(
             (positions[queries], self._positions[neighbors]),

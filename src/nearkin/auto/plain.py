@@ -5,20 +5,21 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
 from nearkin.auto.ensemble import Tally
 from nearkin.auto.folds import VotesByK, textbook_splits
 from nearkin.auto.plain_encoding import PlainEncoding
 from nearkin.auto.regression import TableRegressor
 from nearkin.auto.sample import Sample
-from nearkin.auto.schema import Cells, Schema
+from nearkin.auto.schema import ModelInput, Schema
 from nearkin.auto.scoring import Objective
 from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
 from nearkin.auto.votes import Kernel, make_voters
 from nearkin.columns.matrix import Matrix
+from nearkin.options import Algorithm, MetricName
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
+from nearkin.sklearn_bases import ClassifierMixin
 
 _LARGEST_K = 50
 
@@ -34,9 +35,9 @@ class PlainKNN(TableKNN):
         scoring: str | None = None,
         n_neighbors: int | None = None,
         weights: str = "uniform",
-        metric: str = "euclidean",
+        metric: MetricName = "euclidean",
         p: float = 2,
-        algorithm: str = "auto",
+        algorithm: Algorithm = "auto",
         feature_weights: Mapping[str, float] | None = None,
         keep: Collection[str] | None = None,
         random_state: int = 0,
@@ -76,10 +77,10 @@ class PlainKNN(TableKNN):
         self._adopt_schema(encoding.schema, encoding.weights / encoding.weights.sum())
         self._adopt_voters(index, np.zeros(len(index)), vote)
 
-    def _embed(self, cells: Cells) -> tuple[Floats, Floats]:
+    def _embed(self, cells: ModelInput) -> tuple[Floats, Floats]:
         return self._encoding.points(cells.table), np.zeros(len(cells.table))
 
-    def _gaps(self, cells: Cells) -> Gaps | None:
+    def _gaps(self, cells: ModelInput) -> Gaps | None:
         encoding, metric, points = self._encoding, self._index.metric, self._encoding.points(cells.table)
         starts = np.searchsorted(encoding.owners, np.arange(len(encoding.weights)))
 

@@ -11,10 +11,10 @@ from nearkin.auto.forest import Forest, Growth, Trees
 from nearkin.auto.learning import Penalties, learn
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Schema
-from nearkin.auto.space import Space
+from nearkin.auto.space import LearnedSpace
 from nearkin.auto.votes import make_voters
 from nearkin.kernels.learning import Singles
-from nearkin.neighbors.polls import Voters
+from nearkin.neighbors.batches import Voters
 from nearkin.search import Index
 from nearkin.search.progress import stage
 from nearkin.search.results import Floats
@@ -33,10 +33,12 @@ class Recipe:
     def encode(self, sample: Sample) -> Encoding:
         return encode(self.schema, sample, np.random.default_rng(self.seed))
 
-    def space(self, encoding: Encoding, sample: Sample, penalties: Penalties | None, patience: float = 1) -> Space:
+    def space(
+        self, encoding: Encoding, sample: Sample, penalties: Penalties | None, patience: float = 1
+    ) -> LearnedSpace:
         """Without penalties, nothing is learned, and all features count alike."""
         if penalties is None:
-            return Space.plain(encoding).weighted(self.factors)
+            return LearnedSpace.plain(encoding).weighted(self.factors)
         return learn(encoding, sample, penalties, np.random.default_rng(self.seed), patience).weighted(self.factors)
 
     def forests(
@@ -57,20 +59,20 @@ class Fold:
     def __init__(self, recipe: Recipe, sample: Sample, split: Split) -> None:
         self._recipe, self.training, held = recipe, sample.take(split[0]), sample.take(split[1])
         self.encoding = recipe.encode(self.training)
-        self._held_positions = Space.plain(self.encoding).positions(held.table, held.texts)
-        self._spaces: dict[Penalties | None, Space] = {}
+        self._held_positions = LearnedSpace.plain(self.encoding).positions(held.table, held.texts)
+        self._spaces: dict[Penalties | None, LearnedSpace] = {}
 
-    def space(self, penalties: Penalties | None) -> Space:
+    def space(self, penalties: Penalties | None) -> LearnedSpace:
         if penalties not in self._spaces:
             self._spaces[penalties] = self._recipe.space(self.encoding, self.training, penalties)
         return self._spaces[penalties]
 
-    def voters(self, space: Space) -> tuple[Voters, Floats]:
+    def voters(self, space: LearnedSpace) -> tuple[Voters, Floats]:
         """The training rows as voters, and their levels."""
         (coordinates, levels), sample = space.embed(self.encoding.positions), self.training
         index = self._recipe.make_index(coordinates)
         return make_voters(index, sample.targets, levels, sample.n_classes, sample.weights), levels
 
-    def queries(self, space: Space) -> tuple[Singles, Floats]:
+    def queries(self, space: LearnedSpace) -> tuple[Singles, Floats]:
         """The coordinates and the levels of the held-out rows."""
         return space.embed(self._held_positions)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from nearkin.auto.ensemble import Tally
 from nearkin.auto.folds import held_out_splits
@@ -14,6 +13,7 @@ from nearkin.auto.table_knn import TableKNN
 from nearkin.auto.votes import make_voters
 from nearkin.search import Index
 from nearkin.search.results import Floats
+from nearkin.sklearn_bases import RegressorMixin
 
 
 class TableRegressor(RegressorMixin, TableKNN):

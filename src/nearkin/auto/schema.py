@@ -29,14 +29,14 @@ class Column(NamedTuple):
     reason: str | None
 
 
-class Cells(NamedTuple):
+class ModelInput(NamedTuple):
     """The used columns of some rows. ``texts`` has the text columns, by their place in the ``table``."""
 
     table: Matrix
     texts: Mapping[int, Documents]
 
-    def take(self, rows: slice) -> "Cells":
-        return Cells(self.table[rows], {column: documents.take(rows) for column, documents in self.texts.items()})
+    def take(self, rows: slice) -> "ModelInput":
+        return ModelInput(self.table[rows], {column: documents.take(rows) for column, documents in self.texts.items()})
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,10 @@ class Schema:
             matrix[:, start : start + width_of(learned)] = as_numbers(rows.columns[name], learned)
         return matrix
 
-    def cells(self, X: Any, owner: str = "the model") -> Cells:
+    def cells(self, X: Any, owner: str = "the model") -> ModelInput:
         """``match``, with the text that the matrix does not hold."""
         rows = X if isinstance(X, TypedTable) else self._read_frame(X, owner)
-        return Cells(self.match(rows), self.documents(rows))
+        return ModelInput(self.match(rows), self.documents(rows))
 
     def documents(self, rows: TypedTable) -> dict[int, Documents]:
         return {start: Documents.of(read_text(rows.columns[name].values)) for start, name in self.text_columns.items()}

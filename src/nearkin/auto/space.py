@@ -25,7 +25,7 @@ Pair = tuple[NDArray[Any], NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Space:
+class LearnedSpace:
     """Tables with a line for each slot of each feature, and a last line that no position gives any weight.
 
     A row has one coordinate for each feature, read from ``axes``, and ``rank`` more, each the sum of its features'

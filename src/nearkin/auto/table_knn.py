@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from nearkin.auto.ensemble import KERNEL_MEMBERS, Ensemble, Reasons, Tally
 from nearkin.auto.explanation import Reach, as_frame, distance_parts
 from nearkin.auto.forest import Forest, Trees
 from nearkin.auto.intervals import check_coverage, with_even_blend
-from nearkin.auto.schema import Cells
+from nearkin.auto.schema import ModelInput
 from nearkin.auto.scoring import Objective, canonical_scoring, objective_for
 from nearkin.auto.space import shares_of
 from nearkin.auto.votes import KERNELS, Kernel, make_voters
@@ -21,6 +21,9 @@ from nearkin.columns import TypedTable
 from nearkin.columns.matrix import Matrix, row_hashes
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: For pairs of a query and a training row, how much each used column sets them apart (pairs × columns).
 Gaps = Callable[[Integers, Integers], Floats]
@@ -86,7 +89,7 @@ class TableKNN(TableEstimator):
         predictions, probabilities = self._decide(tally)
         return Assessment(predictions, self._is_far(cells, tally), probabilities, self._ranges(tally, coverage))
 
-    def explain(self, X: Any, *, most: int | None = None, parts: bool = True) -> Any:
+    def explain(self, X: Any, *, most: int | None = None, parts: bool = True) -> "pl.DataFrame | pd.DataFrame":
         """List the training rows that decide each prediction.
 
         Parameters
@@ -176,11 +179,11 @@ class TableKNN(TableEstimator):
     def _factors(self) -> dict[str, float]:
         return {str(name): float(factor) for name, factor in (self.feature_weights or {}).items()}
 
-    def _tally(self, cells: Cells) -> Tally:
+    def _tally(self, cells: ModelInput) -> Tally:
         coordinates, levels = self._embed(cells)
         return self._completed(self._ensemble.tally(coordinates, self._blends), cells, levels)
 
-    def _completed(self, tally: Tally, cells: Cells, levels: Floats) -> Tally:
+    def _completed(self, tally: Tally, cells: ModelInput, levels: Floats) -> Tally:
         """The tally with each row's level in its mean, and with a vote for the rows that have no neighbours."""
         tally.votes[..., 0] += levels
         if (blank := self._lacks_neighbors(cells.table)).any():
@@ -194,7 +197,7 @@ class TableKNN(TableEstimator):
             tally.nearest[blank], tally.has_copy[blank] = np.inf, True
         return tally
 
-    def _is_far(self, cells: Cells, tally: Tally) -> NDArray[np.bool_]:
+    def _is_far(self, cells: ModelInput, tally: Tally) -> NDArray[np.bool_]:
         self._reach = self._reach or self._measure_reach()
         return self._reach.is_beyond(cells.table, tally.nearest)
 
@@ -261,11 +264,11 @@ class TableKNN(TableEstimator):
             "forests": [forest.trees._asdict() for forest in ensemble.forests],
         }
 
-    def _embed(self, cells: Cells) -> tuple[NDArray[Any], Floats]:
+    def _embed(self, cells: ModelInput) -> tuple[NDArray[Any], Floats]:
         """The coordinates of rows, and the level that a regression adds to each."""
         raise NotImplementedError
 
-    def _gaps(self, cells: Cells) -> Gaps | None:
+    def _gaps(self, cells: ModelInput) -> Gaps | None:
         """How to split the distances from these rows among the columns; None if the metric is no sum over them."""
         raise NotImplementedError
 

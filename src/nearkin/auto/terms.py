@@ -83,7 +83,7 @@ class Vocabulary(NamedTuple):
         return len(self.hashes)
 
     def factors(self, documents: Documents) -> list[csr_array]:
-        """Cells × terms, with rows of length 1, and terms × attributes."""
+        """ModelInput × terms, with rows of length 1, and terms × attributes."""
         own, runs = self._one_hot(documents.terms), self._one_hot(documents.run_hashes)
         rarities = own @ self.rarities
         rarities[rarities == 0] = self.rarities.max(initial=1)  # an unknown term is as rare as the rarest

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from nearkin.neighbors.ballots import Targets
-from nearkin.neighbors.polls import Poll, Voters
+from nearkin.neighbors.batches import VoteBatch, Voters
 from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import SHAPES, row_weights
@@ -19,7 +19,7 @@ KERNELS = {name: (name, 1.0) for name in SHAPES} | {
     "distance_quartic": ("distance", 4.0),
 }
 
-_Entries = TypeVar("_Entries", Poll, Neighborhoods)
+_Entries = TypeVar("_Entries", VoteBatch, Neighborhoods)
 
 
 class Kernel(NamedTuple):
@@ -28,12 +28,12 @@ class Kernel(NamedTuple):
     name: str
     copies_decide: bool = False
 
-    def tally(self, poll: Poll, ks: Any, n_classes: int) -> tuple[Floats, Integers]:
+    def tally(self, batch: VoteBatch, ks: Any, n_classes: int) -> tuple[Floats, Integers]:
         """The class shares or the mean (queries × ks × columns), and the leading classes (queries × ks)."""
-        poll, shape = self._raised(poll)
-        votes, leaders = _tally(poll, ks, n_classes, shape)
-        if (copied := self.finds_copies(poll)).any():
-            votes[copied], leaders[copied] = (part[copied] for part in _tally(poll, ks, n_classes, "distance"))
+        batch, shape = self._raised(batch)
+        votes, leaders = _tally(batch, ks, n_classes, shape)
+        if (copied := self.finds_copies(batch)).any():
+            votes[copied], leaders[copied] = (part[copied] for part in _tally(batch, ks, n_classes, "distance"))
         return votes, leaders
 
     def weights(self, piece: Neighborhoods, k: int) -> Floats:
@@ -70,9 +70,9 @@ def spread_of(votes: Floats) -> Floats:
     return np.sqrt((votes[..., 2] - votes[..., 1] ** 2).clip(0))
 
 
-def _tally(poll: Poll, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Integers]:
+def _tally(batch: VoteBatch, ks: Any, n_classes: int, shape: str) -> tuple[Floats, Integers]:
     if not n_classes:
-        means = Rule(None, shape).means(poll, ks)
+        means = Rule(None, shape).means(batch, ks)
         return means, np.zeros(means.shape[:2], np.int64)
-    shares, leaders = Rule((n_classes,), shape, vote_ties="nearest").election(poll, ks)
+    shares, leaders = Rule((n_classes,), shape, vote_ties="nearest").election(batch, ks)
     return shares, leaders[..., 0]

@@ -41,7 +41,7 @@ def fit(
     ] = None,
     plain: Plain = False,
     k: K = None,
-    metric: shared.Metric = None,
+    metric: shared.MetricOption = None,
     p: shared.Power = None,
     weights: Annotated[
         Literal["uniform", "distance", "triangular", "epanechnikov", "gaussian"] | None,

@@ -81,7 +81,9 @@ Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that n
 FeatureWeight = Annotated[
     list[str] | None, Option(metavar="COL=W", help="Multiply a column's part in the distance by W. May be repeated.")
 ]
-Metric = Annotated[str | None, Option(metavar="NAME", help="The distance, such as euclidean, manhattan or cosine.")]
+MetricOption = Annotated[
+    str | None, Option(metavar="NAME", help="The distance, such as euclidean, manhattan or cosine.")
+]
 Power = Annotated[
     float | None,
     Option("--p", metavar="P", callback=_positive, help="The power of minkowski. Alone, it picks that metric."),

@@ -50,7 +50,7 @@ def neighbors(
     features: shared.Features = None,
     ignore: shared.Ignore = None,
     id: shared.Id = None,
-    metric: shared.Metric = None,
+    metric: shared.MetricOption = None,
     p: shared.Power = None,
     feature_weight: shared.FeatureWeight = None,
     scale: Annotated[bool, Option(help="Give each column a standard deviation of 1.")] = True,

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from nearkin.analysis.summary import ColumnSummary, Evaluation, Explanation, Neighbor, Summary, condensed, show_number
@@ -198,7 +198,7 @@ def _width(header: Sequence[str], rows: Iterable[Sequence[str]]) -> int:
 def _print_table(screen: Console, header: Sequence[str], rows: Sequence[Sequence[str]], numbers: range) -> None:
     """Print the columns that have something in them. Those in ``numbers`` are aligned to the right."""
     filled = [i for i in range(len(header)) if any(row[i] for row in rows)]
-    table = Table(box=None, pad_edge=False)
+    table = RichTable(box=None, pad_edge=False)
     for i in filled:
         table.add_column(Text(visible(header[i])), justify="right" if i in numbers else "left", overflow="fold")
     for row in rows:

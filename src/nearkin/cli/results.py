@@ -41,12 +41,12 @@ def write_result(result: "Output", tables: "list[Table]", output: Path | None, r
 
 def _print_tally(tally: "pl.DataFrame") -> None:
     """The first column names things, and the others hold figures."""
-    from rich.table import Table
+    from rich.table import Table as RichTable
     from rich.text import Text
 
     from nearkin.cli.terminal import console, visible
 
-    shown = Table(box=None, pad_edge=False)
+    shown = RichTable(box=None, pad_edge=False)
     for place, name in enumerate(tally.columns):
         shown.add_column(name, justify="right" if place else "left", overflow="fold")
     for row in tally.iter_rows():

@@ -8,10 +8,12 @@ import numpy as np
 
 from nearkin.compiling import manifest
 from nearkin.compiling.ahead import Job
+from nearkin.options import MetricName
 from nearkin.search import Index, catalog
 from nearkin.search.warming import made_up_rows, run_every_searcher
 
-COMMON_METRICS, COMMON_TYPES = ("euclidean", "manhattan", "cosine"), ("float32", "float64")
+COMMON_METRICS: tuple[MetricName, ...] = ("euclidean", "manhattan", "cosine")
+COMMON_TYPES = ("float32", "float64")
 _OTHER_TYPES = ("uint8",)
 #: Without an instruction for byte products, narrow and wide rows have codes of their own.
 _WIDTHS = (8, 72)
@@ -26,7 +28,7 @@ def jobs() -> list[Job]:
     return [("workloads", "search_generically", []), *(("workloads", "search", search) for search in searches)]
 
 
-def search(metric: str, dtype: str) -> None:
+def search(metric: MetricName, dtype: str) -> None:
     kind = catalog.kind_of(metric)
     variants: list[dict[str, Any]] = [{"p": p} for p in _POWERS] if kind.power is None else [{}]
     for options in variants + [{"packed": True}] * bool(kind.packed_space and dtype == "uint8"):
@@ -44,7 +46,8 @@ def search_generically() -> None:
     from scipy.sparse import csr_array
 
     rows = made_up_rows(_WIDTHS[0], np.dtype(np.float64))
-    for metric in catalog.names(lambda kind: not (kind.is_spherical or kind.is_precomputed)):
+    names: list[Any] = catalog.names(lambda kind: not (kind.is_spherical or kind.is_precomputed))
+    for metric in names:
         Index(csr_array(rows) if catalog.kind_of(metric).space else rows, metric).warm_up()
     Index(csr_array(rows), "cosine").graph()
     for square in (rows @ rows.T, csr_array(rows @ rows.T)):

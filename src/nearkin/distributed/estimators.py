@@ -21,6 +21,7 @@ from nearkin.neighbors.labels import Classes, merge_classes
 from nearkin.neighbors.metrics import translate
 from nearkin.neighbors.queries import check_enough_voters
 from nearkin.neighbors.supervised import NearestVote
+from nearkin.options import GraphMode
 
 
 class ClusterVote(NearestVote):
@@ -39,7 +40,7 @@ class ClusterVote(NearestVote):
         distances, indices = self.index_.answer(nearest_job(k), X, "X")
         return (distances, indices) if return_distance else indices
 
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: GraphMode = "connectivity") -> Any:
         """As in the local classes, for queries that are in this process."""
         if is_lazy(X):
             raise TypeError("A graph is not lazy. Compute the queries first, or call kneighbors.")
@@ -55,7 +56,7 @@ class ClusterVote(NearestVote):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of a classifier, or R² of a regressor. Only the predictions and y come to this process."""
-        columns = [self.predict(X), y, sample_weight]
+        columns = [self.predict(X), y, sample_weight]  # type: ignore[attr-defined]
         lazy = [column for column in columns if is_lazy(column)]
         computed = map(np.concatenate, dask.compute(*pieces(lazy)))
         predicted, y, sample_weight = (next(computed) if is_lazy(column) else column for column in columns)

@@ -10,6 +10,7 @@ from nearkin import search
 from nearkin.distributed.chunks import is_lazy, load
 from nearkin.distributed.jobs import nearest_job, radius_job
 from nearkin.distributed.spread import Spread
+from nearkin.options import Algorithm, MetricChoice
 from nearkin.search.inputs import as_radii, check_k
 from nearkin.search.metric import Metric, check_algorithm
 
@@ -65,8 +66,8 @@ class Index(Spread):
     def __init__(
         self,
         X: Any,
-        metric: str | Callable[..., float] = "euclidean",
-        algorithm: str = "auto",
+        metric: MetricChoice = "euclidean",
+        algorithm: Algorithm = "auto",
         n_jobs: int | None = None,
         *,
         p: float = 2,
@@ -139,6 +140,9 @@ class Index(Spread):
             self.extend(chunks, name, partial(_build, self.algorithm, self.n_jobs, self.device))
 
 
-def _build(algorithm: str, n_jobs: int | None, device: str, metric: Metric, rows: Any) -> tuple[search.Index, None]:
+def _build(
+    algorithm: Algorithm, n_jobs: int | None, device: str, metric: Metric, rows: Any
+) -> tuple[search.Index, None]:
     settings: dict[str, Any] = {"metric_params": metric.params, "feature_weights": metric.feature_weights}
-    return search.Index(rows, metric.name, algorithm, n_jobs, device=device, **settings), None
+    name: Any = metric.name  # it was checked when the metric was resolved
+    return search.Index(rows, name, algorithm, n_jobs, device=device, **settings), None

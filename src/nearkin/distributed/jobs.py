@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from nearkin.distributed.queries import Arrays, Job
 from nearkin.distributed.shards import Shard
-from nearkin.neighbors.polls import Poll
+from nearkin.neighbors.batches import VoteBatch
 from nearkin.neighbors.voting import Rule
 from nearkin.neighbors.weights import row_weights
 from nearkin.search.results import Floats, Matches, Nearest, merge_nearest, merge_within, offsets_of
 
-Decide = Callable[[Rule, Poll, list[int]], NDArray[Any]]
+Decide = Callable[[Rule, VoteBatch, list[int]], NDArray[Any]]
 
 _TYPICAL_MATCHES = 100
 
@@ -50,30 +50,32 @@ def vote_job(k: int, rule: Rule, decide: Decide, n_outputs: int) -> Job:
     """``decide`` is ``Rule.winners``, ``Rule.probabilities`` or ``Rule.means``."""
     n_totals = sum(rule.n_classes or [n_outputs])
     empty = np.empty((0, n_outputs), np.int64) if decide is Rule.winners else np.empty((0, n_totals))
-    return Job(partial(_poll, k), partial(_merge_polls, k), partial(_decide, k, rule, decide), (empty,), k + n_totals)
+    return Job(
+        partial(_batch, k), partial(_merge_batches, k), partial(_decide, k, rule, decide), (empty,), k + n_totals
+    )
 
 
-def _poll(k: int, shard: Shard, queries: Any) -> Poll:
+def _batch(k: int, shard: Shard, queries: Any) -> VoteBatch:
     if not len(shard.index):
         count, none = queries.shape[0], np.empty(0, np.int64)
-        return Poll(
+        return VoteBatch(
             np.arange(count), np.zeros(count + 1, np.int64), np.empty(0), none, shard.voters.targets.ballots(none)
         )
-    return Poll.merge(list(shard.voters.polls(queries, k)))
+    return VoteBatch.merge(list(shard.voters.batches(queries, k)))
 
 
-def _merge_polls(k: int, parts: list[Poll]) -> Poll:
+def _merge_batches(k: int, parts: list[VoteBatch]) -> VoteBatch:
     """Keep the entries that have a place among the k, and the next one, which scales a kernel vote.
 
     More shards can only bring the k-th distance down, so no other entry can come to count.
     """
-    poll = Poll.merge(parts)
-    kept = row_weights(poll, k, "uniform") > 0
+    batch = VoteBatch.merge(parts)
+    kept = row_weights(batch, k, "uniform") > 0
     kept[1:] |= kept[:-1].copy()
     entries = np.flatnonzero(kept)
-    ballots = poll.ballots.pooled(np.arange(len(entries) + 1), entries)
-    return Poll(poll.queries, offsets_of(kept)[poll.offsets], poll.distances[kept], poll.counts[kept], ballots)
+    ballots = batch.ballots.pooled(np.arange(len(entries) + 1), entries)
+    return VoteBatch(batch.queries, offsets_of(kept)[batch.offsets], batch.distances[kept], batch.counts[kept], ballots)
 
 
-def _decide(k: int, rule: Rule, decide: Decide, poll: Poll) -> Arrays:
-    return (decide(rule, poll, [k])[:, 0],)
+def _decide(k: int, rule: Rule, decide: Decide, batch: VoteBatch) -> Arrays:
+    return (decide(rule, batch, [k])[:, 0],)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from nearkin.distributed.chunks import Chunk, results
 from nearkin.distributed.shards import Shard
 from nearkin.neighbors.ballots import Ballots, Targets
+from nearkin.neighbors.batches import Voters
 from nearkin.neighbors.labels import Classes, check_targets, check_weights, classes_in, encode
 from nearkin.neighbors.metrics import build_index
-from nearkin.neighbors.polls import Voters
 from nearkin.search import Index
 from nearkin.search.metric import Metric
 from nearkin.search.subset import Subset

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearkin.kernels.columns import LANES, Gathered, Panel
 from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import Metric
+from nearkin.kernels.metrics import MetricConstants
 from nearkin.kernels.select import arrange
 from nearkin.kernels.simd import (
     FLOAT64,
@@ -138,7 +138,7 @@ def enclose(lows: Any, highs: Any, per_cell: int, cell_lows: Any, cell_highs: An
 
 
 @emitted
-def _measure_radii(norm: Metric, panels: Array, per_cell: Value, centres: Array, radii: Array) -> None:
+def _measure_radii(norm: MetricConstants, panels: Array, per_cell: Value, centres: Array, radii: Array) -> None:
     for cell, first, last in _cells(panels, per_cell, radii.size):
         radius = Variable(constant(0, FLOAT64, LANES))
         for panel in loop(first, last):
@@ -152,6 +152,6 @@ def _coordinate(centres: Array, cell: Value, column: Value) -> Value:
 
 
 @kernel
-def measure_radii(norm: Metric, panels: Any, per_cell: int, centres: Any, radii: Any) -> None:
+def measure_radii(norm: MetricConstants, panels: Any, per_cell: int, centres: Any, radii: Any) -> None:
     """The distance from each centre to the furthest row of its run of ``per_cell`` panels."""
     _measure_radii(norm, panels, per_cell, centres, radii)

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels.collectors import GROUP
 from nearkin.kernels.columns import LANES, Gathered, Panel
 from nearkin.kernels.jit import kernel
-from nearkin.kernels.metrics import Metric, query_at
+from nearkin.kernels.metrics import MetricConstants, query_at
 from nearkin.kernels.reach import Reach
 from nearkin.kernels.simd import (
     INT64,
@@ -30,7 +30,7 @@ from nearkin.kernels.walk import LARGEST, ROUNDING, SMALLEST, Tree, outer_limit
 
 
 class Counting(NamedTuple):
-    metric: Metric
+    metric: MetricConstants
     rows: Any
     queries: Any
     points: Any  #: the queries in the tree's coordinates

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels.collectors import COLLECTOR, GROUP, Collector, accept_group
 from nearkin.kernels.columns import LANES, Gathered
 from nearkin.kernels.jit import helper, kernel
-from nearkin.kernels.metrics import Metric, query_at
+from nearkin.kernels.metrics import MetricConstants, query_at
 from nearkin.kernels.routines import BOOLEAN, INTEGER, REAL, array_of, routine, tuple_of
 from nearkin.kernels.simd import (
     FLOAT64,
@@ -30,20 +30,22 @@ class Rows(NamedTuple):
     """Rows and their metric, in the one form that kernels take for all types and metrics."""
 
     offer: int  #: the address of the routine that knows both
-    metric: Metric  #: of the base class
+    metric: MetricConstants  #: of the base class
     values: Any  #: their bytes
 
     @classmethod
-    def of(cls, metric: Metric, rows: Any) -> "Rows":
-        return cls(_offer.address(type(metric), rows.dtype.type), Metric(*metric), rows.view(np.uint8))
+    def of(cls, metric: MetricConstants, rows: Any) -> "Rows":
+        return cls(_offer.address(type(metric), rows.dtype.type), MetricConstants(*metric), rows.view(np.uint8))
 
 
-_ROWS = tuple_of(Rows, INTEGER, tuple_of(Metric, array_of(float), REAL), array_of(np.uint8, 2, is_read_only=True))
+_ROWS = tuple_of(
+    Rows, INTEGER, tuple_of(MetricConstants, array_of(float), REAL), array_of(np.uint8, 2, is_read_only=True)
+)
 
 
 @routine(_ROWS, array_of(float, 2), INTEGER, array_of(np.int64), INTEGER, COLLECTOR, BOOLEAN, array_of(float))
 def _offer(
-    metric_type: type[Metric],
+    metric_type: type[MetricConstants],
     row_type: type,
     table: Rows,
     queries: Array,
@@ -99,17 +101,17 @@ def scan_exact(rows: Rows, chosen: Any, start: int, stop: int, queries: Any, col
 
 
 @emitted
-def _measure_all(metric: Metric, rows: Array, point: Array, out: Array) -> None:
+def _measure_all(metric: MetricConstants, rows: Array, point: Array, out: Array) -> None:
     for first in loop(0, rows.shape[0], LANES):
         out.store(first, metric.measure(Gathered.run(rows, first, rows.shape[0]), point.load))
 
 
 @kernel
-def _distances(metric: Metric, rows: Any, point: Any, out: Any) -> None:
+def _distances(metric: MetricConstants, rows: Any, point: Any, out: Any) -> None:
     _measure_all(metric, rows, point, out)
 
 
-def distances_from(metric: Metric, rows: Any, point: Any) -> Any:
+def distances_from(metric: MetricConstants, rows: Any, point: Any) -> Any:
     """The distance of every row from one point. Not for ``Cosine``, which holds the lengths of one table's rows."""
     out = np.empty(len(rows) + LANES)
     _distances(metric, rows, point, out)

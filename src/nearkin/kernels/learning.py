@@ -1,4 +1,4 @@
-"""The loops of the learned metric. They check nothing: ``Space`` and ``learning`` hand them sound arrays.
+"""The loops of the learned metric. They check nothing: ``LearnedSpace`` and ``learning`` hand them sound arrays.
 
 Coordinates are laid out as (dimensions, rows), so that the inner loops run along rows.
 """

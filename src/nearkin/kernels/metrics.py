@@ -51,7 +51,7 @@ def raised(base: Value, exponent: Value) -> Real:
     return power.value
 
 
-class Metric(NamedTuple):
+class MetricConstants(NamedTuple):
     factors: Any  #: float64, one for each column
     parameter: Any  #: a float64, whose meaning is the metric's
 
@@ -85,16 +85,16 @@ class Metric(NamedTuple):
         return self.measure(columns, query)
 
 
-class Manhattan(Metric):
+class Manhattan(MetricConstants):
     pass
 
 
-class Chebyshev(Metric):
+class Chebyshev(MetricConstants):
     def combine(self, total: Value, term: Value) -> Value:
         return maximum(term, total)
 
 
-class _Powers(Metric):
+class _Powers(MetricConstants):
     def finish(self, total: Value, columns: Columns, query: Query) -> Value:
         """Where the powers overflow or lose digits to underflow, sum them again in units of the largest gap."""
 
@@ -172,7 +172,7 @@ class NanEuclidean(Euclidean):
         return where(self.factors.load(self.factors.size - 1) > 0, squares, distance.value)
 
 
-class Gower(Metric):
+class Gower(MetricConstants):
     """The weighted mean over the columns that both rows have. ``factors`` goes on with the ranges, 0 for a category."""
 
     def measure(self, columns: Gathered, query: Query) -> Value:
@@ -186,12 +186,12 @@ class Gower(Metric):
         return columns.fold(term) / columns.fold(weight)
 
 
-class SquaredEuclidean(Metric):
+class SquaredEuclidean(MetricConstants):
     def power(self, length: Value) -> Value:
         return length * length
 
 
-class InnerProduct(Metric):
+class InnerProduct(MetricConstants):
     def term(self, query: Value, values: Value, factor: Value) -> Value:
         return (query * factor) * (values * factor)
 
@@ -199,7 +199,7 @@ class InnerProduct(Metric):
         return total - term
 
 
-class Hamming(Metric):
+class Hamming(MetricConstants):
     """``parameter`` is the sum of the factors."""
 
     def term(self, query: Value, values: Value, factor: Value) -> Value:
@@ -212,7 +212,7 @@ class Hamming(Metric):
         return total / self.parameter
 
 
-class Jaccard(Metric):
+class Jaccard(MetricConstants):
     def term(self, query: Value, values: Value, factor: Value) -> Value:
         return where((values != 0) ^ (query != 0), factor, 0)
 
@@ -242,7 +242,7 @@ class PackedJaccard(Jaccard):
         return _set_bits(values.to(INT32) | query.to(INT32))
 
 
-class Cosine(Metric):
+class Cosine(MetricConstants):
     """Half the squared distance between unit vectors, which unlike 1 − cos is exact near 0.
 
     ``factors`` goes on with the inverse of each row's length, and a query comes as its unit vector.
@@ -265,7 +265,7 @@ class Cosine(Metric):
         return distance.value
 
 
-class Mahalanobis(Metric):
+class Mahalanobis(MetricConstants):
     """``factors`` is a row of ones, followed by the rows of the transposed whitening matrix."""
 
     def measure(self, columns: Gathered, query: Query) -> Value:
@@ -276,7 +276,7 @@ class Mahalanobis(Metric):
         return Euclidean(*self).measure(Computed(columns.width, whitened), origin)
 
 
-class Haversine(Metric):
+class Haversine(MetricConstants):
     def measure(self, columns: Gathered, query: Query) -> Value:
         latitudes = columns.column(0)
         north, east = (apply("sin", (query(axis) - columns.column(axis)) * 0.5) for axis in (0, 1))

@@ -4,7 +4,7 @@ from typing import Any
 
 from nearkin.kernels.columns import LANES, Gathered, widened
 from nearkin.kernels.jit import kernel
-from nearkin.kernels.metrics import SHORTEST, Metric, origin
+from nearkin.kernels.metrics import SHORTEST, MetricConstants, origin
 from nearkin.kernels.simd import Array, emitted, loop, maximum, minimum
 
 #: Beyond this length, or below its inverse, a row must be rescaled before its unit vector keeps all its digits.
@@ -12,7 +12,7 @@ EXTREME_LENGTH = 1e280
 
 
 @emitted
-def _invert_lengths(norm: Metric, rows: Array, inverses: Array) -> None:
+def _invert_lengths(norm: MetricConstants, rows: Array, inverses: Array) -> None:
     for first in loop(0, rows.shape[0], LANES):
         found = 1 / maximum(norm.measure(Gathered.run(rows, first, rows.shape[0]), origin), SHORTEST)
         for lane in range(LANES):
@@ -20,7 +20,7 @@ def _invert_lengths(norm: Metric, rows: Array, inverses: Array) -> None:
 
 
 @kernel
-def invert_lengths(norm: Metric, rows: Any, inverses: Any) -> int:
+def invert_lengths(norm: MetricConstants, rows: Any, inverses: Any) -> int:
     """Write the inverse of each row's length. Returns how many lengths are extreme, 0 among them."""
     _invert_lengths(norm, rows, inverses)
     extreme = 0

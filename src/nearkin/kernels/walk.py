@@ -8,7 +8,7 @@ from nearkin.kernels.collectors import GROUP, Collector, accept_group, tighten
 from nearkin.kernels.columns import LANES, Computed, Panel
 from nearkin.kernels.exact import Rows, offer
 from nearkin.kernels.jit import kernel
-from nearkin.kernels.metrics import Metric, Query, query_at
+from nearkin.kernels.metrics import MetricConstants, Query, query_at
 from nearkin.kernels.reach import Reach
 from nearkin.kernels.simd import (
     FLOAT64,
@@ -41,12 +41,12 @@ class Boxes(NamedTuple):
     lows: Any
     highs: Any
 
-    def least_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+    def least_totals(self, norm: MetricConstants, node: Value, point: Query) -> Value:
         lows, highs = Panel(self.lows, node), Panel(self.highs, node)
         nearest = Computed(lows.width, lambda j: minimum(maximum(lows.values(j), point(j)), highs.values(j)))
         return norm.total(nearest, point)
 
-    def most_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+    def most_totals(self, norm: MetricConstants, node: Value, point: Query) -> Value:
         def farthest(column: Value) -> Value:
             low, high, own = (
                 Panel(self.lows, node).values(column),
@@ -64,20 +64,20 @@ class Balls(NamedTuple):
     centres: Any
     radii: Any
 
-    def least_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+    def least_totals(self, norm: MetricConstants, node: Value, point: Query) -> Value:
         lengths = norm.root(minimum(norm.total(Panel(self.centres, node), point), LARGEST))
         radii = self.radii.load(node * LANES, LANES)
         depths = (1 + minimum(lengths / radii, 1)) * (SMALLEST / 4)  # too small to prune; they order overlapping balls
         return maximum(norm.power(maximum(lengths * (1 - ROUNDING) - radii, 0)), depths)
 
-    def most_totals(self, norm: Metric, node: Value, point: Query) -> Value:
+    def most_totals(self, norm: MetricConstants, node: Value, point: Query) -> Value:
         lengths = norm.root(norm.total(Panel(self.centres, node), point) + SMALLEST)
         return norm.power(lengths + self.radii.load(node * LANES, LANES))
 
 
 class Tree(NamedTuple):
     rows: Rows
-    norm: Metric  #: measures the tree's points
+    norm: MetricConstants  #: measures the tree's points
     holds_rows: Any  #: whether the norm is the metric itself, and the points are the rows
     unit: float  #: the most that a length of 1 amounts to in that norm
     cells: Boxes | Balls

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.kernels.columns import LANES, Gathered
-from nearkin.kernels.metrics import Metric, Query
+from nearkin.kernels.metrics import MetricConstants, Query
 from nearkin.kernels.simd import (
     FLOAT64,
     INT64,
@@ -23,7 +23,7 @@ from nearkin.kernels.simd import (
 _MARGIN = 1e-9
 
 
-class Warping(Metric):
+class Warping(MetricConstants):
     """``parameter`` is the window, in steps. A query goes on with its upper and then its lower envelope.
 
     The cell (i, j) is the least sum of squares on a path that ends by pairing step i of the query with step j of a row.

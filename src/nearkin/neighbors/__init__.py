@@ -3,8 +3,8 @@
 A prediction takes three steps, which tuning, the automatic models and the Dask estimators take too::
 
     ties.TieSearch   Index   -> Neighborhoods   the k nearest rows, and all that tie with the last
-    polls.Voters     Targets -> Poll            the neighbours' ballots, by distance
-    voting.Rule      Poll    -> predictions     for any number of ks at once
+    batches.Voters     Targets -> VoteBatch            the neighbours' ballots, by distance
+    voting.Rule      VoteBatch    -> predictions     for any number of ks at once
 
 Each class derives from the scikit-learn class that it replaces. ``tunable`` is what a parameter search may use.
 """

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import neighbors
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted, check_non_negative, validate_data
 
 from nearkin.neighbors.conversion import effective_metric, equal_estimator
@@ -13,6 +12,7 @@ from nearkin.neighbors.metrics import build_index, translate
 from nearkin.neighbors.originals import ORIGINALS
 from nearkin.neighbors.parameters import check_parameters
 from nearkin.neighbors.trees import BallTree, BinaryTree, KDTree
+from nearkin.options import Algorithm
 from nearkin.search import Index
 from nearkin.search.catalog import MetricKind, kind_of
 from nearkin.search.frames import as_array, column_names_of
@@ -20,6 +20,7 @@ from nearkin.search.inputs import as_table, check_finite, holds_only_numbers, is
 from nearkin.search.metric import check_domain
 from nearkin.search.results import Integers
 from nearkin.search.subset import Subset
+from nearkin.sklearn_bases import BaseEstimator
 
 #: Values are checked by ``check_finite``, which says where the bad one is.
 _TABLE = {"accept_sparse": "csr", "ensure_all_finite": False, "input_name": "X"}
@@ -40,7 +41,7 @@ class NeighborsBase(BaseEstimator):
 
     def __init__(
         self,
-        algorithm: str,
+        algorithm: Algorithm,
         leaf_size: int,
         metric: Any,
         p: float | None,

@@ -1,20 +1,21 @@
 """The classifiers."""
 
 import warnings
+from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import neighbors
 
+from nearkin import sklearn_bases
 from nearkin.neighbors.ballots import Targets
+from nearkin.neighbors.batches import Voters
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.labels import Classes, class_factors, classes_in, encode, merge_classes
-from nearkin.neighbors.polls import Voters
 from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
 from nearkin.neighbors.voting import Rule
-from nearkin.neighbors.weights import Weights
+from nearkin.options import Algorithm, MetricChoice, VoteTies, WeightsName
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers
 
@@ -135,7 +136,7 @@ class ClassifierBase(VotingBase):
 
 
 @documented
-class KNeighborsClassifier(ClassifierBase, NearestVote, neighbors.KNeighborsClassifier):
+class KNeighborsClassifier(ClassifierBase, NearestVote, sklearn_bases.KNeighborsClassifier):
     """Classify by a vote of the k nearest training rows.
 
     Rows that tie with the k-th share the places that are left, so the order of the rows never decides a prediction.
@@ -165,16 +166,16 @@ class KNeighborsClassifier(ClassifierBase, NearestVote, neighbors.KNeighborsClas
         self,
         n_neighbors: int = 5,
         *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
+        weights: WeightsName | Callable[[Any], Any] | None = "uniform",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         feature_weights: Any = None,
         class_weight: Any = None,
-        vote_ties: str = "lowest",
+        vote_ties: VoteTies = "lowest",
         device: str = "cpu",
     ) -> None:
         super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, feature_weights)
@@ -183,7 +184,7 @@ class KNeighborsClassifier(ClassifierBase, NearestVote, neighbors.KNeighborsClas
 
 
 @documented
-class RadiusNeighborsClassifier(ClassifierBase, RadiusVote, neighbors.RadiusNeighborsClassifier):
+class RadiusNeighborsClassifier(ClassifierBase, RadiusVote, sklearn_bases.RadiusNeighborsClassifier):
     """Classify by a vote of the training rows within a radius.
 
     Parameters
@@ -213,17 +214,17 @@ class RadiusNeighborsClassifier(ClassifierBase, RadiusVote, neighbors.RadiusNeig
         self,
         radius: float = 1.0,
         *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
+        weights: WeightsName | Callable[[Any], Any] | None = "uniform",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         outlier_label: Any = None,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         feature_weights: Any = None,
         class_weight: Any = None,
-        vote_ties: str = "lowest",
+        vote_ties: VoteTies = "lowest",
     ) -> None:
         super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs, feature_weights)
         self.radius, self.weights, self.outlier_label = radius, weights, outlier_label

@@ -3,22 +3,22 @@
 from copy import copy
 from typing import Any, Self
 
-from sklearn import neighbors
-from sklearn.base import BaseEstimator
-
+from nearkin import sklearn_bases
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.parameters import check_parameters
 from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
 from nearkin.neighbors.unsupervised import NearestNeighbors
+from nearkin.options import Algorithm, GraphMode, MetricChoice
+from nearkin.sklearn_bases import BaseEstimator
 
 
 def kneighbors_graph(
     X: Any,
     n_neighbors: int,
     *,
-    mode: str = "connectivity",
-    metric: Any = "minkowski",
+    mode: GraphMode = "connectivity",
+    metric: MetricChoice = "minkowski",
     p: float | None = 2,
     metric_params: dict[str, Any] | None = None,
     include_self: bool | str = False,
@@ -51,8 +51,8 @@ def radius_neighbors_graph(
     X: Any,
     radius: float,
     *,
-    mode: str = "connectivity",
-    metric: Any = "minkowski",
+    mode: GraphMode = "connectivity",
+    metric: MetricChoice = "minkowski",
     p: float | None = 2,
     metric_params: dict[str, Any] | None = None,
     include_self: bool | str = False,
@@ -101,7 +101,7 @@ class GraphTransformer(NeighborsBase):
 
 
 @documented
-class KNeighborsTransformer(GraphTransformer, KNeighborsMixin, neighbors.KNeighborsTransformer):
+class KNeighborsTransformer(GraphTransformer, KNeighborsMixin, sklearn_bases.KNeighborsTransformer):
     """Turn rows into the sparse graph of their k nearest training rows.
 
     Parameters
@@ -120,11 +120,11 @@ class KNeighborsTransformer(GraphTransformer, KNeighborsMixin, neighbors.KNeighb
     def __init__(
         self,
         *,
-        mode: str = "distance",
+        mode: GraphMode = "distance",
         n_neighbors: int = 5,
-        algorithm: str = "auto",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -140,7 +140,7 @@ class KNeighborsTransformer(GraphTransformer, KNeighborsMixin, neighbors.KNeighb
 
 
 @documented
-class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsMixin, neighbors.RadiusNeighborsTransformer):
+class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsMixin, sklearn_bases.RadiusNeighborsTransformer):
     """Turn rows into the sparse graph of the training rows within a radius.
 
     Parameters
@@ -157,11 +157,11 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusNeighborsMixin, neighbo
     def __init__(
         self,
         *,
-        mode: str = "distance",
+        mode: GraphMode = "distance",
         radius: float = 1.0,
-        algorithm: str = "auto",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.options import Algorithm
 from nearkin.search import Index, catalog
 from nearkin.search.catalog import CALLABLE, kind_of
 from nearkin.search.inputs import is_sparse
@@ -55,7 +56,7 @@ def _from_object(metric: Any) -> tuple[Any, dict[str, Any]]:
     return name, {key: held[key] for key in wanted or ()}
 
 
-def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: str, **options: Any) -> Index:
+def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: Algorithm, **options: Any) -> Index:
     """An index for a translated metric, with the warnings and errors that scikit-learn gives for it."""
     if is_sparse(X):
         if algorithm.endswith("tree"):
@@ -75,7 +76,7 @@ def build_index(X: Any, metric: Any, params: dict[str, Any], algorithm: str, **o
     return Index(X, metric, algorithm, metric_params=params, **options)
 
 
-def check_algorithm(metric: Any, params: dict[str, Any], algorithm: str) -> None:
+def check_algorithm(metric: Any, params: dict[str, Any], algorithm: Algorithm) -> None:
     """Raise if the algorithm does not take the translated metric."""
     if not algorithm.endswith("tree"):
         return

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn import neighbors
 from sklearn.utils.metaestimators import available_if
 
+from nearkin import sklearn_bases
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.queries import KNeighborsMixin
 from nearkin.neighbors.ties import TieSearch
 from nearkin.neighbors.weights import row_weights
+from nearkin.options import Algorithm, MetricChoice
 from nearkin.search import Index
 from nearkin.search.results import Floats, Integers, offsets_of
 
@@ -50,7 +51,7 @@ def _only_with(novelty: bool, method: str) -> Callable[[Any], Any]:
 
 
 @documented
-class LocalOutlierFactor(KNeighborsMixin, neighbors.LocalOutlierFactor):
+class LocalOutlierFactor(KNeighborsMixin, sklearn_bases.LocalOutlierFactor):
     """Find the rows that lie in a thinner region than their neighbours do.
 
     Rows that tie with the k-th neighbour share the places that are left, as they do in a vote.
@@ -85,9 +86,9 @@ class LocalOutlierFactor(KNeighborsMixin, neighbors.LocalOutlierFactor):
         self,
         n_neighbors: int = 20,
         *,
-        algorithm: str = "auto",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         contamination: float | str = "auto",

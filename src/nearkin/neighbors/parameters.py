@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from nearkin.neighbors.weights import SHAPES
+from nearkin.options import GraphMode, VoteTies
 from nearkin.search.metric import ALGORITHMS
 
 Constraint = tuple[str, Callable[[Any], Any]]
@@ -44,12 +45,12 @@ _CONSTRAINTS: dict[str, Constraint] = {
     "include_self": _either(_BOOLEAN, _one_of("auto")),
     "leaf_size": _COUNT,
     "metric_params": _either(("a dict", lambda value: isinstance(value, dict)), _NONE),
-    "mode": _one_of("distance", "connectivity"),
+    "mode": _one_of(*get_args(GraphMode)),
     "n_neighbors": _either(_COUNT, _NONE),
     "novelty": _BOOLEAN,
     "p": _either(("a number above 0", lambda value: isinstance(value, Real) and float(value) > 0), _NONE),
     "radius": _either(("a number of at least 0", lambda value: isinstance(value, Real) and float(value) >= 0), _NONE),
-    "vote_ties": _one_of("lowest", "nearest"),
+    "vote_ties": _one_of(*get_args(VoteTies)),
     "weights": _either(_either(_one_of(*SHAPES), ("a callable", callable)), _NONE),
 }
 

@@ -1,7 +1,7 @@
 """The methods that return neighbours, as arrays and as graphs."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
@@ -9,7 +9,8 @@ from sklearn import get_config
 
 from nearkin.neighbors.base import NeighborsBase
 from nearkin.neighbors.trees import in_row_order
-from nearkin.search.results import Matches, without_own
+from nearkin.options import GraphMode
+from nearkin.search.results import Floats, Integers, Matches, without_own
 
 
 class KNeighborsMixin(NeighborsBase):
@@ -17,6 +18,18 @@ class KNeighborsMixin(NeighborsBase):
 
     n_neighbors: int
 
+    @overload
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: Literal[True] = True
+    ) -> tuple[Floats, Integers]: ...
+    @overload
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, *, return_distance: Literal[False]
+    ) -> Integers: ...
+    @overload
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[Floats, Integers] | Integers: ...
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """Find the nearest training rows of each query, ordered by distance and then by row number.
 
@@ -51,7 +64,7 @@ class KNeighborsMixin(NeighborsBase):
                 raise
         return (distances, indices) if return_distance else indices
 
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: GraphMode = "connectivity") -> Any:
         """``kneighbors`` as a CSR matrix of shape (n_queries, n_samples_fit).
 
         Its entries are ones if ``mode`` is ``"connectivity"``, and distances if it is ``"distance"``.
@@ -106,7 +119,7 @@ class RadiusNeighborsMixin(NeighborsBase):
         return (matches.split(matches.distances), indices) if return_distance else indices
 
     def radius_neighbors_graph(
-        self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
+        self, X: Any = None, radius: Any = None, mode: GraphMode = "connectivity", sort_results: bool = False
     ) -> Any:
         """``radius_neighbors`` as a CSR matrix of shape (n_queries, n_samples_fit).
 

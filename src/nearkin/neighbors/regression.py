@@ -1,18 +1,19 @@
 """The regressors."""
 
 import warnings
+from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import neighbors
 
+from nearkin import sklearn_bases
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.supervised import NearestVote, RadiusVote, VotingBase, can_grow
 from nearkin.neighbors.voting import Rule
-from nearkin.neighbors.weights import Weights
+from nearkin.options import Algorithm, MetricChoice, WeightsName
 from nearkin.search.results import Floats
 
 
@@ -62,7 +63,7 @@ class RegressorBase(VotingBase):
 
 
 @documented
-class KNeighborsRegressor(RegressorBase, NearestVote, neighbors.KNeighborsRegressor):
+class KNeighborsRegressor(RegressorBase, NearestVote, sklearn_bases.KNeighborsRegressor):
     """Predict the mean target of the k nearest training rows.
 
     Rows that tie with the k-th share the places that are left, so the order of the rows never decides a prediction.
@@ -88,11 +89,11 @@ class KNeighborsRegressor(RegressorBase, NearestVote, neighbors.KNeighborsRegres
         self,
         n_neighbors: int = 5,
         *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
+        weights: WeightsName | Callable[[Any], Any] | None = "uniform",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         feature_weights: Any = None,
@@ -103,7 +104,7 @@ class KNeighborsRegressor(RegressorBase, NearestVote, neighbors.KNeighborsRegres
 
 
 @documented
-class RadiusNeighborsRegressor(RegressorBase, RadiusVote, neighbors.RadiusNeighborsRegressor):
+class RadiusNeighborsRegressor(RegressorBase, RadiusVote, sklearn_bases.RadiusNeighborsRegressor):
     """Predict the mean target of the training rows within a radius, or NaN, with a warning, if there is none.
 
     Parameters
@@ -126,11 +127,11 @@ class RadiusNeighborsRegressor(RegressorBase, RadiusVote, neighbors.RadiusNeighb
         self,
         radius: float = 1.0,
         *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
+        weights: WeightsName | Callable[[Any], Any] | None = "uniform",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
         p: float | None = 2,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         feature_weights: Any = None,

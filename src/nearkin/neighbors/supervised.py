@@ -1,4 +1,4 @@
-"""What the classifiers and regressors share: fitting targets beside the rows, and polling the neighbours."""
+"""What the classifiers and regressors share: fitting targets beside the rows, and gathering the neighbours' votes."""
 
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.neighbors.ballots import Targets
 from nearkin.neighbors.base import NeighborsBase
+from nearkin.neighbors.batches import VoteBatch, Voters, collect
 from nearkin.neighbors.conversion import equal_estimator, no_equal
 from nearkin.neighbors.labels import check_targets, check_weights
-from nearkin.neighbors.polls import Poll, Voters, collect
 from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
 from nearkin.neighbors.ties import Neighborhoods
 from nearkin.neighbors.voting import Rule
@@ -123,8 +123,8 @@ class VotingBase(NeighborsBase):
         cells = ballots.offsets[1:] - 1 if rule.n_classes is None else ballots.offsets[:-1]
         own = ballots.values[cells]
         if rule.class_weight is not None:
-            electorate = rule.electorate(self.targets_.ballots(piece.queries) if piece.leaves_out else None)
-            factors = np.broadcast_to(rule.class_factors(electorate), (len(piece.queries), 1, ballots.n_columns))
+            training_totals = rule.training_totals(self.targets_.ballots(piece.queries) if piece.leaves_out else None)
+            factors = np.broadcast_to(rule.class_factors(training_totals), (len(piece.queries), 1, ballots.n_columns))
             own = own * factors[owners, 0, ballots.columns[cells]]
         weights = own * row_weights(piece, self._k, self.weights)
         silent = np.bincount(owners, weights)[owners] == 0
@@ -222,13 +222,13 @@ class VotingBase(NeighborsBase):
             raise ValueError("sample_weight and class_weight leave no row with a weight above 0.")
         super()._adopt(index)
 
-    def _gather(self, X: Any, decide: Callable[[Rule, Poll, list[int]], NDArray[Any]]) -> NDArray[Any]:
+    def _gather(self, X: Any, decide: Callable[[Rule, VoteBatch, list[int]], NDArray[Any]]) -> NDArray[Any]:
         """What a method of ``Rule`` decides for each query, without the axis of ks."""
         queries = self._queries(X)
-        polls, rule, ks = self._voters.polls_of(self._neighborhoods(queries)), self._rule(), [self._k]
+        batches, rule, ks = self._voters.batches_of(self._neighborhoods(queries)), self._rule(), [self._k]
         count = self._count(queries)
         threads = 1 if count == 1 or callable(self.weights) else thread_count(self.n_jobs)
-        return collect(polls, count, lambda poll: decide(rule, poll, ks), threads)[:, 0]
+        return collect(batches, count, lambda batch: decide(rule, batch, ks), threads)[:, 0]
 
     def _stored_state(self) -> dict[str, Any]:
         return super()._stored_state() | {

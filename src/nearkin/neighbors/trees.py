@@ -7,14 +7,15 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn import neighbors
 from sklearn.utils import check_array
 
+from nearkin import sklearn_bases
 from nearkin.neighbors.conversion import effective_metric
 from nearkin.neighbors.labels import check_weights
 from nearkin.neighbors.metrics import VALID_METRICS, build_index, translate
 from nearkin.neighbors.originals import ORIGINALS
 from nearkin.neighbors.parameters import check_parameters
+from nearkin.options import Algorithm, MetricChoice
 from nearkin.search import Index
 from nearkin.search.frames import as_array, column_names_of, in_column_order
 from nearkin.search.inputs import is_sparse
@@ -28,11 +29,11 @@ class BinaryTree:
     """Searches are those of ``index_``. The density methods go to scikit-learn's tree, built when first needed."""
 
     valid_metrics: ClassVar[list[str]]
-    _algorithm: ClassVar[str]
+    _algorithm: Algorithm
     sample_weight: Any = None  # in scikit-learn's classes it cannot be assigned
 
     def __init__(
-        self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", sample_weight: Any = None, **kwargs: Any
+        self, X: Any, leaf_size: int = 40, metric: MetricChoice = "minkowski", sample_weight: Any = None, **kwargs: Any
     ) -> None:
         check_parameters(type(self).__name__, {"leaf_size": leaf_size})
         names, X = column_names_of(X), _numbers(X)
@@ -139,7 +140,7 @@ class BinaryTree:
         return tree(self.data, self._leaf_size, name, sample_weight=self.sample_weight, **params)
 
 
-class KDTree(BinaryTree, neighbors.KDTree):
+class KDTree(BinaryTree, sklearn_bases.KDTree):
     """A KD-tree, with the methods of ``sklearn.neighbors.KDTree``.
 
     Parameters
@@ -162,7 +163,7 @@ class KDTree(BinaryTree, neighbors.KDTree):
     _algorithm = "kd_tree"
 
 
-class BallTree(BinaryTree, neighbors.BallTree):
+class BallTree(BinaryTree, sklearn_bases.BallTree):
     """A ball tree, with the methods of ``sklearn.neighbors.BallTree``.
 
     It takes the parameters of ``KDTree``, more metrics, and a callable.

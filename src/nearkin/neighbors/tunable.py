@@ -7,11 +7,11 @@ from typing import Any
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
+from nearkin.neighbors.batches import VoteBatch
 from nearkin.neighbors.classification import KNeighborsClassifier
 from nearkin.neighbors.labels import has_zero
 from nearkin.neighbors.metrics import check_algorithm, translate
 from nearkin.neighbors.parameters import check_parameters
-from nearkin.neighbors.polls import Poll
 from nearkin.neighbors.regression import KNeighborsRegressor
 from nearkin.neighbors.supervised import NearestVote, VotingBase
 from nearkin.neighbors.voting import Rule
@@ -79,12 +79,12 @@ class Tunable:
         return model._rule()
 
     def checked(self, X: Any) -> Any:
-        """Queries as ``polls`` takes them. None stands for the training rows, each without itself."""
+        """Queries as ``batches`` takes them. None stands for the training rows, each without itself."""
         return self.model._queries(X)
 
-    def polls(self, queries: Any, k: int, n_ks: int) -> Iterator[Poll]:
-        """Polls that serve every k up to this one, each small enough to be tallied for ``n_ks`` of them at once."""
-        return self.model._voters.polls(queries, self.model._checked_k(k, queries), n_ks)
+    def batches(self, queries: Any, k: int, n_ks: int) -> Iterator[VoteBatch]:
+        """Batches that serve every k up to this one, each small enough to be tallied for ``n_ks`` of them at once."""
+        return self.model._voters.batches(queries, self.model._checked_k(k, queries), n_ks)
 
     def predictions(self, values: NDArray[Any]) -> NDArray[Any]:
         """What ``predict`` returns for the class codes or means that a rule gave, as queries × outputs."""

@@ -2,14 +2,14 @@
 
 from typing import Any, Self
 
-from sklearn import neighbors
-
+from nearkin import sklearn_bases
 from nearkin.neighbors.documentation import documented
 from nearkin.neighbors.queries import KNeighborsMixin, RadiusNeighborsMixin
+from nearkin.options import Algorithm, MetricChoice
 
 
 @documented
-class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, neighbors.NearestNeighbors):
+class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, sklearn_bases.NearestNeighbors):
     """Find the k nearest training rows, or those within a radius.
 
     Parameters
@@ -34,9 +34,9 @@ class NearestNeighbors(KNeighborsMixin, RadiusNeighborsMixin, neighbors.NearestN
         *,
         n_neighbors: int = 5,
         radius: float = 1.0,
-        algorithm: str = "auto",
+        algorithm: Algorithm = "auto",
         leaf_size: int = 30,
-        metric: Any = "minkowski",
+        metric: MetricChoice = "minkowski",
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,

@@ -1,4 +1,4 @@
-"""The last step of a vote: turn a poll into probabilities, classes or means."""
+"""The last step of a vote: turn a batch into probabilities, classes or means."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.kernels import votes as kernels
 from nearkin.neighbors.ballots import Ballots
-from nearkin.neighbors.polls import MANY_CLASSES, Poll
+from nearkin.neighbors.batches import MANY_CLASSES, VoteBatch
 from nearkin.neighbors.weights import EVERY_ROW, Weights
 from nearkin.search.results import Floats, Integers
 
@@ -40,61 +40,61 @@ class Rule(NamedTuple):
     vote_ties: str = "lowest"
     everyone: Ballots | None = None
 
-    def probabilities(self, poll: Poll, ks: Ks) -> Floats:
+    def probabilities(self, batch: VoteBatch, ks: Ks) -> Floats:
         """Queries × ks × the classes of all outputs. A query with no votes gets zeros."""
-        return self.election(poll, ks)[0]
+        return self.election(batch, ks)[0]
 
-    def winners(self, poll: Poll, ks: Ks) -> Integers:
+    def winners(self, batch: VoteBatch, ks: Ks) -> Integers:
         """The class codes, as queries × ks × outputs. A query with no votes gets -1."""
         is_weighted = self.everyone is not None or self.class_weight is not None
-        if poll.ballots.n_columns <= MANY_CLASSES or len(self.n_classes or ()) > 1 or is_weighted:
-            return self.election(poll, ks)[1]
-        poll, classes, starts = poll.narrowed()
-        winners = self._replace(n_classes=(poll.ballots.n_columns,)).election(poll, ks)[1]
+        if batch.ballots.n_columns <= MANY_CLASSES or len(self.n_classes or ()) > 1 or is_weighted:
+            return self.election(batch, ks)[1]
+        batch, classes, starts = batch.narrowed()
+        winners = self._replace(n_classes=(batch.ballots.n_columns,)).election(batch, ks)[1]
         return np.append(classes, -1)[np.where(winners < 0, -1, starts[:, None, None] + winners)]
 
-    def election(self, poll: Poll, ks: Ks) -> tuple[Floats, Integers]:
+    def election(self, batch: VoteBatch, ks: Ks) -> tuple[Floats, Integers]:
         """``probabilities`` and ``winners`` from one count."""
-        bounds, totals = _bounds(self.n_classes), self._totals(poll, ks)
+        bounds, totals = _bounds(self.n_classes), self._totals(batch, ks)
         lines = totals.reshape(-1, totals.shape[2])
         winners = np.empty((len(lines), len(bounds) - 1), np.int64)
         kernels.elect(lines, bounds, winners)
         if self.vote_ties == "nearest":
-            kernels.prefer_nearest(poll.entries, poll.ballots, np.array(ks, np.int64), lines, bounds, winners)
+            kernels.prefer_nearest(batch.entries, batch.ballots, np.array(ks, np.int64), lines, bounds, winners)
         return totals, winners.reshape(len(totals), len(ks), -1)
 
-    def means(self, poll: Poll, ks: Ks) -> Floats:
+    def means(self, batch: VoteBatch, ks: Ks) -> Floats:
         """The weighted means, as queries × ks × outputs. A query with no votes gets NaN."""
-        totals = self._totals(poll, ks)
+        totals = self._totals(batch, ks)
         weights = totals[..., -1:]
         if np.count_nonzero(weights) < weights.size:
             weights[weights == 0] = np.nan
         return totals[..., :-1] / weights
 
-    def electorate(self, left_out: Ballots | None) -> Floats:
-        """The totals of all rows that may vote on each query, in a shape that broadcasts against a poll's totals."""
+    def training_totals(self, left_out: Ballots | None) -> Floats:
+        """The totals of all rows that may vote on each query, in a shape that broadcasts against a batch's totals."""
         if self.everyone is None:
             raise ValueError("A rule with class weights needs the sum of all ballots.")
         return (self.everyone.dense() - (0 if left_out is None else left_out.dense()))[:, None]
 
-    def class_factors(self, electorate: Floats) -> Floats | float:
+    def class_factors(self, training_totals: Floats) -> Floats | float:
         """What each class's votes are multiplied by."""
         if isinstance(self.class_weight, str):
-            return 1 / np.where(electorate > 0, electorate, np.inf)
+            return 1 / np.where(training_totals > 0, training_totals, np.inf)
         return 1.0 if self.class_weight is None else self.class_weight
 
-    def _totals(self, poll: Poll, ks: Ks) -> Floats:
+    def _totals(self, batch: VoteBatch, ks: Ks) -> Floats:
         """Where zero weights of rows or classes silence a vote, the k rows vote uniformly or, failing that, all do."""
-        totals = poll.totals(ks, self.weights)
+        totals = batch.totals(ks, self.weights)
         if self.everyone is None and self.class_weight is None:
             return totals
-        electorate = self.electorate(poll.left_out)
-        factors = self.class_factors(electorate)
+        training_totals = self.training_totals(batch.left_out)
+        factors = self.class_factors(training_totals)
         totals *= factors
         if (silent := self._silent(totals)).any():
-            totals = np.where(silent, poll.totals(ks, "uniform") * factors, totals)
+            totals = np.where(silent, batch.totals(ks, "uniform") * factors, totals)
             if ks[0] != EVERY_ROW:  # within a radius, having no voter is an answer
-                totals = np.where(self._silent(totals), electorate * factors, totals)
+                totals = np.where(self._silent(totals), training_totals * factors, totals)
         return totals
 
     def _silent(self, totals: Floats) -> np.ndarray:

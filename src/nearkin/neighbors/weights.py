@@ -23,7 +23,7 @@ EVERY_ROW = 1 << 62
 
 
 class Entries(Protocol):
-    """What ``Neighborhoods`` and ``Poll`` have in common."""
+    """What ``Neighborhoods`` and ``VoteBatch`` have in common."""
 
     @property
     def offsets(self) -> Integers: ...

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.options import Algorithm, MetricChoice
 from nearkin.search import changes, inputs
 from nearkin.search.answer_size import SMALL_ANSWER, check_nearest_fits
 from nearkin.search.catalog import kind_of
@@ -23,6 +24,9 @@ from nearkin.search.plans import Plan, Route
 from nearkin.search.progress import showing
 from nearkin.search.results import Floats, Integers, Matches
 from nearkin.search.threads import Lock, most_threads, obeying_limits
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Index:
@@ -76,8 +80,8 @@ class Index:
     def __init__(
         self,
         X: Any,
-        metric: str | Callable[..., float] = "euclidean",
-        algorithm: str = "auto",
+        metric: MetricChoice = "euclidean",
+        algorithm: Algorithm = "auto",
         n_jobs: int | None = None,
         *,
         p: float = 2,
@@ -125,7 +129,7 @@ class Index:
         return f"<Index of {len(self)} rows × {self.n_columns} columns, metric={self.metric.name!r}>"
 
     @property
-    def rows(self) -> Any:
+    def rows(self) -> "NDArray[Any] | csr_array":
         """The indexed rows in their order, on the host. Do not write to them."""
         return self._contents.rows
 
@@ -143,7 +147,7 @@ class Index:
         """The memory that the rows take, with all that has been built on them so far."""
         return self._contents.nbytes
 
-    def name_columns(self, names: Sequence[Any] | None) -> None:
+    def name_columns(self, names: Sequence[Any] | NDArray[Any] | None) -> None:
         """Set ``column_names``, by which data frames are matched. With None, they go by position."""
         if names is not None and len(names) != self.n_columns:
             raise ValueError(f"There are {len(names)} column names, but the index has {self.n_columns} columns.")

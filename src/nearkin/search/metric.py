@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from nearkin.options import Algorithm
 from nearkin.search import catalog, covariance
 from nearkin.search.catalog import MetricKind
 from nearkin.search.frames import as_array
 from nearkin.search.inputs import dense_block, is_sparse, row_blocks
 from nearkin.search.results import Floats
 
-ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
+ALGORITHMS = get_args(Algorithm)
 #: Time warping keeps a band of twice its window on the stack, at 64 bytes a cell.
 _DEFAULT_WINDOW, _WIDEST_WINDOW = 0.1, 8192
 

@@ -3,7 +3,7 @@
 import json
 import os
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,15 @@ from nearkin.storage.container import ModelFileError, read_arrays, read_version,
 from nearkin.storage.migration import upgraded_fields, upgraded_notes
 from nearkin.storage.models import is_model, refusal
 from nearkin.storage.values import Decoder, Encoder
+
+if TYPE_CHECKING:
+    from nearkin.neighbors import BallTree, KDTree
+    from nearkin.search import Index
+    from nearkin.sklearn_bases import BaseEstimator
+
+    Model = Index | KDTree | BallTree | BaseEstimator
+
+Kind = TypeVar("Kind")
 
 
 def save(model: Any, path: str | os.PathLike[str], *, notes: Any = None) -> None:
@@ -54,12 +63,18 @@ def save(model: Any, path: str | os.PathLike[str], *, notes: Any = None) -> None
         write_arrays(file, encoder.arrays | {"contents": np.frombuffer(text, np.uint8)})
 
 
-def load(path: str | os.PathLike[str], *, device: str = "cpu", mmap: bool = False) -> Any:
+@overload
+def load(path: str | os.PathLike[str], *, device: str = "cpu", mmap: bool = False) -> "Model": ...
+@overload
+def load(path: str | os.PathLike[str], kind: type[Kind], *, device: str = "cpu", mmap: bool = False) -> Kind: ...
+def load(path: str | os.PathLike[str], kind: type = object, *, device: str = "cpu", mmap: bool = False) -> Any:
     """Read a model that `save` or ``nearkin fit --model`` wrote. No code in the file is run.
 
     Parameters
     ----------
     path : str or path
+    kind : type, optional
+        The class that the file must hold. A type checker then knows what is returned.
     device : str, default="cpu"
         Where the model searches, such as ``"cuda"``. The file does not record where it was fitted.
     mmap : bool, default=False
@@ -75,8 +90,13 @@ def load(path: str | os.PathLike[str], *, device: str = "cpu", mmap: bool = Fals
     ------
     ModelFileError
         A ``ValueError``, if the file is no model file, or is cut short, damaged or from a newer release.
+    TypeError
+        If the model is not of the given ``kind``.
     """
-    return load_with_notes(path, device=device, mmap=mmap)[0]
+    model = load_with_notes(path, device=device, mmap=mmap)[0]
+    if not isinstance(model, kind):
+        raise TypeError(f"{os.fspath(path)} holds a model of the class {type(model).__name__}, not {kind.__name__}.")
+    return model
 
 
 def load_with_notes(path: str | os.PathLike[str], *, device: str = "cpu", mmap: bool = False) -> tuple[Any, Any]:

@@ -16,7 +16,7 @@ from nearkin.search.results import Integers
 from nearkin.tuning.candidates import Family, Variant, earlier_steps, last_step, with_settings
 from nearkin.tuning.predictions import Prediction, predict_all
 from nearkin.tuning.replay import Part
-from nearkin.tuning.scoring import Judge, Scorer
+from nearkin.tuning.scoring import CandidateScorer, Scorer
 
 
 class Data(NamedTuple):
@@ -91,11 +91,11 @@ class FittedFamily:
         self, part: Part, scorers: Mapping[str, Scorer], error_score: Any
     ) -> Iterator[tuple[list[int], dict[str, float]]]:
         """The numbers of the candidates that have equal parameters, and their scores."""
-        judge = Judge(self.model, part, scorers, error_score)
-        for position, k, prediction in self._predictions(part, judge.takes_probabilities):
+        scoring = CandidateScorer(self.model, part, scorers, error_score)
+        for position, k, prediction in self._predictions(part, scoring.takes_probabilities):
             settings, by_k = self._rules[position][0]
             settings = settings if k is None else {**settings, "n_neighbors": k}
-            yield by_k[k], judge.scores(prediction, partial(with_settings, self.estimator, settings, part.leaves_out))
+            yield by_k[k], scoring.scores(prediction, partial(with_settings, self.estimator, settings, part.leaves_out))
 
     def _predictions(self, part: Part, with_probabilities: bool) -> Iterator[tuple[int, int | None, Prediction | None]]:
         """A prediction of None leaves the candidate to predict for itself when it is scored."""

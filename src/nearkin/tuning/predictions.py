@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.neighbors.polls import Poll, for_each
+from nearkin.neighbors.batches import VoteBatch, for_each
 from nearkin.neighbors.tunable import Tunable
 from nearkin.neighbors.voting import Rule
 from nearkin.search.results import Floats
@@ -25,7 +25,7 @@ class Prediction(NamedTuple):
 
 
 class _Sheet:
-    """The predictions of one rule at several ks, filled in poll by poll."""
+    """The predictions of one rule at several ks, filled in batch by batch."""
 
     def __init__(self, rule: Rule, ks: list[int], shape: tuple[int, int], with_probabilities: bool) -> None:
         self.rule, self.ks = rule, np.array(ks, np.int64)
@@ -33,16 +33,16 @@ class _Sheet:
         self.values = np.empty((len(ks), *shape), _value_type(rule))
         self.probabilities = np.empty((len(ks), shape[0], sum(rule.n_classes or ()) * with_probabilities))
 
-    def fill(self, poll: Poll) -> None:
+    def fill(self, batch: VoteBatch) -> None:
         values: NDArray[Any]
         if self.rule.n_classes is None:
-            values = self.rule.means(poll, self.ks)
+            values = self.rule.means(batch, self.ks)
         elif self.probabilities.size:
-            probabilities, values = self.rule.election(poll, self.ks)
-            self.probabilities[:, poll.queries] = probabilities.swapaxes(0, 1)
+            probabilities, values = self.rule.election(batch, self.ks)
+            self.probabilities[:, batch.queries] = probabilities.swapaxes(0, 1)
         else:
-            values = self.rule.winners(poll, self.ks)
-        self.values[:, poll.queries] = values.swapaxes(0, 1)
+            values = self.rule.winners(batch, self.ks)
+        self.values[:, batch.queries] = values.swapaxes(0, 1)
 
     def prediction(self, step: int) -> Prediction | None:
         if self.has_failed:
@@ -50,10 +50,10 @@ class _Sheet:
         return Prediction(self.values[step], self.probabilities[step] if self.probabilities.size else None)
 
 
-def _fill(sheets: Iterable[_Sheet], poll: Poll) -> None:
+def _fill(sheets: Iterable[_Sheet], batch: VoteBatch) -> None:
     for sheet in sheets:
         try:
-            sheet.fill(poll)
+            sheet.fill(batch)
         except Exception:
             if not callable(sheet.rule.weights):
                 raise
@@ -83,7 +83,7 @@ def predict_all(
         sheets = {
             position: _Sheet(wanted[position][0], ks, shape, with_probabilities) for position, ks in ks_of.items()
         }
-        polls = tunable.polls(queries, max(k for _, k in pairs[span]), max(map(len, ks_of.values())))
-        for_each(polls, partial(_fill, sheets.values()), threads)
+        batches = tunable.batches(queries, max(k for _, k in pairs[span]), max(map(len, ks_of.values())))
+        for_each(batches, partial(_fill, sheets.values()), threads)
         for position, ks in ks_of.items():
             yield from ((position, k, sheets[position].prediction(step)) for step, k in enumerate(ks))

@@ -38,7 +38,7 @@ def scorers_by_name(estimator: Any, scoring: Any) -> dict[str, Scorer]:
     return {name: Scorer(given, check_scoring(estimator, given)) for name, given in named.items()}
 
 
-class Judge:
+class CandidateScorer:
     """Scores the candidates of one fitted family on one part."""
 
     def __init__(self, model: Any, part: Part, scorers: Mapping[str, Scorer], error_score: Any) -> None:

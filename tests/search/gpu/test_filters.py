@@ -11,24 +11,24 @@ class Probe:
 
     def __init__(self, torch, device, kind, metric, Q, X):
         from nearkin.search.gpu import filters
+        from nearkin.search.gpu.distances import DeviceDistances, DeviceRows
         from nearkin.search.gpu.groups import TILE_ROWS
         from nearkin.search.gpu.placement import Placement
-        from nearkin.search.gpu.space import Space, Table
         from nearkin.search.metric import Metric
 
-        space = Space(Metric(metric), device)
-        queries, rows = (Table(torch.tensor(values, device=device)) for values in (Q, X))
-        placement = Placement(space, rows)
+        measure = DeviceDistances(Metric(metric), device)
+        queries, rows = (DeviceRows(torch.tensor(values, device=device)) for values in (Q, X))
+        placement = Placement(measure, rows)
         placement.centre.zero_()
         placement.scale.fill_(1)
         placement.order = pairs = torch.arange(PAIRS, dtype=torch.int32, device=device)
         chosen = getattr(filters, kind)(placement, rows)
         points = chosen.place(queries)
         tagged = chosen.scan(points, 2).best[pairs, pairs]  # each group is one row and one of padding
-        distances = space.distances(queries, rows, pairs[:, None], None, lanes=1)[:, 0]
+        distances = measure.distances(queries, rows, pairs[:, None], None, lanes=1)[:, 0]
         self.scores = (tagged & -TILE_ROWS).view(torch.float32).double().cpu().numpy()
-        self.cuts = chosen.bound.cuts(points, space.radii(distances)).double().cpu().numpy()
-        self.ideal = distances.cpu().numpy() ** space.power / (2 if kind == "TensorFilter" else 1)
+        self.cuts = chosen.bound.cuts(points, measure.radii(distances)).double().cpu().numpy()
+        self.ideal = distances.cpu().numpy() ** measure.power / (2 if kind == "TensorFilter" else 1)
 
 
 def climb(share_used, draw, rounds):

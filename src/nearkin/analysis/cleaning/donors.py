@@ -16,7 +16,7 @@ from nearkin.auto.features import encode
 from nearkin.auto.learning import LIGHT, learn
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import Column, Schema
-from nearkin.auto.space import Space
+from nearkin.auto.space import LearnedSpace
 from nearkin.columns import ColumnType
 from nearkin.columns.matrix import Matrix
 from nearkin.search import Index
@@ -78,7 +78,7 @@ class ColumnModel:
         encoding = encode(schema, sample, random)
         can_learn = len(taught) >= _FEWEST_TO_LEARN and np.ptp(targets) > 0
         patience = 1 if len(taught) < _CHEAP_TO_LEARN else effort.patience
-        space = learn(encoding, sample, LIGHT, random, patience) if can_learn else Space.plain(encoding)
+        space = learn(encoding, sample, LIGHT, random, patience) if can_learn else LearnedSpace.plain(encoding)
         positions = space.positions(table)
         positions[taught] = encoding.positions  # in these, a label's mean target leaves out the row's own
         self._points, learned_levels = space.embed(positions)

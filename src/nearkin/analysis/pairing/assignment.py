@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from nearkin.analysis.pairing.auction import auction
 from nearkin.analysis.pairing.pairs import Pairs
-from nearkin.analysis.pairing.spaces import Space, blocks
+from nearkin.analysis.pairing.spaces import PairingSpace, blocks
 from nearkin.kernels.assignment import NOBODY, find_bargains
 from nearkin.search.results import Floats, Integers
 from nearkin.search.threads import run, thread_count
@@ -29,7 +29,7 @@ _EVEN_RUNS = np.arange(1, 41) / 40
 _TOLERANCE = 1e-9
 
 
-def assign(space: Space, queries: Integers, rows: Integers, radius: float) -> Pairs:
+def assign(space: PairingSpace, queries: Integers, rows: Integers, radius: float) -> Pairs:
     """As many pairs within the radius as there can be, and of all such pairings the one with the least total."""
     if len(queries) > len(rows):
         return assign(space, rows, queries, radius).swapped()
@@ -54,7 +54,7 @@ def _forfeit(longest: float, n_queries: int) -> float:
 class _Generation:
     """Column generation. Its pairs are places in ``queries`` and ``rows``."""
 
-    def __init__(self, space: Space, queries: Integers, rows: Integers, radius: float) -> None:
+    def __init__(self, space: PairingSpace, queries: Integers, rows: Integers, radius: float) -> None:
         self.space, self.queries, self.rows, self.radius = space, queries, rows, radius
         self.random = np.random.default_rng(0)
         self.suitors: Pairs | None = None

@@ -11,7 +11,7 @@ from nearkin.analysis.dataset import remarks, unreadable_set_aside
 from nearkin.analysis.matching import read_new_rows
 from nearkin.analysis.model import TableModel
 from nearkin.analysis.pairing.sides import Sides, comparison_notes
-from nearkin.analysis.pairing.spaces import PointSpace, Space, TextSpace
+from nearkin.analysis.pairing.spaces import PairingSpace, PointSpace, TextSpace
 from nearkin.analysis.pairing.text_columns import are_words, is_text, plain_text
 from nearkin.analysis.pairing.texts import Texts
 from nearkin.analysis.request import Request
@@ -32,7 +32,7 @@ _EARTH_RADIUS_KM = 6371.0088
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    space: Space
+    space: PairingSpace
     queries: Integers  # those that have something to be compared on
     rows: Integers  # likewise, of DATA
     typed: list[TypedTable]  # the compared columns of each table, but for text

@@ -13,7 +13,7 @@ from nearkin.analysis.pairing.balance import with_balance
 from nearkin.analysis.pairing.features import Features, model_features, plain_features
 from nearkin.analysis.pairing.pairs import Pairs
 from nearkin.analysis.pairing.sides import Sides, frame_of
-from nearkin.analysis.pairing.spaces import MOST_WITHIN, Space
+from nearkin.analysis.pairing.spaces import MOST_WITHIN, PairingSpace
 from nearkin.analysis.request import Request
 from nearkin.analysis.roles import find_all
 from nearkin.columns import ColumnReader, Finding, TypedColumn
@@ -113,7 +113,9 @@ def _key(column: TypedColumn) -> pl.Series:
     return text if column.words is None else text.fill_null(column.words)
 
 
-def _search(space: Space, queries: Integers, rows: Integers, rules: Rules, radius: float, is_self: bool) -> Pairs:
+def _search(
+    space: PairingSpace, queries: Integers, rows: Integers, rules: Rules, radius: float, is_self: bool
+) -> Pairs:
     if rules.most is None:
         pairs = space.within(queries, rows, radius).named(queries, rows)
         return pairs.take(pairs.queries != pairs.rows)

@@ -30,7 +30,7 @@ _PAIRS_AT_ONCE, _QUERIES_AT_ONCE = 1 << 20, 1_000
 _COSINE_ROUNDING = 1e-6
 
 
-class Space(Protocol):
+class PairingSpace(Protocol):
     """Pairs are places in ``queries`` and ``rows``, in the order of ``Pairs.by_query``. A row may find itself."""
 
     def nearest(self, queries: Integers, rows: Integers, k: int) -> Pairs: ...

@@ -2,7 +2,7 @@
 
     1. Rows and queries become shuffled, centred, low-precision points.                     placement
     2. A scan keeps the best score and the runner-up of each group of rows.                 filters, groups
-    3. The farthest of k promising rows, measured exactly, gives a radius that holds k.     space, exact
+    3. The farthest of k promising rows, measured exactly, gives a radius that holds k.     distances, exact
     4. No row inside that radius can score above a certain cut.                             bounds
     5. The rows under the cut are measured exactly, and ranked.                             groups, exact, ranking
 

@@ -28,7 +28,7 @@ class Bound:
         self.scale = placement.scale
         self.largest_norm = rows.norms.max()
         self.largest_drift = None if rows.drift is None else rows.drift.max()
-        width, power = rows.coordinates.shape[1], placement.space.power
+        width, power = rows.coordinates.shape[1], placement.measure.power
         self.constants = {
             "ROUNDING": form.rounding / (1 - form.rounding),
             "FLUSHED": 1.01 * form.floor * width ** (1 / power),

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nearkin.search.gpu import refuse_sparse
+from nearkin.search.gpu.distances import DeviceDistances, DeviceRows
 from nearkin.search.gpu.filters import DirectFilter, TensorFilter
 from nearkin.search.gpu.groups import SMALLEST_GROUP, group_size_for, rows_behind
 from nearkin.search.gpu.memory import current_device, device_type, in_chunks, needing, require_finite, upload
 from nearkin.search.gpu.placement import Placement
 from nearkin.search.gpu.ranking import first_k, first_k_of_all
-from nearkin.search.gpu.space import Space, Table
 from nearkin.search.inputs import is_tensor
 from nearkin.search.metric import Metric
 
@@ -42,11 +42,11 @@ class GpuEngine:
             current_device(device),
             needing(_build_bytes(X, metric), f"An index of {n_rows:,} × {width:,} values", device),
         ):
-            self.space = Space(metric, device)
+            self.measure = DeviceDistances(metric, device)
             self._values = upload(X, device, threads)
-            self.rows = self.space.table(self._values)
-            self.placement = Placement(self.space, self.rows)
-            self.filter = (TensorFilter if self.space.power == 2 else DirectFilter)(self.placement, self.rows)
+            self.rows = self.measure.table(self._values)
+            self.placement = Placement(self.measure, self.rows)
+            self.filter = (TensorFilter if self.measure.power == 2 else DirectFilter)(self.placement, self.rows)
             require_finite(self._values, "X")  # last, as its wait also readies the index for other streams
 
     def host_rows(self) -> NDArray[Any]:
@@ -65,14 +65,14 @@ class GpuEngine:
         def answer(span: slice) -> None:
             values = upload(queries[span], self.device, self.threads)
             require_finite(values, "Q", span.start)
-            for result, found in zip(results, self._search(k, self.space.table(values)), strict=True):
+            for result, found in zip(results, self._search(k, self.measure.table(values)), strict=True):
                 torch.as_tensor(result[span], device=queries.device).copy_(found)
 
         with self._lock, current_device(self.device), needing(_SORT_BYTES * self.shape[0], "One query", self.device):
             in_chunks(answer, len(queries), 4 * (8 * self.shape[1] + 16 * k))  # most memory is left to the search
         return results[0], results[1]
 
-    def _search(self, k: int, queries: Table) -> tuple[Tensor, ...]:
+    def _search(self, k: int, queries: DeviceRows) -> tuple[Tensor, ...]:
         n_rows = self.shape[0]
         # A filter needs k groups and some to discard, and ranking its candidates takes k² steps.
         if n_rows < 2 * k * SMALLEST_GROUP or k * k > 256 * n_rows:
@@ -80,7 +80,7 @@ class GpuEngine:
         group_size, capacity = group_size_for(n_rows, k), self._capacity(k)
         distances, indices, counts = self._filtered(self.filter, group_size, k, queries)
 
-        def retry(wanted: Tensor, search: Callable[[Table], Attempt]) -> None:
+        def retry(wanted: Tensor, search: Callable[[DeviceRows], Attempt]) -> None:
             if len(which := wanted.nonzero()[:, 0]):
                 distances[which], indices[which], counts[which] = search(queries.take(which))
 
@@ -107,30 +107,30 @@ class GpuEngine:
             return None
         return self._second_filter
 
-    def _filtered(self, chosen: TensorFilter | DirectFilter, group_size: int, k: int, queries: Table) -> Attempt:
+    def _filtered(self, chosen: TensorFilter | DirectFilter, group_size: int, k: int, queries: DeviceRows) -> Attempt:
         capacity = self._capacity(k)
 
-        def search(part: Table) -> Attempt:
+        def search(part: DeviceRows) -> Attempt:
             points = chosen.place(part)
             minima = chosen.scan(points, group_size)
             # Any k rows give a radius that holds the k nearest. Promising ones give a small one.
             seeds = minima.promising(len(part.values), k)
-            radii = self.space.radii(self.space.distances(part, self.rows, seeds, None, lanes=k).amax(1))
+            radii = self.measure.radii(self.measure.distances(part, self.rows, seeds, None, lanes=k).amax(1))
             members, counts = minima.under(chosen.bound.cuts(points, radii), capacity)
-            distances = self.space.distances(part, self.rows, members, counts, lanes=32 * math.ceil(k / 16))
+            distances = self.measure.distances(part, self.rows, members, counts, lanes=32 * math.ceil(k / 16))
             return *first_k(distances, members, counts, k), counts
 
         return _in_parts(search, queries, 12 * (self.shape[0] // group_size + capacity) + 32 * self.shape[1])
 
-    def _unfiltered(self, k: int, queries: Table) -> Attempt:
-        def search(part: Table) -> Attempt:
-            distances, indices = first_k_of_all(self.space.all_distances(part, self.rows), k)
+    def _unfiltered(self, k: int, queries: DeviceRows) -> Attempt:
+        def search(part: DeviceRows) -> Attempt:
+            distances, indices = first_k_of_all(self.measure.all_distances(part, self.rows), k)
             return distances, indices, indices.new_full((len(indices),), k, dtype=torch.int32)
 
         return _in_parts(search, queries, _SORT_BYTES * self.shape[0])
 
 
-def _in_parts(search: Callable[[Table], Attempt], queries: Table, bytes_each: int) -> Attempt:
+def _in_parts(search: Callable[[DeviceRows], Attempt], queries: DeviceRows, bytes_each: int) -> Attempt:
     parts: list[Attempt] = []
     in_chunks(lambda span: parts.append(search(queries.take(span))), len(queries.values), bytes_each)
     return parts[0] if len(parts) == 1 else tuple(map(torch.cat, zip(*parts, strict=True)))

@@ -6,9 +6,9 @@ import triton
 import triton.language as tl
 
 from nearkin.search.gpu.bounds import Bound
+from nearkin.search.gpu.distances import DeviceRows
 from nearkin.search.gpu.groups import PADDING_SCORE, TILE_ROWS, Minima, store_minima
 from nearkin.search.gpu.placement import HALF, SINGLE, Layout, Placement, Points
-from nearkin.search.gpu.space import Table
 
 _DIRECT_QUERIES = 32
 
@@ -32,7 +32,7 @@ def _tensor_launch(n_rows: int, width: int) -> _Launch:
 class TensorFilter:
     """Scores ‖q‖²/2 + ‖x‖²/2 − q·x on tensor cores. It is fast, but its error grows with the norms."""
 
-    def __init__(self, placement: Placement, rows: Table) -> None:
+    def __init__(self, placement: Placement, rows: DeviceRows) -> None:
         n_rows, width = rows.values.shape
         self.placement, self.launch = placement, _tensor_launch(n_rows, width)
         self.width = triton.cdiv(width, self.launch.columns) * self.launch.columns
@@ -46,7 +46,7 @@ class TensorFilter:
         self.half_squares = (points.norms.square() / 2).float()
         self.half_squares[n_rows:] = PADDING_SCORE
 
-    def place(self, queries: Table) -> Points:
+    def place(self, queries: DeviceRows) -> Points:
         return self.placement.place(queries, HALF, Layout(self.launch.queries, self.width))
 
     def scan(self, queries: Points, group_size: int) -> Minima:
@@ -115,12 +115,12 @@ def _block(
 class DirectFilter:
     """Scores Σ |q − x|^p in float32. Nothing cancels, so it tells apart rows that are close and far from the centre."""
 
-    def __init__(self, placement: Placement, rows: Table) -> None:
+    def __init__(self, placement: Placement, rows: DeviceRows) -> None:
         self.placement, self.width = placement, triton.cdiv(rows.values.shape[1], 2) * 2
         points = placement.place(rows, SINGLE, Layout(TILE_ROWS, self.width, panel=TILE_ROWS), placement.order)
         self.rows, self.bound = points.coordinates, Bound(placement, SINGLE, points)
 
-    def place(self, queries: Table) -> Points:
+    def place(self, queries: DeviceRows) -> Points:
         return self.placement.place(queries, SINGLE, Layout(_DIRECT_QUERIES, self.width, panel=_DIRECT_QUERIES))
 
     def scan(self, queries: Points, group_size: int) -> Minima:
@@ -131,7 +131,7 @@ class DirectFilter:
             WIDTH=self.width,
             QUERIES=_DIRECT_QUERIES,
             ROWS=TILE_ROWS,
-            POWER=self.placement.space.power,
+            POWER=self.placement.measure.power,
             PADDING=PADDING_SCORE,
             GROUP_SIZE=group_size,
             num_warps=1,

@@ -11,8 +11,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from nearkin.search.gpu.distances import DeviceDistances, DeviceRows
 from nearkin.search.gpu.exact import read_columns, weigh
-from nearkin.search.gpu.space import Space, Table
 
 _SAMPLE_ROWS = 512
 _TYPICAL = 32.0  # a typical row's largest coordinate: 2^11 under float16's ceiling and 2^19 over its floor
@@ -50,38 +50,38 @@ class Points(NamedTuple):
 class Placement:
     """One centre and scale for the rows and their queries, and an order of the rows that breaks up sorted input."""
 
-    def __init__(self, space: Space, rows: Table) -> None:
-        self.space = space
+    def __init__(self, measure: DeviceDistances, rows: DeviceRows) -> None:
+        self.measure = measure
         device = rows.values.device
         generator = torch.Generator(device).manual_seed(0)
         self.order = torch.randperm(len(rows.values), generator=generator, dtype=torch.int32, device=device)
         sample = rows.take(self.order[:_SAMPLE_ROWS])
-        values, factors = sample.values.double(), 1.0 if space.factors is None else space.factors
+        values, factors = sample.values.double(), 1.0 if measure.factors is None else measure.factors
         if sample.inverses is not None:
             values, factors = values * sample.inverses[:, None] * factors, 1.0
         self.centre = values.sort(0).values[len(values) // 2].contiguous()
         values = (values - self.centre) * factors
-        sizes = (values if space.whitening is None else values @ space.whitening).abs().amax(1)
+        sizes = (values if measure.whitening is None else values @ measure.whitening).abs().amax(1)
         typical = sizes.where(sizes > 0, torch.nan).nanmedian().nan_to_num(1.0)
         self.scale = _TYPICAL / typical.clamp(1e-280, 1e280)
 
-    def place(self, table: Table, form: Format, layout: Layout, order: Tensor | None = None) -> Points:
+    def place(self, table: DeviceRows, form: Format, layout: Layout, order: Tensor | None = None) -> Points:
         count, width = table.values.shape
         centre, drift = self.centre, None
-        if (whitening := self.space.whitening) is not None:
+        if (whitening := self.measure.whitening) is not None:
             centred = table.values - centre
-            table, centre = Table(centred @ whitening), torch.zeros_like(centre)
+            table, centre = DeviceRows(centred @ whitening), torch.zeros_like(centre)
             # A product's error scales with its terms, not with their sum. Twice that covers the exact distance's too.
             drift = centred.abs_() @ whitening.norm(dim=1) * self.scale * (width + 2) * 2.0**-51
         padded = triton.cdiv(count, layout.rows) * layout.rows
         coordinates = table.values.new_empty((padded, layout.width), dtype=form.dtype)
         norms = table.values.new_empty(padded, dtype=torch.float64)
         _place[(padded // _BLOCK_ROWS,)](
-            *(coordinates, norms, *table, count, order, self.space.factors, centre, self.scale),
+            *(coordinates, norms, *table, count, order, self.measure.factors, centre, self.scale),
             WIDTH=width,
             PADDED_WIDTH=layout.width,
             PANEL=layout.panel,
-            POWER=self.space.power,
+            POWER=self.measure.power,
             CEILING=form.ceiling,
             FLOOR=form.floor,
             ROWS=_BLOCK_ROWS,

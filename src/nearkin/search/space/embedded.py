@@ -61,7 +61,7 @@ def rescaled(rows: Floats, factors: Floats) -> Floats:
     return np.ldexp(rows, -exponents.max(axis=1, keepdims=True, where=rows != 0, initial=-4096))
 
 
-def _without_extremes(norm: metrics.Metric, rows: Any, inverses: Floats) -> Any:
+def _without_extremes(norm: metrics.MetricConstants, rows: Any, inverses: Floats) -> Any:
     """The rows, or a copy in which those of extreme length are rescaled. Their ``inverses`` are brought up to date."""
     which = np.flatnonzero(is_extreme(inverses))
     if not len(which := which[values_of(rows[which]).any(axis=1)]):

@@ -16,20 +16,20 @@ from nearkin.search.results import Floats
 
 _FLOAT64 = np.dtype(np.float64)
 #: The filters of each norm from coarse to fine, but for the byte products that depend on the width.
-_LADDERS: dict[type[metrics.Metric], tuple[type[codes.Code], ...]] = {
+_LADDERS: dict[type[metrics.MetricConstants], tuple[type[codes.Code], ...]] = {
     metrics.Euclidean: (codes.WordProducts, codes.FloatSquares),
     metrics.Manhattan: (codes.ByteSums, codes.WordSums, codes.FloatSums),
     metrics.Chebyshev: (codes.ByteMaxima, codes.FloatMaxima),
     metrics.Hamming: (codes.Bits, codes.ByteMismatches, codes.FloatMismatches),
 }
-_BOX_CODES: dict[type[metrics.Metric], codes.Code] = {
+_BOX_CODES: dict[type[metrics.MetricConstants], codes.Code] = {
     metrics.Euclidean: codes.FloatSquares(2.0),
     metrics.Manhattan: codes.FloatSums(1.0),
     metrics.Chebyshev: codes.FloatMaxima(1.0),
 }
 
 
-def ladder_of(norm: type[metrics.Metric], width: int) -> tuple[type[codes.Code], ...]:
+def ladder_of(norm: type[metrics.MetricConstants], width: int) -> tuple[type[codes.Code], ...]:
     if norm is metrics.Manhattan and width > 1 << 16:
         return codes.ByteSums, codes.FloatSums
     has_bytes = norm is metrics.Euclidean and width > 4  # below that, words are as quick
@@ -44,8 +44,8 @@ class Space:
     """The rows are their own points, and the norm is the metric."""
 
     #: The exact distance, and the norm that bounds it on the points.
-    kernel_type: type[metrics.Metric] = metrics.Euclidean
-    norm_type: type[metrics.Metric] = metrics.Euclidean
+    kernel_type: type[metrics.MetricConstants] = metrics.Euclidean
+    norm_type: type[metrics.MetricConstants] = metrics.Euclidean
     distance_cost = costs.PLAIN_DISTANCE
     takes_root = False
     #: Whether two rows' points stand for the distance from either to the other.
@@ -93,7 +93,7 @@ class Space:
         return self.scores_are_totals and all(float(value).is_integer() for value in self.rows[-1, -8:].tolist())
 
     @property
-    def tree_norm(self) -> tuple[metrics.Metric, float]:
+    def tree_norm(self) -> tuple[metrics.MetricConstants, float]:
         """A tree's norm, and the most by which it exceeds the filter's."""
         return self.norm_type(self.factors, self.kernel.parameter), 1.0
 
@@ -199,7 +199,7 @@ class MinkowskiSpace(Space):
         return exp(min(50, outer - log_volume(self.kernel.parameter)))
 
     @property
-    def tree_norm(self) -> tuple[metrics.Metric, float]:
+    def tree_norm(self) -> tuple[metrics.MetricConstants, float]:
         p = self.kernel.parameter
         if p > 4:
             return super().tree_norm
@@ -207,7 +207,7 @@ class MinkowskiSpace(Space):
 
 
 class HammingSpace(Space):
-    kernel_type: type[metrics.Metric] = metrics.Hamming
+    kernel_type: type[metrics.MetricConstants] = metrics.Hamming
     norm_type = metrics.Hamming
 
     def __init__(self, metric: Metric, rows: Any, threads: int) -> None:

@@ -14,17 +14,17 @@ from nearkin.search.space.embedded import is_extreme, rescaled
 _PAIRS = 128
 
 
-class Table(NamedTuple):
+class DeviceRows(NamedTuple):
     """Rows and, for cosine, the inverses of their weighted lengths (0 for 0). Rows of extreme length are rescaled."""
 
     values: Tensor
     inverses: Tensor | None = None
 
-    def take(self, which: Tensor | slice) -> "Table":
-        return Table(self.values[which], None if self.inverses is None else self.inverses[which])
+    def take(self, which: Tensor | slice) -> "DeviceRows":
+        return DeviceRows(self.values[which], None if self.inverses is None else self.inverses[which])
 
 
-class Space:
+class DeviceDistances:
     """Measures the distances of one metric on the device."""
 
     def __init__(self, metric: Metric, device: torch.device) -> None:
@@ -35,9 +35,9 @@ class Space:
         self.whitening = None if whitening is None else torch.tensor(whitening, device=device)
         self.factors = None if factors is None else torch.tensor(factors, device=device)
 
-    def table(self, values: Tensor) -> Table:
+    def table(self, values: Tensor) -> DeviceRows:
         if not self.kind.ignores_length:
-            return Table(values)
+            return DeviceRows(values)
         inverses = self._inverse_lengths(values)
         if values.dtype == torch.float64 or self.factors is not None:  # no narrower type has an extreme length
             which = is_extreme(inverses).nonzero()[:, 0]
@@ -46,20 +46,22 @@ class Space:
                 values = values.to(torch.float64, copy=True)
                 values[which] = torch.tensor(rescaled(values[which].cpu().numpy(), factors), device=values.device)
                 inverses = self._inverse_lengths(values)
-        return Table(values, inverses)
+        return DeviceRows(values, inverses)
 
     def _inverse_lengths(self, values: Tensor) -> Tensor:
-        lengths = self.all_distances(Table(values.new_zeros((1, values.shape[1]))), Table(values))[0]
+        lengths = self.all_distances(DeviceRows(values.new_zeros((1, values.shape[1]))), DeviceRows(values))[0]
         return torch.where(lengths > 0, 1 / lengths.clamp(min=1e-308), 0)
 
-    def distances(self, queries: Table, rows: Table, members: Tensor, counts: Tensor | None, lanes: int) -> Tensor:
+    def distances(
+        self, queries: DeviceRows, rows: DeviceRows, members: Tensor, counts: Tensor | None, lanes: int
+    ) -> Tensor:
         """The distance from each query to the first ``counts`` rows in its line of ``members``, or to all in it.
 
         A line whose count exceeds its length is skipped. ``lanes`` threads share each line.
         """
         return self._measure(queries, rows, members, counts, members.shape[1], lanes)
 
-    def all_distances(self, queries: Table, rows: Table) -> Tensor:
+    def all_distances(self, queries: DeviceRows, rows: DeviceRows) -> Tensor:
         """The queries × rows matrix."""
         return self._measure(queries, rows, None, None, len(rows.values), len(rows.values))
 
@@ -70,7 +72,13 @@ class Space:
         return (distances * (2 if self.kind.ignores_length else 1) + 1e-300).sqrt()  # tiny squares have underflowed
 
     def _measure(
-        self, queries: Table, rows: Table, members: Tensor | None, counts: Tensor | None, capacity: int, lanes: int
+        self,
+        queries: DeviceRows,
+        rows: DeviceRows,
+        members: Tensor | None,
+        counts: Tensor | None,
+        capacity: int,
+        lanes: int,
     ) -> Tensor:
         n_queries, width = queries.values.shape
         distances = rows.values.new_empty((n_queries, capacity), dtype=torch.float64)

@@ -18,19 +18,19 @@ from nearkin.search.results import Floats, Integers, offsets_of
 from nearkin.search.subset import Subset
 from nearkin.search.threads import run, spans
 
-#: About how many entries and totals a poll has, so that they stay in the processor's cache.
-_POLL_CELLS = 1 << 17
+#: About how many entries and totals a batch has, so that they stay in the processor's cache.
+_BATCH_CELLS = 1 << 17
 #: With more classes, finding a winner does not keep a total for each.
 MANY_CLASSES = 256
 
 
-class Poll(NamedTuple):
-    """All that is needed to decide some queries.
+class VoteBatch(NamedTuple):
+    """The neighbours of some queries with their ballots, which is all that is needed to decide those queries.
 
     The entries are as in ``Neighborhoods``. Entry ``i`` casts the ballot ``numbers[i]``, or ballot ``i`` if there are
     no numbers. Ballots at one distance are summed exactly before they are weighted, so no bit of a total depends on
     the order of the rows, or on how they were grouped or sharded. In a leave-one-out vote, ``left_out`` has each
-    query's own ballot. ``neighborhoods`` says which rows the entries are, until the poll is condensed.
+    query's own ballot. ``neighborhoods`` says which rows the entries are, until the batch is condensed.
     """
 
     queries: Integers
@@ -44,8 +44,8 @@ class Poll(NamedTuple):
     neighborhoods: Neighborhoods | None = None
 
     @classmethod
-    def merge(cls, parts: Sequence["Poll"]) -> "Poll":
-        """One condensed poll, in the order of the queries, out of polls of other queries or other training rows."""
+    def merge(cls, parts: Sequence["VoteBatch"]) -> "VoteBatch":
+        """One condensed batch, in the order of the queries, out of batches of other queries or other training rows."""
         parts = [part if part.numbers is None else part.condensed() for part in parts]
         owners = np.concatenate([np.repeat(part.queries, np.diff(part.offsets)) for part in parts])
         distances = np.concatenate([part.distances for part in parts])
@@ -62,8 +62,8 @@ class Poll(NamedTuple):
         numbers = np.arange(len(self.distances)) if self.numbers is None else self.numbers
         return self.offsets, self.distances, self.counts, numbers
 
-    def condensed(self) -> "Poll":
-        """The same poll with one entry for each distance, and no ballots but theirs."""
+    def condensed(self) -> "VoteBatch":
+        """The same batch with one entry for each distance, and no ballots but theirs."""
         offsets, distances, counts, numbers = self.entries
         starts = np.ones(len(distances) + 1, bool)
         np.not_equal(distances[1:], distances[:-1], out=starts[1:-1])
@@ -78,25 +78,25 @@ class Poll(NamedTuple):
             neighborhoods=None,
         )
 
-    def narrowed(self) -> tuple["Poll", Integers, Integers]:
-        """A poll in which each query numbers only the columns that its ballots name, in their order.
+    def narrowed(self) -> tuple["VoteBatch", Integers, Integers]:
+        """A batch in which each query numbers only the columns that its ballots name, in their order.
 
-        Column ``c`` of query ``i`` was the column ``columns[starts[i] + c]``. Returns the poll, columns and starts.
+        Column ``c`` of query ``i`` was the column ``columns[starts[i] + c]``. Returns the batch, columns and starts.
         """
-        poll, width = self.condensed(), self.ballots.n_columns
-        owners = np.repeat(np.arange(len(self.queries)), np.diff(poll.ballots.offsets[poll.offsets]))
-        named, places = np.unique(owners * width + poll.ballots.columns, return_inverse=True)
+        batch, width = self.condensed(), self.ballots.n_columns
+        owners = np.repeat(np.arange(len(self.queries)), np.diff(batch.ballots.offsets[batch.offsets]))
+        named, places = np.unique(owners * width + batch.ballots.columns, return_inverse=True)
         starts = np.searchsorted(named, np.arange(len(self.queries)) * width)
         columns = places - starts[owners]
-        ballots = poll.ballots._replace(columns=columns, n_columns=1 + int(columns.max(initial=0)))
-        return poll._replace(ballots=ballots), named % width, starts
+        ballots = batch.ballots._replace(columns=columns, n_columns=1 + int(columns.max(initial=0)))
+        return batch._replace(ballots=ballots), named % width, starts
 
     def totals(self, ks: Sequence[int] | Integers, weights: Weights) -> Floats:
         """The sums of the weighted ballots, as queries × ks × columns. ``ks`` must ascend."""
         if callable(weights):
-            poll = self.condensed()
-            weighted = (poll._replace(ballots=poll.ballots.scaled(row_weights(poll, k, weights))) for k in ks)
-            return np.concatenate([poll.totals([EVERY_ROW], "uniform") for poll in weighted], axis=1)
+            batch = self.condensed()
+            weighted = (batch._replace(ballots=batch.ballots.scaled(row_weights(batch, k, weights))) for k in ks)
+            return np.concatenate([batch.totals([EVERY_ROW], "uniform") for batch in weighted], axis=1)
         width, shape = self.ballots.n_columns, shape_of(weights)
         totals, scratch = np.zeros((len(self.queries), len(ks), width)), np.zeros((3, width))
         kernels.tally(self.entries, self.ballots, np.array(ks, np.int64), shape, self.radius, scratch, totals.ravel())
@@ -104,7 +104,7 @@ class Poll(NamedTuple):
 
 
 class Voters:
-    """Polls the rows of an index, or a subset of them. Make a new one when rows are added."""
+    """Gathers the ballots of the rows of an index, or a subset of them. Make a new one when rows are added."""
 
     def __init__(self, index: Index | Subset, targets: Targets) -> None:
         if (n_rows := len(index.whole if isinstance(index, Subset) else index)) != len(targets):
@@ -138,37 +138,39 @@ class Voters:
     def __reduce__(self) -> tuple[Any, ...]:
         return Voters, (self.search.index, self.targets)
 
-    def polls(self, queries: Any, k: int, n_ks: int = 1) -> Iterator[Poll]:
-        """Polls that serve every k up to this one, each small enough to be tallied for ``n_ks`` of them at once."""
-        return self.polls_of(self.search.nearest(queries, k), n_ks)
+    def batches(self, queries: Any, k: int, n_ks: int = 1) -> Iterator[VoteBatch]:
+        """Batches that serve every k up to this one, each small enough to be tallied for ``n_ks`` of them at once."""
+        return self.batches_of(self.search.nearest(queries, k), n_ks)
 
-    def polls_of(self, pieces: Iterable[Neighborhoods], n_ks: int = 1) -> Iterator[Poll]:
-        """The polls of neighbourhoods that ``search`` has found."""
+    def batches_of(self, pieces: Iterable[Neighborhoods], n_ks: int = 1) -> Iterator[VoteBatch]:
+        """The batches of neighbourhoods that ``search`` has found."""
         for piece in pieces:
             count, width = len(piece.queries), min(self.targets.n_columns, MANY_CLASSES)
             cells = len(piece.indices) * self.targets.cells_per_row + count * width * n_ks
-            parts = [piece] if cells <= _POLL_CELLS else map(piece.part, spans(count, 1 + count * _POLL_CELLS // cells))
-            for poll in map(self._poll, parts):
+            parts = (
+                [piece] if cells <= _BATCH_CELLS else map(piece.part, spans(count, 1 + count * _BATCH_CELLS // cells))
+            )
+            for batch in map(self._batch, parts):
                 # Many tied rows would be summed again for each k that they tie at.
-                yield poll.condensed() if n_ks > 1 and len(poll.distances) > 4 * n_ks * len(poll.queries) else poll
+                yield batch.condensed() if n_ks > 1 and len(batch.distances) > 4 * n_ks * len(batch.queries) else batch
 
-    def _poll(self, piece: Neighborhoods) -> Poll:
+    def _batch(self, piece: Neighborhoods) -> VoteBatch:
         if piece.groups is not None:
             ballots, numbers = self._of_groups(piece.groups), piece.indices
-        elif len(self.targets) * self.targets.cells_per_row <= _POLL_CELLS // 4:
+        elif len(self.targets) * self.targets.cells_per_row <= _BATCH_CELLS // 4:
             ballots, numbers = self._of_rows, piece.indices
         else:  # a large table misses the cache at every ballot, which a plain gather hides and the tally does not
             ballots, numbers = self.targets.ballots(piece.indices), np.arange(len(piece.indices))
         own = self.targets.ballots(piece.queries) if piece.leaves_out else None
         entries = piece.queries, piece.offsets, piece.distances, piece.counts
-        poll = Poll(*entries, ballots, numbers, piece.radius, own, piece)
+        batch = VoteBatch(*entries, ballots, numbers, piece.radius, own, piece)
         if own is None or piece.groups is None:
-            return poll
+            return batch
         # Beside the entry of each query's own group goes one of no rows, which takes the query's ballot off again.
         owners, n_entries = piece.owners, len(piece.indices)
         mine = np.flatnonzero(piece.indices == piece.groups.group_of_row[piece.queries][owners])
         parts = ballots.pooled(np.arange(n_entries + 1), piece.indices), own.scaled(np.full(len(piece.queries), -1.0))
-        return poll._replace(
+        return batch._replace(
             offsets=piece.offsets + np.searchsorted(mine, piece.offsets),
             distances=np.insert(piece.distances, mine, piece.distances[mine]),
             counts=np.insert(piece.counts, mine, 0),
@@ -194,30 +196,32 @@ class Voters:
         return self._group_ballots
 
 
-def for_each(polls: Iterable[Poll], task: Callable[[Poll], None], threads: int) -> None:
-    """Run a task on every poll, on several threads, while holding only a few polls at a time."""
-    batch, entries = [], 0
-    for poll in polls:
-        batch.append(poll)
-        entries += len(poll.distances)
-        if entries >= 4 * threads * _POLL_CELLS or len(batch) == 16 * threads:
-            run(task, batch, threads)
-            batch, entries = [], 0
-    run(task, batch, threads)
+def for_each(batches: Iterable[VoteBatch], task: Callable[[VoteBatch], None], threads: int) -> None:
+    """Run a task on every batch, on several threads, while holding only a few batches at a time."""
+    waiting, entries = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        entries += len(batch.distances)
+        if entries >= 4 * threads * _BATCH_CELLS or len(waiting) == 16 * threads:
+            run(task, waiting, threads)
+            waiting, entries = [], 0
+    run(task, waiting, threads)
 
 
-def collect(polls: Iterable[Poll], n_queries: int, decide: Callable[[Poll], Any], threads: int = 1) -> NDArray[Any]:
-    """``decide(poll)`` for polls that together cover the queries, in the order of the queries."""
-    polls = iter(polls)
-    first = next(polls)
+def collect(
+    batches: Iterable[VoteBatch], n_queries: int, decide: Callable[[VoteBatch], Any], threads: int = 1
+) -> NDArray[Any]:
+    """``decide(batch)`` for batches that together cover the queries, in the order of the queries."""
+    batches = iter(batches)
+    first = next(batches)
     decided = decide(first)
     if len(decided) == n_queries:
         return decided
     out = np.empty((n_queries, *decided.shape[1:]), decided.dtype)
     out[first.queries] = decided
 
-    def fill(poll: Poll) -> None:
-        out[poll.queries] = decide(poll)
+    def fill(batch: VoteBatch) -> None:
+        out[batch.queries] = decide(batch)
 
-    for_each(polls, fill, threads)
+    for_each(batches, fill, threads)
     return out
