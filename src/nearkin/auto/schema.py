@@ -16,6 +16,7 @@ from nearkin.columns.labels import TRUTH_VALUES
 from nearkin.columns.matching import other_scales, read_frame_like, typed_rows, unreadable
 from nearkin.columns.matrix import Matrix, as_numbers, from_numbers, width_of
 from nearkin.columns.prose import FREE_TEXT, read_text
+from nearkin.columns.ready import ReadyRows
 from nearkin.columns.typed import are_distinct_text
 from nearkin.columns.usage import why_useless
 from nearkin.wording import counted
@@ -91,6 +92,10 @@ class Schema:
         places = zip(self.starts.tolist(), self.types.items(), strict=True)
         return {start: name for start, (name, found) in places if found.kind == "text"}
 
+    @cached_property
+    def _ready_rows(self) -> ReadyRows:
+        return ReadyRows([column.name for column in self.columns], self.named, self.types)
+
     def match(self, X: Any, owner: str = "the model") -> Matrix:
         """New rows as a matrix. ``owner`` is the model's name in errors."""
         rows = X if isinstance(X, TypedTable) else self._read_frame(X, owner)
@@ -101,6 +106,8 @@ class Schema:
 
     def cells(self, X: Any, owner: str = "the model") -> ModelInput:
         """``match``, with the text that the matrix does not hold."""
+        if (matrix := self._ready_rows.matrix(X)) is not None:
+            return ModelInput(matrix, {})
         rows = X if isinstance(X, TypedTable) else self._read_frame(X, owner)
         return ModelInput(self.match(rows), self.documents(rows))
 

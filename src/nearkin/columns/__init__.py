@@ -5,6 +5,7 @@
 
 ``reader`` tries the readings in ``numbers``, ``amounts``, ``dates``, ``notations`` and ``labels`` on a whole column.
 ``prose`` tells text that says something from identifiers. ``matching`` reads new rows as the types that were learned.
+``ready`` spares a few plain rows all that.
 Where cells can mean two things, a ``TableError`` names the place and what settles it. docs/columns.md states the rules.
 """
 

@@ -13,7 +13,7 @@ from nearkin.wording import counted, listing, quote
 
 _OTHER_SCALE = 50
 _MANY_LABELS = 100  # with more, new ones are to be expected
-_FEWEST_ROWS = 10  # fewer say nothing about a column as a whole
+FEWEST_ROWS = 10  # fewer say nothing about a column as a whole
 
 
 def typed_rows(X: Any) -> TypedTable:
@@ -110,7 +110,7 @@ def other_scales(rows: TypedTable, types: Mapping[str, ColumnType]) -> list[Find
     for name, column in rows.columns.items():
         was, now = types[name].typical, column.type.typical
         differs = was and now and not 1 / _OTHER_SCALE < now / was < _OTHER_SCALE
-        if differs and (column.values != 0).sum() >= _FEWEST_ROWS:
+        if differs and (column.values != 0).sum() >= FEWEST_ROWS:
             message = (
                 f"{quote(name)} is typically {now:g} here, and was {was:g} in training. "
                 "Check its unit and its decimal mark."
@@ -120,5 +120,5 @@ def other_scales(rows: TypedTable, types: Mapping[str, ColumnType]) -> list[Find
 
 
 def empty_columns(rows: TypedTable) -> list[Finding]:
-    empty = [name for name, column in rows.columns.items() if len(rows) >= _FEWEST_ROWS and column.gaps.all()]
+    empty = [name for name, column in rows.columns.items() if len(rows) >= FEWEST_ROWS and column.gaps.all()]
     return [Finding("empty_column", f"{quote(name)} has no values in this file.", name) for name in empty]

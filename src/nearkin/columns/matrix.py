@@ -36,12 +36,16 @@ def as_numbers(column: TypedColumn, learned: ColumnType) -> Matrix:
         return fingerprints(read_text(values))[:, None]
     if learned.kind == "date":
         return (values.to_physical().to_numpy() / _MICROSECONDS)[:, None]
-    numbers = values.to_numpy().reshape(len(values), learned.length)
-    sizes = np.abs(numbers)
-    numbers = np.where(sizes < _SMALLEST, 0, np.where(sizes < np.inf, numbers.clip(-_LARGEST, _LARGEST), np.nan))
+    numbers = within_limits(values.to_numpy().reshape(len(values), learned.length))
     words = pl.Series(dtype=pl.String).clear(len(values)) if learned.labels and column.words is None else column.words
     flags = [words.eq_missing(word).to_numpy() for word in learned.labels if words is not None]
     return np.column_stack([numbers, *flags]) if flags else numbers
+
+
+def within_limits(numbers: Matrix) -> Matrix:
+    """Numbers of sizes that the models can compute with. An infinite one is missing."""
+    sizes = np.abs(numbers)
+    return np.where(sizes < _SMALLEST, 0, np.where(sizes < np.inf, numbers.clip(-_LARGEST, _LARGEST), np.nan))
 
 
 def from_numbers(block: Matrix, learned: ColumnType) -> TypedColumn:
