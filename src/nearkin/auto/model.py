@@ -13,8 +13,7 @@ from nearkin.auto.recipe import Recipe
 from nearkin.auto.schema import ModelInput
 from nearkin.auto.scoring import canonical_scoring, error_of
 from nearkin.auto.selection import LARGE_TABLE, choose
-from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
-from nearkin.auto.votes import Kernel
+from nearkin.auto.table_knn import Gaps, TableKNN, voters_state
 from nearkin.columns.matrix import Matrix, packed, unpacked
 from nearkin.kernels.learning import Singles
 from nearkin.options import Algorithm, KernelName, MetricName, Scoring
@@ -96,7 +95,7 @@ class AutoKNN(TableKNN, SpaceEstimator):
         schema, sample, factors = training.schema, training.sample, self._factors()
         used_factors = np.array([factors.get(name, 1.0) for name in schema.types])
         recipe = Recipe(schema, used_factors[schema.owners], self._make_index, self._seed(), thread_count(self.n_jobs))
-        vote = vote_state(training, Kernel("uniform"), 1)
+        vote = voters_state(training)
         del training  # its typed columns are a second copy of the table
         with stage(_CHOOSING_SHARE):
             choice = choose(recipe, sample, objective, self.n_neighbors, self.weights)

@@ -13,7 +13,7 @@ from nearkin.auto.regression import TableRegressor
 from nearkin.auto.sample import Sample
 from nearkin.auto.schema import ModelInput, Schema
 from nearkin.auto.scoring import Objective
-from nearkin.auto.table_knn import Gaps, TableKNN, vote_state
+from nearkin.auto.table_knn import Gaps, TableKNN, voters_state
 from nearkin.auto.votes import Kernel, make_voters
 from nearkin.columns.matrix import Matrix
 from nearkin.options import Algorithm, MetricName
@@ -67,7 +67,7 @@ class PlainKNN(TableKNN):
         kernel, k = Kernel(self.weights or "uniform"), self.n_neighbors
         curve = {} if k else _cross_validate(index, sample, objective, kernel.name, self.random_state)
         k = k or int(curve["k"][np.argmin(curve["error"])])
-        self._adopt(encoding, index, curve, vote_state(training, kernel, k))
+        self._adopt(encoding, index, curve, voters_state(training) | {"kernel": kernel._asdict(), "k": k})
         self._adopt_decision({"groups": sample.groups})
         return self
 

@@ -15,7 +15,7 @@ from nearkin.columns import ColumnType, Finding, TypedColumn, TypedTable
 from nearkin.columns.labels import TRUTH_VALUES
 from nearkin.columns.matching import other_scales, read_frame_like, typed_rows, unreadable
 from nearkin.columns.matrix import Matrix, as_numbers, from_numbers, width_of
-from nearkin.columns.prose import FREE_TEXT, read_text
+from nearkin.columns.prose import FREE_TEXT, text_of
 from nearkin.columns.ready import ReadyRows
 from nearkin.columns.typed import are_distinct_text
 from nearkin.columns.usage import why_useless
@@ -112,7 +112,7 @@ class Schema:
         return ModelInput(self.match(rows), self.documents(rows))
 
     def documents(self, rows: TypedTable) -> dict[int, Documents]:
-        return {start: Documents.of(read_text(rows.columns[name].values)) for start, name in self.text_columns.items()}
+        return {start: Documents.of(text_of(rows.columns[name])) for start, name in self.text_columns.items()}
 
     def _read_frame(self, X: Any, owner: str) -> TypedTable:
         """A frame's columns as the training rows were read, with a warning for what is amiss."""

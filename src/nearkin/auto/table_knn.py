@@ -301,8 +301,7 @@ class TableKNN(TableEstimator):
         raise NotImplementedError
 
 
-def vote_state(training: Training, kernel: Kernel, k: int) -> dict[str, Any]:
-    """``_vote_state`` for a vote by the kernel alone."""
+def voters_state(training: Training) -> dict[str, Any]:
+    """The part of ``_vote_state`` that no choice changes."""
     sample = training.sample
-    voters = {"rows": training.rows, "targets": sample.targets, "classes": training.classes, "weights": sample.weights}
-    return voters | {"kernel": kernel._asdict(), "k": k}
+    return {"rows": training.rows, "targets": sample.targets, "classes": training.classes, "weights": sample.weights}

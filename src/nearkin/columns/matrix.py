@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nearkin.columns.prose import fingerprints, read_text
+from nearkin.columns.prose import fingerprints, text_of
 from nearkin.columns.typed import ColumnType, TypedColumn
 
 #: The used columns side by side, with NaN for missing. A category is its place among its labels, or ``UNSEEN``, and a
@@ -33,7 +33,7 @@ def as_numbers(column: TypedColumn, learned: ColumnType) -> Matrix:
         codes = values.cast(pl.Enum(learned.labels), strict=False).to_physical().cast(pl.Float64).fill_null(UNSEEN)
         return np.where(values.is_null().to_numpy(), np.nan, codes.to_numpy())[:, None]
     if learned.kind == "text":
-        return fingerprints(read_text(values))[:, None]
+        return fingerprints(text_of(column))[:, None]
     if learned.kind == "date":
         return (values.to_physical().to_numpy() / _MICROSECONDS)[:, None]
     numbers = within_limits(values.to_numpy().reshape(len(values), learned.length))

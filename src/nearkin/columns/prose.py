@@ -77,6 +77,11 @@ def read_text(cells: pl.Series) -> pl.Series:
     return as_text(cells).to_frame().select(pl.when(~text.str.to_lowercase().is_in(_GAPS)).then(text)).to_series()
 
 
+def text_of(column: TypedColumn) -> pl.Series:
+    """A column's text. The command types a table before any model says which of its labels are text."""
+    return column.values if column.type.kind == "text" else read_text(column.values)
+
+
 def tokens(text: pl.Series) -> pl.Series:
     """Each cell's words, numbers and symbols as a list, in one case."""
     return text.fill_null("").str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN)
