@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 test: $(VENV)/.test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m "not long"
 
-# The tests of other instruction sets, of clusters, and on real tables.
+# The tests of other instruction sets, of clusters, of the manual, and on real tables.
 test-long: $(VENV)/.test
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile -m long
 

@@ -4,8 +4,18 @@ from pathlib import Path
 
 import pytest
 
-#: These compile again for other targets, or start clusters and processes of their own.
-LONG = ("compiling", "distributed", "kernels/test_instructions.py", "kernels/test_jit.py", "cli/test_jobs.py")
+#: These compile again for other targets, start clusters, browsers or processes of their own, or run the manual.
+LONG = (
+    "cli/test_jobs.py",
+    "compiling",
+    "distributed",
+    "kernels/test_instructions.py",
+    "kernels/test_jit.py",
+    "report",
+    "search/test_limits.py",
+    "search/test_strain.py",
+    "test_docs.py",
+)
 
 
 def pytest_collection_modifyitems(items):

@@ -19,6 +19,7 @@ def not_applicable(_):
     return {"check_sample_weight_equivalence_on_dense_data": "A weight scales a vote, while a copy takes a place."}
 
 
+@pytest.mark.long
 @parametrize_with_checks(
     [AutoKNNClassifier(), AutoKNNRegressor(), MetricLearner()], expected_failed_checks=not_applicable
 )

@@ -119,6 +119,7 @@ def test_the_command_stores_its_training_rows_once(options, path):
     assert sum(array.size for array in by_row) == 500 * (21 + 2 + 2)
 
 
+@pytest.mark.long
 @pytest.mark.bounds
 def test_made_up_contents_are_refused_or_harmless():
     """Run with NUMBA_BOUNDSCHECK=1, this also shows that no kernel reads or writes outside its arrays."""

@@ -57,7 +57,7 @@ class TableEstimator(BaseEstimator):
         return int(check_random_state(self.random_state).randint(1 << 31, dtype=np.int64))
 
     def _task_for(self, y: NDArray[Any]) -> str:
-        """ "classification" or "regression"."""
+        """Whether these targets call for "classification" or for "regression"."""
         raise NotImplementedError
 
     def _read_training(self, X: Any, y: Any, groups: Any, sample_weight: Any, factors: Mapping[str, float]) -> Training:
